@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(togguf VERSION 0.1.0 DESCRIPTION "Hugging Face checkpoints to quantized GGUF in one pass" LANGUAGES CXX)
+
+option(TOGGUF_BUILD_TESTS "Build the tests and the kernel benchmarks" OFF)
+option(TOGGUF_WERROR "Treat warnings as errors" OFF)
+option(TOGGUF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CMAKE_UNITY_BUILD "Compile sources in batches: a faster full build, a slower rebuild" ON)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+togguf_layer(io LINKS fmt::fmt nlohmann_json::nlohmann_json PkgConfig::uring OpenSSL::Crypto Threads::Threads)
+togguf_layer(simd KERNELS . LINKS PkgConfig::hwy)
+togguf_layer(quant KERNELS kernels LINKS togguf_io togguf_simd PkgConfig::re2)
+togguf_layer(families LINKS togguf_io PkgConfig::re2 PkgConfig::yaml)
+togguf_layer(pipeline LINKS togguf_families togguf_quant TBB::tbb PkgConfig::xxhash)
+togguf_layer(verify LINKS togguf_pipeline)
+togguf_layer(cli LINKS togguf_verify)
+
+add_executable(togguf cli/main.cpp)
+target_link_libraries(togguf PRIVATE togguf_cli)
+if(NOT TOGGUF_SANITIZE) # AddressSanitizer cannot see into mimalloc.
+  target_link_libraries(togguf PRIVATE mimalloc)
+endif()
+
+if(TOGGUF_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,45 @@
+#include "io/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace togguf {
+
+std::string upper_case(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return result;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  std::ranges::transform(result, result.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return result;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator) {
+  std::string result;
+  for (const std::string& item : items) result.append(&item == items.data() ? "" : separator).append(item);
+  return result;
+}
+
+std::string format_bytes(uint64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  double value = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; value >= 999.5; value /= 1000) prefixes.remove_prefix(1);
+  return fmt::format("{:.3g} {}B", value, prefixes.front());
+}
+
+}  // namespace togguf

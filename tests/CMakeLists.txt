@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(togguf_test_support STATIC ${support})
+target_link_libraries(togguf_test_support PUBLIC togguf_io GTest::gmock GTest::gtest)
+
+# One program for each folder of tests. `layer` is the highest layer that its tests call.
+function(togguf_tests folder layer)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE togguf_test_support togguf_${layer} GTest::gtest_main)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()
+
+togguf_tests(io io)
+togguf_tests(simd simd)
+togguf_tests(kernels quant)
+togguf_tests(low_bit quant)
+togguf_tests(recipes pipeline)
+togguf_tests(tokenizer families)
+togguf_tests(families pipeline)
+togguf_tests(decoding pipeline)
+togguf_tests(pipeline pipeline)
