@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/file.h"
+#include "io/metadata.h"
+#include "io/shape.h"
+#include "io/tensor_type.h"
+
+namespace togguf::io {
+
+// With any other, llama.cpp's own tools write unreadable files.
+inline constexpr uint64_t kGgufAlignment = 32;
+inline constexpr std::string_view kGgufMagic = "GGUF";
+// A string of spaces that gives the header room for later edits. It is no part of a model's metadata.
+inline constexpr std::string_view kPaddingKey = "togguf.padding";
+
+struct GgufTensor {
+  std::string name;
+  Shape shape;
+  TensorType type = TensorType::F32;
+  uint64_t offset = 0;  // from the start of the file's tensor data
+
+  uint64_t bytes() const { return byte_size(type, element_count(shape)); }
+};
+
+// Everything before the tensor data, padded to the alignment. Refuses names and shapes that ggml cannot load.
+std::string encode_gguf_header(const Metadata& metadata, std::span<const GgufTensor> tensors);
+
+struct GgufFile {
+  std::shared_ptr<const SourceFile> file;
+  Metadata metadata;
+  std::vector<GgufTensor> tensors;
+  uint64_t data_offset = 0;
+
+  ByteRange bytes_of(const GgufTensor& tensor) const { return {file, data_offset + tensor.offset, tensor.bytes()}; }
+};
+
+// Whether `path` is a file that starts with the magic.
+bool is_gguf(const Path& path);
+// Reads and checks the header of one file.
+GgufFile read_gguf(const Path& path);
+// A whole model: the one file, or every split in order, given any of them. The first holds the metadata.
+std::vector<GgufFile> read_gguf_splits(const Path& path);
+
+// "model.gguf", 0, 3 gives "model-00001-of-00003.gguf".
+Path split_path(const Path& whole, uint32_t index, uint32_t count);
+
+}  // namespace togguf::io
