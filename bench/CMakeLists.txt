@@ -1,1 +1,4 @@
+find_package(benchmark REQUIRED)
 
+add_executable(kernel_bench kernel_bench.cpp samples.cpp)
+target_link_libraries(kernel_bench PRIVATE togguf_quant benchmark::benchmark ${CMAKE_DL_LIBS})

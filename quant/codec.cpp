@@ -1,0 +1,60 @@
+#include "quant/codec.h"
+
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+#include "quant/kernels/codecs.h"
+#include "quant/low_bit_codecs.h"
+#include "simd/floats.h"
+
+namespace togguf::quant {
+namespace {
+
+std::span<const Codec> float_codecs() {
+  static constexpr Codec kCodecs[] = {
+      {TensorType::F32,
+       [](const Rows& rows, std::byte* out) {
+         std::memcpy(out, rows.weights, rows.count * rows.length * sizeof(float));
+       },
+       [](const std::byte* in, size_t count, float* out) { std::memcpy(out, in, count * sizeof(float)); }},
+      {TensorType::F16,
+       [](const Rows& rows, std::byte* out) { simd::narrow_to_f16(rows.weights, rows.count * rows.length, out); },
+       simd::widen_f16},
+      {TensorType::BF16,
+       [](const Rows& rows, std::byte* out) { simd::narrow_to_bf16(rows.weights, rows.count * rows.length, out); },
+       simd::widen_bf16},
+  };
+  return kCodecs;
+}
+
+const Codec* find_codec(TensorType type) {
+  for (const auto list : {float_codecs, q8_0_codecs, low_bit_codecs}) {
+    for (const Codec& codec : list()) {
+      if (codec.type == type) return &codec;
+    }
+  }
+  return nullptr;
+}
+
+const Codec& required_codec(TensorType type) {
+  const Codec* codec = find_codec(type);
+  if (codec == nullptr) throw std::invalid_argument(std::string(name_of(type)) + " has no codec");
+  return *codec;
+}
+
+}  // namespace
+
+bool has_codec(TensorType type) { return find_codec(type) != nullptr; }
+
+void quantize(TensorType type, const Rows& rows, std::byte* out) {
+  const Codec& codec = required_codec(type);
+  if (rows.count > 0 && rows.length > 0) codec.quantize(rows, out);
+}
+
+void dequantize(TensorType type, const std::byte* blocks, size_t count, float* out) {
+  const Codec& codec = required_codec(type);
+  if (count > 0) codec.dequantize(blocks, count, out);
+}
+
+}  // namespace togguf::quant
