@@ -1,0 +1,41 @@
+#include "quant/name_list.h"
+
+#include <algorithm>
+#include <map>
+
+#include "io/text.h"
+#include "quant/tensor_roles.h"
+
+namespace togguf::quant {
+
+std::string list_numbers(const std::vector<uint64_t>& numbers) {
+  std::vector<std::string> runs;
+  for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    runs.push_back(first == last ? std::to_string(numbers[first])
+                                 : fmt::format("{}-{}", numbers[first], numbers[last]));
+  }
+  return join(runs, ",");
+}
+
+std::string list_names(const std::vector<std::string>& names) {
+  std::vector<std::string> items;
+  std::map<std::string, std::vector<uint64_t>> layers_of_ending;
+  for (const std::string& name : names) {
+    const auto layer = layer_of(name);
+    const size_t ending = name.find('.', name.find('.') + 1);
+    if (layer && ending != name.npos) {
+      layers_of_ending[name.substr(ending)].push_back(*layer);
+    } else {
+      items.push_back(name);
+    }
+  }
+  for (auto& [ending, layers] : layers_of_ending) {
+    std::ranges::sort(layers);
+    items.push_back(layers.size() == 1 ? fmt::format("blk.{}{}", layers[0], ending)
+                                       : fmt::format("blk.{{{}}}{}", list_numbers(layers), ending));
+  }
+  return join(items);
+}
+
+}  // namespace togguf::quant
