@@ -1,0 +1,242 @@
+// Chooses the scales, signs and entries of a block of any code-book type.
+
+#include <initializer_list>
+
+#if defined(TOGGUF_QUANT_KERNELS_LOW_BIT_BLOCK_SEARCH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TOGGUF_QUANT_KERNELS_LOW_BIT_BLOCK_SEARCH_INL_H
+#undef TOGGUF_QUANT_KERNELS_LOW_BIT_BLOCK_SEARCH_INL_H
+#else
+#define TOGGUF_QUANT_KERNELS_LOW_BIT_BLOCK_SEARCH_INL_H
+#endif
+
+#include "quant/kernels/low_bit/sub_block-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace togguf::quant::low_bit::HWY_NAMESPACE {
+
+// How one type is searched: what trades speed against error, and what was fitted to its code book.
+struct Tuning {
+  float typical_value;  // a sub-block's typical weight over its best scale
+  int rough_scales;     // tried for each sub-block before the block's scale is known
+  float rough_ratio;    // from each of them to the next
+  size_t rough_pairs;   // of entries tried for each group at each of them
+  int final_steps;      // tried for each sub-block afterwards
+  size_t final_pairs;
+  float restored;  // the share of least squares' shrinkage that is undone
+};
+
+inline constexpr size_t kMostSubBlocks = 16;
+
+// Of a block's largest weight; keeps the scale of a sub-block of zeros off zero.
+inline constexpr float kLeastScale = 1e-6f;
+// A block whose weights are all below this is stored as zeros whatever the search does.
+inline constexpr float kLeastWeight = 1e-12f;
+inline constexpr float kLeastF16 = 0x1p-24f;
+
+// Searches one block in each lane, so no sum crosses lanes and the bytes cannot depend on their number.
+template <const Lattice& Grid, bool Shifted>
+class BlockSearch {
+ public:
+  BlockSearch(const Format& format, const Tuning& tuning, const Shortlists& shortlists)
+      : format_(format),
+        tuning_(tuning),
+        fitter_(format, shortlists),
+        width_(format.sub_block_weights),
+        sub_blocks_(kBlockWeights / width_) {}
+
+  HWY_NOINLINE void run(const Batch& batch) {
+    load(batch);
+    for (size_t s = 0; s < sub_blocks_; ++s) fit_roughly(s);
+    const Floats unit = choose_unit();
+    for (size_t s = 0; s < sub_blocks_; ++s) fit_finally(s, unit);
+    store(batch);
+  }
+
+ private:
+  // Scales each block's weights and importance to at most 1, so that no sum overflows.
+  void load(const Batch& batch) {
+    Floats largest = splat(kLeastWeight), greatest = splat(std::numeric_limits<float>::min());
+    for (size_t i = 0; i < kBlockWeights; i += 4) {
+      Floats weights[4], importance[4] = {splat(1), splat(1), splat(1), splat(1)};
+      load_transposed(batch.weights, i, 4, weights);
+      if (batch.weighted) load_transposed(batch.importance, i, 4, importance);
+      for (size_t k = 0; k < 4; ++k) {
+        columns_[i + k].weight = weights[k];
+        columns_[i + k].importance = importance[k];
+        largest = hn::Max(largest, hn::Abs(weights[k]));
+        greatest = hn::Max(greatest, importance[k]);
+      }
+    }
+    const Floats per_largest = splat(1) / largest, per_greatest = splat(1) / greatest;
+    Floats total = splat(0);
+    for (Column& column : columns_) {
+      column.weight *= per_largest;
+      column.importance = hn::Max(column.importance * per_greatest, splat(kLeastImportance));
+      column.root_importance = hn::Sqrt(column.importance);
+      total = hn::MulAdd(column.importance * column.weight, column.weight, total);
+    }
+    largest_ = largest;
+    total_ = total;
+  }
+
+  // A mean that leans toward the large weights, since clipping them costs the most. The more levels a type has, the
+  // more it matters to reach the less important weights too.
+  Floats typical_weight(const Column* columns) const {
+    Floats squares = splat(std::numeric_limits<float>::min()), cubes = splat(0);
+    for (size_t i = 0; i < width_; ++i) {
+      const Floats square =
+          (Shifted ? columns[i].importance : columns[i].root_importance) * columns[i].weight * columns[i].weight;
+      squares += square;
+      cubes = hn::MulAdd(square, hn::Abs(columns[i].weight), cubes);
+    }
+    return cubes / squares;
+  }
+
+  // Moves an octet's signs out of its weights. Where their number must be even and is not, the weight that
+  // suffers least gets the wrong sign, and so stays negative here.
+  Ints take_signs(Column* octet, Floats lowest) const {
+    Ints signs = hn::Zero(kI32), odd = hn::Zero(kI32);
+    Leader cheapest = Leader::none();
+    for (int i = 0; i < 8; ++i) {
+      const Ints negative = hn::BroadcastSignBit(hn::BitCast(kI32, octet[i].weight)), bit = hn::Set(kI32, 1 << i);
+      signs |= negative & bit;
+      odd ^= negative;
+      octet[i].weight = hn::Abs(octet[i].weight);
+      const Floats wrong = octet[i].weight + lowest, right = hn::Min(octet[i].weight - lowest, lowest);
+      cheapest.challenge(octet[i].importance * hn::MulSub(wrong, wrong, right * right), bit);
+    }
+    if (format_.signs != Signs::kEven) return signs;
+    const Ints flipped = cheapest.point & odd;
+    for (int i = 0; i < 8; ++i) {
+      const auto flip = hn::RebindMask(kF32, flipped == hn::Set(kI32, 1 << i));
+      octet[i].weight = hn::IfThenElse(flip, hn::Neg(octet[i].weight), octet[i].weight);
+    }
+    return signs ^ flipped;
+  }
+
+  void keep_if(Mask better, const Fit& trial, Fit& fit) const {
+    for (size_t g = 0; g < width_ / Grid.dimensions; ++g) fit.points[g] = where(better, trial.points[g], fit.points[g]);
+    fit.correlation = hn::IfThenElse(better, trial.correlation, fit.correlation);
+    fit.energy = hn::IfThenElse(better, trial.energy, fit.energy);
+  }
+
+  // Finds the scale that a sub-block would like if it could have any.
+  void fit_roughly(size_t s) {
+    Column* columns = columns_ + s * width_;
+    Floats scale = hn::Max(typical_weight(columns) * splat(1 / tuning_.typical_value), splat(kLeastScale));
+    if constexpr (!Shifted) {
+      const Floats lowest = scale * splat(format_.book().values[0]);
+      for (size_t i = 0; i < width_; i += 8) signs_[(s * width_ + i) / 8] = take_signs(columns + i, lowest);
+    }
+    for (int i = 0; i < tuning_.rough_scales / 2; ++i) scale *= splat(1 / tuning_.rough_ratio);
+    Fit& fit = fits_[s];
+    fitter_.fit(columns, scale, tuning_.rough_pairs, fit);
+    for (int i = 1; i < tuning_.rough_scales; ++i) {
+      scale *= splat(tuning_.rough_ratio);
+      Fit trial;
+      fitter_.fit(columns, scale, tuning_.rough_pairs, trial);
+      keep_if(hn::Abs(trial.correlation) * trial.best_scale() > hn::Abs(fit.correlation) * fit.best_scale(), trial,
+              fit);
+    }
+  }
+
+  // A sub-block's scale is an odd multiple of its block's unit. Gives the first of the `count` nearest.
+  Floats odd_multiple(Floats ratio, int count = 1) const {
+    const Floats step = hn::MulSub(ratio, splat(0.5f), splat(0.5f * count));
+    return hn::MulAdd(hn::Round(clamp(step, 0, format_.top_step + 1 - count)), splat(2), splat(1));
+  }
+
+  // The unit whose multiples best suit the rough fits.
+  Floats choose_unit() const {
+    Floats wanted[kMostSubBlocks], greatest = splat(kLeastScale);
+    for (size_t s = 0; s < sub_blocks_; ++s) {
+      wanted[s] = fits_[s].best_scale();
+      greatest = hn::Max(greatest, wanted[s]);
+    }
+    Floats best = splat(0), least_error = splat(std::numeric_limits<float>::max());
+    for (const float share : {0.88F, 0.92F, 0.95F, 0.98F, 1.0F, 1.02F, 1.05F, 1.1F}) {
+      const Floats unit = greatest * splat(share / (2 * format_.top_step + 1)), per_unit = splat(1) / unit;
+      Floats error = splat(0);
+      for (size_t s = 0; s < sub_blocks_; ++s) {
+        const Floats miss = hn::MulSub(odd_multiple(wanted[s] * per_unit), unit, wanted[s]);
+        error = hn::MulAdd(miss * miss, fits_[s].energy, error);
+      }
+      best = hn::IfThenElse(error < least_error, unit, best);
+      least_error = hn::Min(least_error, error);
+    }
+    // Among F16's subnormals the stored scale is coarse, so the search must use one that can be stored.
+    const Floats least_unit = splat(kLeastF16 * format_.unit) / largest_;
+    return hn::Max(hn::Round(best / least_unit), splat(1)) * least_unit;
+  }
+
+  // Searches more widely, at the scales that can be stored.
+  void fit_finally(size_t s, Floats unit) {
+    Fit& fit = fits_[s];
+    const Floats per_unit = splat(1) / unit;
+    Floats tried = odd_multiple(fit.best_scale() * per_unit, tuning_.final_steps);
+    Floats multiple = odd_multiple(fit.best_scale() * per_unit);
+    for (int i = 0; i < tuning_.final_steps; ++i, tried += splat(2)) {
+      Fit trial;
+      fitter_.fit(columns_ + s * width_, tried * unit, tuning_.final_pairs, trial);
+      const Floats suited = odd_multiple(trial.best_scale() * per_unit);
+      const auto better = trial.error_at(suited * unit) < fit.error_at(multiple * unit);
+      keep_if(better, trial, fit);
+      multiple = hn::IfThenElse(better, suited, multiple);
+    }
+    multiples_[s] = multiple;
+  }
+
+  // Least squares leaves the weights smaller than they were, by the share of their energy that became error.
+  // A model suffers more from that than from as much noise, so some of it is undone.
+  Floats block_scale() const {
+    Floats correlation = splat(0), energy = splat(0);
+    for (size_t s = 0; s < sub_blocks_; ++s) {
+      correlation = hn::MulAdd(fits_[s].correlation, multiples_[s], correlation);
+      energy = hn::MulAdd(fits_[s].energy, multiples_[s] * multiples_[s], energy);
+    }
+    const Floats fitted = hn::Max(correlation / energy, splat(0));
+    const Floats lost = splat(1) - fitted * correlation / hn::Max(total_, splat(std::numeric_limits<float>::min()));
+    const Floats unit = fitted * hn::MulAdd(lost, splat(tuning_.restored), splat(1));
+    return unit * largest_ * splat(1 / format_.unit);
+  }
+
+  void store(const Batch& batch) const {
+    constexpr size_t kGroups = kBlockWeights / Grid.dimensions;
+    const size_t groups_each = width_ / Grid.dimensions;
+    HWY_ALIGN uint32_t scales[kLanes];
+    HWY_ALIGN int32_t steps[kMostSubBlocks][kLanes], points[kGroups][kLanes], signs[kBlockOctets][kLanes];
+    hn::Store(f16_bits(block_scale()), kU32, scales);
+    for (size_t s = 0; s < sub_blocks_; ++s) {
+      hn::Store(hn::ShiftRight<1>(hn::NearestInt(multiples_[s])), kI32, steps[s]);
+      for (size_t g = 0; g < groups_each; ++g) hn::Store(fits_[s].points[g], kI32, points[s * groups_each + g]);
+    }
+    for (size_t i = 0; i < kBlockOctets; ++i) {
+      hn::Store(Shifted ? hn::ShiftRight<16>(hn::Load(kI32, points[i])) : signs_[i], kI32, signs[i]);
+    }
+    const uint16_t* entry_at = format_.book().entry_at.data();
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      Fields fields{.scale = static_cast<uint16_t>(scales[lane])};
+      for (size_t s = 0; s < sub_blocks_; ++s) fields.steps[s] = static_cast<uint8_t>(steps[s][lane]);
+      for (size_t g = 0; g < kGroups; ++g) fields.entries[g] = entry_at[static_cast<Point>(points[g][lane])];
+      for (size_t i = 0; i < kBlockOctets; ++i) fields.signs[i] = static_cast<uint8_t>(signs[i][lane]);
+      format_.pack(fields, batch.out[lane]);
+    }
+  }
+
+  const Format& format_;
+  const Tuning& tuning_;
+  SubBlockFitter<Grid, Shifted> fitter_;
+  size_t width_, sub_blocks_;
+
+  Column columns_[kBlockWeights];
+  Floats largest_;  // what the weights were divided by
+  Floats total_;    // of importance * weight * weight
+  Ints signs_[kBlockOctets];
+  Fit fits_[kMostSubBlocks];
+  Floats multiples_[kMostSubBlocks];
+};
+
+}  // namespace togguf::quant::low_bit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,111 @@
+#include <cstring>
+
+#include "quant/low_bit_codecs.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "quant/kernels/low_bit/codecs.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "quant/kernels/low_bit/block_search-inl.h"
+#include "quant/kernels/low_bit/ternary-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace togguf::quant::low_bit::HWY_NAMESPACE {
+namespace {
+
+template <size_t kGroupWeights>
+void look_up_entries(const CodeBook& book, const Fields& fields, uint8_t* values) {
+  for (size_t group = 0; group < kBlockWeights / kGroupWeights; ++group) {
+    std::memcpy(values + group * kGroupWeights, &book.expanded[fields.entries[group] * kGroupWeights], kGroupWeights);
+  }
+}
+
+HWY_NOINLINE void decode_block(const Format& format, const uint8_t* block, float* out) {
+  const Fields fields = format.unpack(block);
+  const CodeBook& book = format.book();
+  uint8_t values[kBlockWeights];
+  (book.lattice.dimensions == 8 ? look_up_entries<8> : look_up_entries<4>)(book, fields, values);
+
+  const float unit =
+      read_f16(reinterpret_cast<const uint8_t*>(&fields.scale)) * format.unit * (format.shifted() ? kShift : 1);
+  const Run octet_of = hn::ShiftRight<3>(hn::Iota(kRun, 0));
+  const Run bit_of = hn::BitCast(kRun, hn::Set(hn::FixedTag<uint64_t, 2>(), 0x8040201008040201));
+  for (size_t i = 0; i < kBlockWeights; i += 16) {
+    const Run two_octets =
+        hn::BitCast(kRun, hn::Set(hn::FixedTag<uint16_t, 8>(), read_field<uint16_t>(&fields.signs[i / 8])));
+    const Run signs = hn::TableLookupBytes(two_octets, octet_of);
+    Run run = hn::LoadU(kRun, values + i);
+    if (format.shifted()) {
+      run = hn::ShiftLeft<3>(run) + hn::Set(kRun, 1) - signs - signs;  // in units of the shift
+    } else {
+      run = hn::IfThenElse(hn::TestBit(signs, bit_of), hn::Zero(kRun) - run, run);
+    }
+    const int step = fields.steps[format.sub_block_weights == 16 ? i / 16 : i / 32];
+    write_run(run, unit * static_cast<float>(2 * step + 1), out + i);
+  }
+}
+
+void encode_batch(const Format& format, const Tuning& tuning, const Shortlists& shortlists, const Batch& batch) {
+  if (format.shifted()) {
+    BlockSearch<kOctets, true>(format, tuning, shortlists).run(batch);
+  } else if (format.book().lattice.dimensions == kOctets.dimensions) {
+    BlockSearch<kOctets, false>(format, tuning, shortlists).run(batch);
+  } else {
+    BlockSearch<kQuartets, false>(format, tuning, shortlists).run(batch);
+  }
+}
+
+template <TensorType kTensorType, size_t kBlockBytes, const Format& kFormat, const Tuning& kTuning>
+struct CodeBookBlock {
+  static constexpr TensorType kType = kTensorType;
+  static constexpr size_t kWeights = kBlockWeights;
+  static constexpr size_t kBytes = kBlockBytes;
+
+  static void encode(const Batch& batch) {
+    static const Shortlists shortlists(kFormat.book(), std::max(kTuning.rough_pairs, kTuning.final_pairs));
+    encode_batch(kFormat, kTuning, shortlists, batch);
+  }
+  static void decode(const uint8_t* block, float* out) { decode_block(kFormat, block, out); }
+};
+
+// Typical value; rough scales, their ratio and pairs; final steps and pairs; restored share.
+constexpr Tuning kIq1STuning{1.3F, 2, 1.3F, 2, 2, 6, 0.7F};
+constexpr Tuning kIq1MTuning{1.3F, 3, 1.3F, 2, 2, 6, 0.7F};
+constexpr Tuning kIq2XxsTuning{34, 4, 1.2F, 2, 2, 6, 0.7F};
+constexpr Tuning kIq2XsTuning{34, 4, 1.2F, 2, 2, 6, 0.7F};
+constexpr Tuning kIq2STuning{34, 4, 1.2F, 2, 2, 5, 0.7F};
+constexpr Tuning kIq3XxsTuning{40, 5, 1.14F, 2, 2, 4, 0.7F};
+constexpr Tuning kIq3STuning{10, 5, 1.14F, 2, 2, 4, 0.7F};
+
+std::span<const Codec> codecs() {
+  static constexpr Codec kCodecs[] = {
+      codec_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>>(),
+      codec_of<CodeBookBlock<TensorType::IQ1_M, 56, kIq1M, kIq1MTuning>>(),
+      codec_of<CodeBookBlock<TensorType::IQ2_XXS, 66, kIq2Xxs, kIq2XxsTuning>>(),
+      codec_of<CodeBookBlock<TensorType::IQ2_XS, 74, kIq2Xs, kIq2XsTuning>>(),
+      codec_of<CodeBookBlock<TensorType::IQ2_S, 82, kIq2S, kIq2STuning>>(),
+      codec_of<CodeBookBlock<TensorType::IQ3_XXS, 98, kIq3Xxs, kIq3XxsTuning>>(),
+      codec_of<CodeBookBlock<TensorType::IQ3_S, 110, kIq3S, kIq3STuning>>(),
+      codec_of<Tq1Block>(),
+      codec_of<Tq2Block>(),
+  };
+  return kCodecs;
+}
+
+}  // namespace
+}  // namespace togguf::quant::low_bit::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace togguf::quant::low_bit {
+namespace {
+
+HWY_EXPORT(codecs);
+std::span<const Codec> best_codecs() { return HWY_DYNAMIC_DISPATCH(codecs)(); }
+
+}  // namespace
+}  // namespace togguf::quant::low_bit
+
+std::span<const togguf::quant::Codec> togguf::quant::low_bit_codecs() { return low_bit::best_codecs(); }
+#endif
