@@ -16,8 +16,15 @@ namespace togguf::io {
 // With any other, llama.cpp's own tools write unreadable files.
 inline constexpr uint64_t kGgufAlignment = 32;
 inline constexpr std::string_view kGgufMagic = "GGUF";
-// A string of spaces that gives the header room for later edits. It is no part of a model's metadata.
+// A string of spaces that gives the header room for later edits. It is no part of a model's metadata, so
+// read_gguf leaves it out.
 inline constexpr std::string_view kPaddingKey = "togguf.padding";
+// Stands in the magic's place while an edit overwrites the header, so that nothing loads half of it.
+inline constexpr std::string_view kEditingMagic = "EDIT";
+
+inline constexpr uint64_t kMaxGgufHeaderBytes = uint64_t{256} << 20;
+inline constexpr uint64_t kMaxGgufKeys = 10'000;
+inline constexpr uint64_t kMaxGgufKeyBytes = 1024;
 
 struct GgufTensor {
   std::string name;
@@ -30,6 +37,11 @@ struct GgufTensor {
 
 // Everything before the tensor data, padded to the alignment. Refuses names and shapes that ggml cannot load.
 std::string encode_gguf_header(const Metadata& metadata, std::span<const GgufTensor> tensors);
+// The same without the padding or the refusals, for rewriting what another tool wrote.
+std::string encode_gguf_fields(const Metadata& metadata, std::span<const GgufTensor> tensors);
+
+// general.alignment, or the default.
+uint64_t alignment_of(const Metadata& metadata);
 
 struct GgufFile {
   std::shared_ptr<const SourceFile> file;
@@ -40,7 +52,7 @@ struct GgufFile {
   ByteRange bytes_of(const GgufTensor& tensor) const { return {file, data_offset + tensor.offset, tensor.bytes()}; }
 };
 
-// Whether `path` is a file that starts with the magic.
+// Whether `path` is a file that starts with either magic.
 bool is_gguf(const Path& path);
 // Reads and checks the header of one file.
 GgufFile read_gguf(const Path& path);

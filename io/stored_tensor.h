@@ -27,6 +27,15 @@ struct StoredTensor {
   ByteRange bytes;                // from the first element to the last
 };
 
+// Limits for every kind of weight file.
+inline constexpr size_t kMaxTensors = 2'000'000;
+inline constexpr size_t kMaxTensorNameBytes = 1024;
+inline constexpr size_t kMaxTensorAxes = 8;
+
+// element_count, or nothing if the axes that are not empty multiply to more than 2^56, which leaves room to count
+// bytes.
+std::optional<uint64_t> checked_element_count(const Shape& shape);
+
 // The values of a small tensor of integers, F64, F32, F16 or BF16, in row-major order. For planning, not for speed.
 std::vector<double> read_numbers(const StoredTensor& tensor);
 
