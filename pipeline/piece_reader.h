@@ -32,7 +32,7 @@ bool moves_unchanged(const families::Piece& piece, TensorType type);
 class PieceReader {
  public:
   // `bytes` points at each of source_ranges(*piece.source, span), at any alignment. Every weight that is asked for
-  // lies in the span.
+  // lies in the span. The piece must outlive the reader.
   PieceReader(const families::Piece& piece, SourceSpan span, std::span<const std::byte* const> bytes);
 
   // How many weights, in whole rows, one call should ask for: few enough for the cache, enough for a transposed piece.
@@ -43,6 +43,11 @@ class PieceReader {
 
   // The same weights as blocks of the native type. Returns how many scales had to be rounded to fit F16.
   uint64_t move(uint64_t first, uint64_t count, std::byte* out) const;
+
+ private:
+  const families::Piece& piece_;
+  SourceSpan span_;
+  std::vector<const std::byte*> bytes_;
 };
 
 }  // namespace togguf::pipeline

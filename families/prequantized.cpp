@@ -1,0 +1,284 @@
+#include "families/prequantized.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "families/quantization_scheme.h"
+#include "families/source_tensor.h"
+
+namespace togguf::families {
+namespace {
+
+using io::Dtype;
+using io::StoredTensor;
+
+// They tell a runtime how to quantize activations and its cache, and say nothing about the weights.
+constexpr std::array<std::string_view, 13> kRuntimeScales = {
+    ".input_scale", ".input_scale_ub", ".input_zero_point", ".output_scale", "activation_scale",
+    ".qscale_act",  ".q_scale",        ".k_scale",          ".v_scale",      ".kv_scale",
+    ".prob_scale",  ".k_zero_point",   ".v_zero_point"};
+
+bool is_fp8(Dtype dtype) { return dtype == Dtype::F8_E4M3 || dtype == Dtype::F8_E5M2; }
+
+std::string_view without_suffix(std::string_view name, std::string_view suffix) {
+  return name.substr(0, name.size() - suffix.size());
+}
+
+InputError stored_error(const StoredTensor& tensor, std::string_view problem) {
+  return {tensor.bytes.file->path, "{} {}", tensor.name, problem};
+}
+
+void require_stored_as(const StoredTensor& tensor, std::initializer_list<Dtype> dtypes) {
+  if (std::ranges::find(dtypes, tensor.dtype) == dtypes.end()) {
+    throw stored_error(tensor, fmt::format("is {}, where the quantization scheme has {}", name_of(tensor.dtype),
+                                           name_of(*dtypes.begin())));
+  }
+  if (!tensor.strides.empty()) throw stored_error(tensor, "is quantized but not contiguous; save it as safetensors");
+  if (element_count(tensor.shape) == 0) throw stored_error(tensor, "is quantized but empty");
+}
+
+void require_stored_shape(const StoredTensor& tensor, const Shape& shape) {
+  if (tensor.shape == shape) return;
+  throw stored_error(tensor, fmt::format("has shape {}, but its weights and quantization_config imply {}",
+                                         to_string(tensor.shape), to_string(shape)));
+}
+
+void require_stored_rank(const StoredTensor& tensor, size_t least, size_t most) {
+  if (tensor.shape.size() >= least && tensor.shape.size() <= most) return;
+  throw stored_error(
+      tensor, fmt::format("has shape {}, which the quantization scheme does not allow", to_string(tensor.shape)));
+}
+
+Table scale_table(const StoredTensor& scales) {
+  require_stored_as(scales, {Dtype::F32, Dtype::BF16, Dtype::F16, Dtype::F8_E8M0});
+  return {scales.bytes, scales.dtype};
+}
+
+View view_of(std::string_view name, const StoredTensor& tensor, Encoding encoding, Shape shape) {
+  return View::of(std::make_shared<SourceTensor>(SourceTensor{std::string(name), tensor.bytes, std::move(encoding)}),
+                  std::move(shape), tensor.strides);
+}
+
+// Joins quantized weights with their scales, and remembers which stored tensors that used up.
+class TensorJoiner {
+ public:
+  TensorJoiner(const std::vector<StoredTensor>& stored, const QuantizationScheme& scheme) : scheme_(scheme) {
+    unused_.reserve(stored.size());
+    for (const StoredTensor& tensor : stored) unused_.emplace(tensor.name, &tensor);
+  }
+
+  // Nothing unless the tensor holds quantized weights.
+  std::optional<View> join(const StoredTensor& tensor) {
+    using enum QuantizationScheme::Kind;
+    const std::string_view name = tensor.name;
+    if (is_fp8(tensor.dtype)) return scaled_bytes(tensor);
+    if (scheme_.kind == int8 && tensor.dtype == Dtype::I8 && name.ends_with(".weight")) return scaled_bytes(tensor);
+    if (scheme_.kind == packed_integers && name.ends_with(".weight_packed")) return packed(tensor);
+    if (scheme_.kind == gptq && name.ends_with(".qweight")) return gptq_matrix(tensor);
+    if (scheme_.kind == mxfp4 && name.ends_with("_blocks")) return mxfp4_experts(tensor);
+    if (name.ends_with(".weight_packed") || name.ends_with(".qweight") ||
+        (name.ends_with("_blocks") && tensor.dtype == Dtype::U8)) {
+      throw stored_error(tensor, "holds packed weights that no quantization_config in config.json describes");
+    }
+    return std::nullopt;
+  }
+
+  const StoredTensor* take(std::string_view stem, std::string_view suffix = "") {
+    const auto node = unused_.extract(std::string(stem).append(suffix));
+    return node ? node.mapped() : nullptr;
+  }
+
+ private:
+  const StoredTensor& require(const StoredTensor& weights, std::string_view stem, std::string_view suffix) {
+    const StoredTensor* found = take(stem, suffix);
+    if (!found) throw stored_error(weights, fmt::format("cannot be decoded: {}{} is missing", stem, suffix));
+    return *found;
+  }
+
+  std::optional<io::ByteRange> group_order(const StoredTensor& weights, std::string_view stem, std::string_view suffix,
+                                           uint64_t inputs) {
+    const bool needed = scheme_.reorders_groups && scheme_.block;
+    const StoredTensor* order = needed ? &require(weights, stem, suffix) : take(stem, suffix);
+    if (!order) return std::nullopt;
+    require_stored_as(*order, {Dtype::I32});
+    require_stored_shape(*order, {inputs});
+    return order->bytes;
+  }
+
+  BlockGrid grid_of(const Shape& shape, const StoredTensor& scales) const {
+    const uint64_t rows = matrix_rows(shape);
+    const uint64_t columns = row_length(shape);
+    BlockGrid grid{rows, columns, rows, columns};
+    if (scheme_.block && !scales.shape.empty()) {
+      grid = {rows, columns, scheme_.block->rows, scheme_.block->columns};
+    } else if (element_count(scales.shape) == 1) {
+      const uint64_t all_rows = element_count(shape) / columns;
+      return {all_rows, columns, all_rows, columns};
+    } else if (scheme_.scales_expert_columns && shape.size() == 3 && scales.shape == Shape{shape[0], columns, 1}) {
+      return {rows, columns, rows, 1};
+    } else {
+      Shape padded = scales.shape;
+      padded.resize(std::max(padded.size(), shape.size()), 1);
+      if (matrix_rows(padded) != 1) grid.block_rows = 1;
+      if (row_length(padded) != 1) grid.block_columns = 1;
+      if (padded == scale_shape(shape, grid)) return grid;
+    }
+    require_stored_shape(scales, scale_shape(shape, grid));
+    return grid;
+  }
+
+  static Shape scale_shape(Shape shape, const BlockGrid& grid) {
+    shape[shape.size() - 2] = divide_up(grid.rows, grid.block_rows);
+    shape.back() = grid.scales_per_row();
+    return shape;
+  }
+
+  View scaled_bytes(const StoredTensor& weights) {
+    using enum ScaledEncoding::Code;
+    const std::string_view name = weights.name;
+    require_stored_as(weights, {Dtype::F8_E4M3, Dtype::F8_E5M2, Dtype::I8});
+    // Despite its name, a weight_scale_inv multiplies too.
+    const StoredTensor* scales = take(name, "_scale_inv");
+    if (!scales) scales = take(name, "_scale");
+    if (!scales && name.ends_with(".weight")) scales = take(without_suffix(name, "weight"), "qscale_weight");
+    if (!scales) {
+      throw stored_error(weights, fmt::format("is {} without a scale: {}_scale_inv or {}_scale is missing",
+                                              name_of(weights.dtype), name, name));
+    }
+    take(name, "_zero_point");  // symmetric, yet some versions save the zeros
+    require_stored_rank(weights, 2, 3);
+    ScaledEncoding encoding{.code = weights.dtype == Dtype::I8        ? int8
+                                    : weights.dtype == Dtype::F8_E4M3 ? e4m3
+                                                                      : e5m2,
+                            .row_bytes = row_length(weights.shape),
+                            .grid = grid_of(weights.shape, *scales),
+                            .scales = scale_table(*scales)};
+    encoding.column_groups = group_order(weights, name, "_g_idx", encoding.row_bytes);
+    return view_of(name, weights, std::move(encoding), weights.shape);
+  }
+
+  View packed(const StoredTensor& words) {
+    const std::string_view name = without_suffix(words.name, "_packed");
+    require_stored_as(words, {Dtype::I32});
+    require_stored_rank(words, 2, 2);
+    const uint64_t per_word = 32 / scheme_.bits;
+    const uint64_t rows = words.shape[0];
+    uint64_t columns = words.shape[1] * per_word;
+    // Whole groups leave no padding. That spares a read for each of Kimi K2's 69,000 matrices.
+    const StoredTensor* true_shape = take(name, "_shape");
+    if (true_shape && (!scheme_.block || columns % scheme_.block->columns != 0)) {
+      require_stored_shape(*true_shape, {2});
+      const double stated = io::read_numbers(*true_shape)[1];
+      if (!(stated <= static_cast<double>(columns) && stated > static_cast<double>(columns - per_word))) {
+        throw stored_error(*true_shape, fmt::format("gives {} columns, but {} packs {}", stated, words.name, columns));
+      }
+      columns = static_cast<uint64_t>(stated);
+    }
+
+    const StoredTensor& scales = require(words, name, "_scale");
+    ScaledEncoding encoding{.code = ScaledEncoding::Code::offset_integer,
+                            .bits = scheme_.bits,
+                            .row_bytes = words.shape[1] * 4,
+                            .grid = {rows, columns, 1, scheme_.block ? scheme_.block->columns : columns},
+                            .scales = scale_table(scales),
+                            .column_groups = group_order(words, name, "_g_idx", columns)};
+    const uint64_t groups = encoding.grid.scales_per_row();
+    require_stored_shape(scales, {rows, groups});
+    if (scheme_.symmetric) {
+      take(name, "_zero_point");
+    } else {
+      const StoredTensor& zeros = require(words, name, "_zero_point");
+      require_stored_as(zeros, {Dtype::I32, Dtype::I8});
+      require_stored_shape(zeros, {zeros.dtype == Dtype::I8 ? rows : divide_up(rows, per_word), groups});
+      encoding.zero_points = {zeros.bytes, zeros.dtype};
+    }
+    return view_of(name, words, std::move(encoding), {rows, columns});
+  }
+
+  View gptq_matrix(const StoredTensor& words) {
+    const std::string_view stem = without_suffix(words.name, "qweight");
+    require_stored_as(words, {Dtype::I32});
+    require_stored_rank(words, 2, 2);
+    const uint64_t per_word = 32 / scheme_.bits;
+    const uint64_t inputs = words.shape[0] * per_word;
+    const uint64_t outputs = words.shape[1];
+    const StoredTensor& scales = require(words, stem, "scales");
+    const StoredTensor& zeros = require(words, stem, "qzeros");
+    GptqEncoding encoding{.bits = scheme_.bits,
+                          .inputs = inputs,
+                          .outputs = outputs,
+                          .group_size = scheme_.block ? scheme_.block->columns : inputs,
+                          .zero_point_bias = scheme_.zero_point_bias,
+                          .scales = scale_table(scales),
+                          .zero_points = zeros.bytes,
+                          .input_groups = group_order(words, stem, "g_idx", inputs)};
+    require_stored_shape(scales, {encoding.groups(), outputs});
+    require_stored_as(zeros, {Dtype::I32});
+    require_stored_shape(zeros, {encoding.groups(), divide_up(outputs, per_word)});
+    return view_of(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
+  }
+
+  // Stored as [expert, out, in], where the BF16 release has [expert, in, out].
+  View mxfp4_experts(const StoredTensor& blocks) {
+    const std::string_view name = without_suffix(blocks.name, "_blocks");
+    require_stored_as(blocks, {Dtype::U8});
+    require_stored_rank(blocks, 4, 4);
+    const Shape& stored = blocks.shape;
+    require_stored_shape(blocks, {stored[0], stored[1], stored[2], 16});
+    const StoredTensor& scales = require(blocks, name, "_scales");
+    require_stored_as(scales, {Dtype::U8, Dtype::F8_E8M0});
+    require_stored_shape(scales, {stored[0], stored[1], stored[2]});
+    const uint64_t columns = stored[2] * 32;
+    ScaledEncoding encoding{.code = ScaledEncoding::Code::e2m1,
+                            .bits = 4,
+                            .row_bytes = columns / 2,
+                            .grid = {stored[1], columns, 1, 32},
+                            .scales = {scales.bytes, Dtype::F8_E8M0}};
+    return view_of(name, blocks, std::move(encoding), {stored[0], stored[1], columns}).transpose(1, 2);
+  }
+
+  QuantizationScheme scheme_;
+  std::unordered_map<std::string_view, const StoredTensor*> unused_;
+};
+
+}  // namespace
+
+std::map<std::string, View, std::less<>> logical_tensors(const std::vector<StoredTensor>& stored,
+                                                         const io::Json& config) {
+  TensorJoiner joiner(stored, read_quantization_scheme(config));
+  std::map<std::string, View, std::less<>> tensors;
+  const auto add = [&](const StoredTensor& tensor, View view) {
+    const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;
+    if (!tensors.emplace(name, std::move(view)).second) {
+      throw stored_error(tensor, "is in the checkpoint both quantized and unquantized");
+    }
+  };
+
+  for (const StoredTensor& tensor : stored) {
+    if (std::optional<View> view = joiner.join(tensor)) {
+      joiner.take(tensor.name);
+      add(tensor, std::move(*view));
+    }
+  }
+  for (const StoredTensor& tensor : stored) {
+    const auto ends_name = [&](std::string_view suffix) { return tensor.name.ends_with(suffix); };
+    if (!joiner.take(tensor.name) || std::ranges::any_of(kRuntimeScales, ends_name)) continue;
+    add(tensor, view_of(tensor.name, tensor, PlainEncoding{tensor.dtype}, tensor.shape));
+  }
+  return tensors;
+}
+
+void require_weights(const View& view) {
+  for (const Piece& piece : view.pieces()) {
+    const auto* plain = std::get_if<PlainEncoding>(&piece.source->encoding);
+    if (!plain) continue;
+    const Dtype dtype = plain->dtype;
+    if (dtype == Dtype::F64 || dtype == Dtype::F32 || dtype == Dtype::F16 || dtype == Dtype::BF16) continue;
+    throw InputError(piece.source->bytes.file->path,
+                     "{} is {}, and no quantization_config says how to decode that into weights", piece.source->name,
+                     name_of(dtype));
+  }
+}
+
+}  // namespace togguf::families

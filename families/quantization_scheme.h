@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "io/json.h"
+
+namespace togguf::families {
+
+// What a config's `quantization_config` says about the weights.
+struct QuantizationScheme {
+  // FP8 weights may accompany any kind, since their dtype gives them away.
+  enum class Kind { floats, int8, packed_integers, gptq, mxfp4 } kind = Kind::floats;
+  uint32_t bits = 8;
+  bool symmetric = true;
+
+  // The weights that share a scale. Without a block, the shape of the scales tells.
+  struct Block {
+    uint32_t rows = 1;
+    uint32_t columns = 1;
+  };
+  std::optional<Block> block;
+
+  bool scales_expert_columns = false;  // FBGEMM's fused experts have a scale for each column, whatever its shape says
+  uint32_t zero_point_bias = 0;        // GPTQ
+  bool reorders_groups = false;        // every matrix needs its g_idx
+};
+
+// `config` is the whole config.json. Refuses an unknown scheme or variant by name.
+QuantizationScheme read_quantization_scheme(const io::Json& config);
+
+}  // namespace togguf::families

@@ -1,0 +1,156 @@
+#include "pipeline/piece_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "families/source_tensor.h"
+#include "pipeline/source_decoder.h"
+#include "simd/transpose.h"
+
+namespace togguf::pipeline {
+namespace {
+
+constexpr uint64_t kCachedStripWeights = 32 << 10;
+constexpr uint64_t kTransposedStripWeights = 512 << 10;
+constexpr uint64_t kCacheLineBytes = 64;
+
+// Collects strided runs that start near each other in the source, and reads them together, a tile at a time.
+class RunBundle {
+ public:
+  RunBundle(const families::SourceTensor& source, SourceDecoder& decoder, uint64_t stride)
+      : decoder_(decoder), stride_(stride) {
+    const auto* plain = std::get_if<families::PlainEncoding>(&source.encoding);
+    bf16_ = plain && plain->dtype == io::Dtype::BF16;
+  }
+
+  void add(uint64_t start, uint64_t length, float* out) {
+    const bool joins = length == length_ && start >= start_ && start - start_ < simd::kTileColumns;
+    if (!joins || targets_[start - start_]) {
+      flush();
+      start_ = start;
+      length_ = length;
+    }
+    targets_[start - start_] = out;
+    width_ = std::max(width_, start - start_ + 1);
+  }
+
+  void flush() {
+    for (uint64_t done = 0; done < length_; done += simd::kTileRows) {
+      const uint64_t rows = std::min<uint64_t>(simd::kTileRows, length_ - done);
+      for (uint64_t row = 0; row < rows; ++row) {
+        const uint64_t first = start_ + (done + row) * stride_;
+        if (done + row + simd::kTileRows < length_) prefetch(first + simd::kTileRows * stride_);
+        if (bf16_) {
+          std::memcpy(tile_.rows[row], decoder_.locate(first), width_ * 2);
+        } else {
+          decoder_.decode(first, width_, tile_.rows[row]);
+        }
+      }
+      (bf16_ ? simd::transpose_bf16 : simd::transpose_floats)(tile_, rows, width_, targets_.data(), done);
+    }
+    targets_ = {};
+    length_ = width_ = 0;
+  }
+
+ private:
+  // Rows of a tile lie pages apart, where the processor does not look ahead by itself.
+  void prefetch(uint64_t first) const {
+    const std::byte* line = decoder_.locate(first);
+    const std::byte* last = decoder_.locate(first + width_ - 1);
+    for (int lines = 0; lines < 8 && last - line >= static_cast<ptrdiff_t>(kCacheLineBytes); ++lines) {
+      __builtin_prefetch(line, 0, 2);
+      line += kCacheLineBytes;
+    }
+    __builtin_prefetch(line, 0, 2);
+    __builtin_prefetch(last, 0, 2);
+  }
+
+  simd::Tile tile_;
+  SourceDecoder& decoder_;
+  uint64_t stride_;
+  bool bf16_;
+  uint64_t start_ = 0;
+  uint64_t length_ = 0;
+  uint64_t width_ = 0;
+  std::array<float*, simd::kTileColumns> targets_ = {};
+};
+
+// Calls visit(index in the source, weights before it, length) for each run along the piece's last axis.
+template <typename Visit>
+void for_each_run(const families::Piece& piece, uint64_t first, uint64_t count, const Visit& visit) {
+  const uint64_t size = piece.axes.back().size;
+  for (uint64_t done = 0; done < count;) {
+    const uint64_t length = std::min(count - done, size - (first + done) % size);
+    visit(piece.source_index(first + done), done, length);
+    done += length;
+  }
+}
+
+void apply_step(const families::ScalarStep& step, std::span<float> values) {
+  using enum families::ScalarStep::Kind;
+  const float operand = step.operand;
+  if (step.kind == add) {
+    for (float& value : values) value += operand;
+  } else if (step.kind == multiply) {
+    for (float& value : values) value *= operand;
+  } else {
+    // In double, so that the last bit does not depend on which expf the C library picks for this CPU.
+    for (float& value : values) value = static_cast<float>(std::exp(static_cast<double>(value)));
+  }
+}
+
+}  // namespace
+
+bool moves_unchanged(const families::Piece& piece, TensorType type) {
+  if (!piece.steps.empty() || native_type(*piece.source) != type) return false;
+  const uint64_t block = layout_of(type).block_weights;
+  const families::Axis& run = piece.axes.back();
+  const auto keeps_blocks = [&](const families::Axis& axis) { return axis.stride % block == 0; };
+  return (run.stride == 1 || run.size == 1) && run.size % block == 0 && piece.offset % block == 0 &&
+         std::all_of(piece.axes.begin(), piece.axes.end() - 1, keeps_blocks);
+}
+
+PieceReader::PieceReader(const families::Piece& piece, SourceSpan span, std::span<const std::byte* const> bytes)
+    : piece_(piece), span_(span), bytes_(bytes.begin(), bytes.end()) {}
+
+uint64_t PieceReader::strip_size(uint64_t row_length) const {
+  uint64_t rows = kCachedStripWeights / row_length;
+  if (piece_.axes.back().stride > 1 && !std::holds_alternative<families::GptqEncoding>(piece_.source->encoding)) {
+    // The more neighbouring runs a strip holds, the more of each fetched cache line and page is used.
+    rows = std::max(rows, std::min(simd::kTileColumns, std::bit_floor(kTransposedStripWeights / row_length)));
+  }
+  return std::max<uint64_t>(rows, 1) * row_length;
+}
+
+void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
+  const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
+  const uint64_t stride = piece_.axes.back().stride;
+  if (stride <= 1) {
+    for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
+      decoder->decode(start, stride == 1 ? length : 1, out + done);
+      if (stride == 0) std::fill_n(out + done + 1, length - 1, out[done]);
+    });
+  } else {
+    RunBundle bundle(*piece_.source, *decoder, stride);
+    for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
+      if (!decoder->decode_strided(start, stride, length, out + done)) bundle.add(start, length, out + done);
+    });
+    bundle.flush();
+  }
+  for (const families::ScalarStep& step : piece_.steps) apply_step(step, {out, count});
+}
+
+uint64_t PieceReader::move(uint64_t first, uint64_t count, std::byte* out) const {
+  const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
+  const TensorType type = native_type(*piece_.source).value();
+  uint64_t rounded = 0;
+  for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
+    rounded += decoder->move(start, length, out + byte_size(type, done));
+  });
+  return rounded;
+}
+
+}  // namespace togguf::pipeline

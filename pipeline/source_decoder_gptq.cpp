@@ -1,0 +1,132 @@
+// GPTQ stores [inputs, outputs] and packs down the columns, so a row of the model's matrix is a column of words.
+
+#include <algorithm>
+#include <cstring>
+
+#include "pipeline/source_decoder.h"
+#include "simd/codes.h"
+
+namespace togguf::pipeline {
+namespace {
+
+using families::GptqEncoding;
+
+uint64_t word_row(const GptqEncoding& encoding, uint64_t index) {
+  return index / encoding.outputs / (32 / encoding.bits);
+}
+
+// Copies `count` items of kSize bytes that lie `stride` bytes apart.
+template <size_t kSize>
+void gather_items(const std::byte* in, uint64_t stride, uint64_t count, std::byte* out) {
+  for (uint64_t i = 0; i < count; ++i) std::memcpy(out + i * kSize, in + i * stride, kSize);
+}
+
+class GptqDecoder final : public SourceDecoder {
+ public:
+  GptqDecoder(const families::SourceTensor& source, SourceSpan span, std::span<const std::byte* const> bytes)
+      : encoding_(std::get<GptqEncoding>(source.encoding)),
+        per_word_(32 / encoding_.bits),
+        first_word_row_(word_row(encoding_, span.first)),
+        bytes_(bytes),
+        scales_(encoding_.groups()),
+        zero_points_(encoding_.groups()),
+        stored_scales_(encoding_.groups() * sizeof(float)),
+        words_(encoding_.inputs / per_word_ * 4),
+        unpacked_(encoding_.inputs) {
+    if (!encoding_.input_groups) return;
+    input_groups_ = checked_groups(source, bytes[3], encoding_.inputs, encoding_.groups());
+    // Without act-order, g_idx only spells out the runs, which decode faster.
+    bool in_order = true;
+    for (uint64_t first = 0, group = 0; first < encoding_.inputs && in_order; first += encoding_.group_size, ++group) {
+      const uint64_t end = std::min(first + encoding_.group_size, encoding_.inputs);
+      for (uint64_t i = first; i < end; ++i) in_order &= static_cast<uint64_t>(input_groups_[i]) == group;
+    }
+    if (in_order) input_groups_.clear();
+  }
+
+  // Across the packing, which only a view that transposes the model's matrix asks for.
+  void decode(uint64_t first, uint64_t count, float* out) override {
+    for (uint64_t i = 0; i < count; ++i) decode_strided(first + i, encoding_.outputs, 1, out + i);
+  }
+
+  bool decode_strided(uint64_t first, uint64_t stride, uint64_t count, float* out) override {
+    if (stride != encoding_.outputs) return false;
+    const uint64_t input = first / stride;
+    const uint64_t output = first % stride;
+
+    simd::Groups groups{scales_.data(), zero_points_.data(), encoding_.group_size, input % encoding_.group_size};
+    if (input_groups_.empty()) {
+      load_groups(output, input / groups.size, divide_up(groups.skipped + count, groups.size));
+    } else if (count == 1) {
+      load_groups(output, input_groups_[input], 1);
+    } else {
+      groups.indices = input_groups_.data() + input;
+      load_groups(output, 0, scales_.size());
+    }
+
+    const uint64_t words = divide_up(input % per_word_ + count, per_word_);
+    gather_items<4>(locate(first), stride * 4, words, words_.data());
+    const std::byte* codes = words_.data();
+    if (encoding_.bits < 8) {
+      simd::unpack_codes(encoding_.bits, words_.data(), words * 4, unpacked_.data());
+      codes = unpacked_.data();
+    }
+    simd::scale_codes(simd::Code::uint8, codes + input % per_word_, count, groups, out);
+    return true;
+  }
+
+  const std::byte* locate(uint64_t index) const override {
+    const uint64_t outputs = encoding_.outputs;
+    return bytes_[0] + ((word_row(encoding_, index) - first_word_row_) * outputs + index % outputs) * 4;
+  }
+
+ private:
+  void load_groups(uint64_t output, uint64_t first, uint64_t count) {
+    const uint64_t size = size_of(encoding_.scales.dtype);
+    const auto gather = size == 4 ? gather_items<4> : size == 2 ? gather_items<2> : gather_items<1>;
+    gather(bytes_[1] + (first * encoding_.outputs + output) * size, encoding_.outputs * size, count,
+           stored_scales_.data());
+    widen(encoding_.scales.dtype, stored_scales_.data(), count, scales_.data());
+
+    const uint64_t row_bytes = divide_up(encoding_.outputs, per_word_) * 4;
+    const uint64_t bit = output * encoding_.bits;
+    const uint32_t mask = (1U << encoding_.bits) - 1;
+    for (uint64_t i = 0; i < count; ++i) {
+      const auto byte = std::to_integer<uint32_t>(bytes_[2][(first + i) * row_bytes + bit / 8]);
+      zero_points_[i] = static_cast<float>((byte >> bit % 8 & mask) + encoding_.zero_point_bias);
+    }
+  }
+
+  const GptqEncoding& encoding_;
+  uint64_t per_word_;
+  uint64_t first_word_row_;
+  std::span<const std::byte* const> bytes_;  // words, scales, zero points, then input groups if there are any
+  std::vector<int32_t> input_groups_;
+
+  // Of the column in hand.
+  std::vector<float> scales_;
+  std::vector<float> zero_points_;
+  std::vector<std::byte> stored_scales_;
+  std::vector<std::byte> words_;
+  std::vector<std::byte> unpacked_;
+};
+
+}  // namespace
+
+std::vector<io::ByteRange> gptq_ranges(const families::SourceTensor& source, SourceSpan span) {
+  const auto& encoding = std::get<GptqEncoding>(source.encoding);
+  const uint64_t first = word_row(encoding, span.first);
+  const uint64_t count = word_row(encoding, span.end - 1) + 1 - first;
+  const uint64_t row_bytes = encoding.outputs * 4;
+  std::vector<io::ByteRange> ranges = {source.bytes.part(first * row_bytes, count * row_bytes), encoding.scales.bytes,
+                                       encoding.zero_points};
+  if (encoding.input_groups) ranges.push_back(*encoding.input_groups);
+  return ranges;
+}
+
+std::unique_ptr<SourceDecoder> gptq_decoder(const families::SourceTensor& source, SourceSpan span,
+                                            std::span<const std::byte* const> bytes) {
+  return std::make_unique<GptqDecoder>(source, span, bytes);
+}
+
+}  // namespace togguf::pipeline

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Decodes and repacks the codes of quantized checkpoints. No pointer needs more than its type's alignment.
+namespace togguf::simd {
+
+// Spreads `count` bytes of 2-bit or 4-bit codes, lowest bits first, to one code a byte.
+void unpack_codes(uint32_t bits, const std::byte* packed, size_t count, std::byte* codes);
+
+// What a byte of `codes` means below.
+enum class Code { e4m3, e5m2, e2m1, int8, uint8 };
+
+// Which scale and zero point each code has.
+struct Groups {
+  const float* scales = nullptr;
+  const float* zero_points = nullptr;  // for uint8 only
+  // Either runs of `size` codes, the first of which lacks its first `skipped`,
+  size_t size = 1;
+  size_t skipped = 0;
+  // or an index for each code.
+  const int32_t* indices = nullptr;
+};
+
+// out = (code - zero point) * scale, with one rounding.
+void scale_codes(Code code, const std::byte* codes, size_t count, const Groups& groups, float* out);
+
+// Turns blocks of 32 consecutive nibbles into ggml's order, where byte i holds weights i and i + 16.
+// The 16 bytes of each block are written `out_stride` apart.
+void repack_nibbles(const std::byte* packed, size_t blocks, std::byte* out, size_t out_stride);
+
+}  // namespace togguf::simd
