@@ -1,0 +1,80 @@
+#include "families/tokenizer/chat_templates.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "families/tokenizer/vocabulary.h"
+#include "io/file.h"
+
+namespace togguf::families {
+namespace {
+
+constexpr uint64_t kMaxTemplateBytes = uint64_t{4} << 20;
+constexpr size_t kMaxTemplates = 64;
+
+using NamedTemplates = std::map<std::string, std::string>;
+
+void add_named_template(NamedTemplates& templates, std::string name, std::string text, const Path& origin) {
+  if (templates.size() == kMaxTemplates || text.size() > kMaxTemplateBytes) {
+    throw InputError(origin, "is past the limit of {} chat templates of {} bytes", kMaxTemplates, kMaxTemplateBytes);
+  }
+  // The name becomes part of a key.
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  if (!name.empty() && !text.empty()) templates[name] = std::move(text);
+}
+
+NamedTemplates templates_in_files(const Path& folder) {
+  NamedTemplates templates;
+  const auto add = [&](std::string name, const Path& file) {
+    add_named_template(templates, std::move(name), io::read_text(file, kMaxTemplateBytes), file);
+  };
+  if (is_present(folder / "chat_template.jinja")) add("default", folder / "chat_template.jinja");
+  std::error_code no_such_folder;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "additional_chat_templates", no_such_folder)) {
+    const Path& file = entry.path();
+    if (file.extension() == ".jinja" && !file.filename().string().starts_with('.')) add(file.stem(), file);
+  }
+  return templates;
+}
+
+NamedTemplates templates_in_json(const io::Json& file) {
+  NamedTemplates templates;
+  const auto add = [&](std::string_view name, const io::Json& text) {
+    add_named_template(templates, std::string(name), text.as<std::string>(), file.file());
+  };
+  const auto value = file.find("chat_template");
+  if (!value) return templates;
+  if (value->is_array()) {
+    for (const io::Json& entry : value->elements()) add(entry.get<std::string_view>("name"), entry.at("template"));
+  } else if (value->is_object()) {
+    for (const auto& [name, text] : value->members()) add(name, text);
+  } else {
+    add("default", *value);
+  }
+  return templates;
+}
+
+}  // namespace
+
+void add_chat_templates(const TokenizerFiles& files, Metadata& keys) {
+  const Path& folder = files.request.folder;
+  NamedTemplates templates = templates_in_files(folder);
+  if (!templates.contains("default")) templates.merge(templates_in_json(files.settings));
+  for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
+    if (templates.empty()) templates = templates_in_json(io::Json::load_if_present(folder / processor_file));
+  }
+  // DeepSeek-OCR takes its prompt bare, and without a template llama.cpp would wrap it in ChatML.
+  if (files.architecture == "deepseek2-ocr") {
+    templates.emplace("default", "{% for m in messages %}{{m['content']}}{% endfor %}");
+  }
+
+  std::vector<std::string> names;
+  for (const auto& [name, text] : templates) {
+    keys.set(name == "default" ? "tokenizer.chat_template" : "tokenizer.chat_template." + name, text);
+    if (name != "default") names.push_back(name);
+  }
+  if (!names.empty()) keys.set("tokenizer.chat_templates", names);
+}
+
+}  // namespace togguf::families

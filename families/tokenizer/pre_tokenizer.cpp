@@ -1,0 +1,175 @@
+#include "families/tokenizer/pre_tokenizer.h"
+
+#include <algorithm>
+
+#include "families/tokenizer/tokenizer_json.h"
+#include "io/text.h"
+
+namespace togguf::families {
+namespace {
+
+// Every byte-level name that llama.cpp build 9222 loads.
+constexpr std::string_view kPreTokenizerNames =
+    " a.x-4.0 afmoe bailingmoe bailingmoe2 bloom chameleon chatglm-bpe codeshell command-r dbrx deepseek-coder"
+    " deepseek-llm deepseek-r1-qwen deepseek-v3 default exaone exaone-moe exaone4 f2llmv2 falcon falcon-h1 falcon3"
+    " gigachat glm4 gpt-2 gpt-4o gpt3-finnish granite-docling grok-2 hunyuan hunyuan-dense jais jais-2 jina-de jina-es"
+    " jina-v1-en jina-v2-code jina-v2-de jina-v2-es jina-v5-nano joyai-llm kanana2 kimi-k2 kormo lfm2 llada-moe"
+    " llama-bpe llama-v3 llama3 llama4 megrez mellum midm-2.0 minerva-7b minimax-m2 modern-bert mpt olmo phi-2 pixtral"
+    " poro-chat qwen2 qwen35 refact roberta-bpe seed-coder smaug-bpe smollm solar-open stablelm2 starcoder superbpe"
+    " tekken tiny_aya trillion viking youtu ";
+
+constexpr std::string_view kPreTokenizerRemedy =
+    "if one of llama.cpp's pre-tokenizers splits text the same way, name it with --pre-tokenizer NAME";
+
+// Expressions that are applied in turn, each isolating its matches.
+using Splits = std::vector<std::string>;
+
+constexpr std::string_view kContractions = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
+constexpr const char* kGpt2Split = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+constexpr const char* kDeepSeekLetters = "(the cased letters, range by range)";
+
+struct NamedSplits {
+  std::string_view name;
+  Splits splits;
+};
+
+std::vector<NamedSplits> known_splits() {
+  const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
+  const std::string spaces = R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  const std::string contraction(kContractions);
+  const std::string words = contraction + "|" + lead + R"(\p{L}+)";
+  const std::string symbols = R"(| ?[^\s\p{L}\p{N}]+[\r\n]*)" + spaces;
+  const std::string symbols_and_slashes = R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*)" + spaces;
+  const auto cased_words = [&](std::string_view except, const std::string& suffix) {
+    const std::string upper = fmt::format(R"([\p{{Lu}}\p{{Lt}}\p{{Lm}}\p{{Lo}}\p{{M}}{}])", except);
+    const std::string lower = fmt::format(R"([\p{{Ll}}\p{{Lm}}\p{{Lo}}\p{{M}}{}])", except);
+    return fmt::format("{0}{1}*{2}+{3}|{0}{1}+{2}*{3}", lead, upper, lower, suffix);
+  };
+  const std::string digit = R"(\p{N})";
+  const std::string digits = R"(\p{N}{1,3})";
+  const std::string line_end = R"([\r\n])";
+  const std::string ideographs = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+";
+  return {
+      {"gpt-2", {kGpt2Split}},
+      {"smollm", {digit, kGpt2Split}},
+      {"llama-bpe", {words + "|" + digits + symbols}},
+      {"qwen2", {words + "|" + digit + symbols}},
+      {"qwen35", {contraction + "|" + lead + R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" + spaces}},
+      {"seed-coder", {words + R"(|\p{N}| ?[^\s\p{L}\p{N}\r\n]+)" + spaces}},
+      {"tekken", {cased_words("", "") + "|" + digit + symbols_and_slashes}},
+      {"gpt-4o", {cased_words("", contraction + "?") + "|" + digits + symbols_and_slashes}},
+      {"kimi-k2", {R"([\p{Han}]+|)" + cased_words(R"(&&[^\p{Han}])", contraction + "?") + "|" + digits + symbols}},
+      {"deepseek-coder", {line_end, R"(\s?\p{L}+)", R"(\s?\p{P}+)", ideographs, digit}},
+      {"deepseek-llm",
+       {line_end, kDeepSeekLetters, "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+", R"(\s+$)",
+        ideographs, digit}},
+      {"deepseek-v3",
+       {digits, "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+        R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+)"
+        R"(| ?[\p{P}\p{S}]+[\r\n]*)" +
+            spaces}},
+  };
+}
+
+// One spelling for expressions that mean the same.
+std::string canonical_split(std::string expression) {
+  if (expression.starts_with("\\s?[A-Za-z\u00b5\u00c0-\u00d6") && expression.ends_with("\U0001e900-\U0001e943]+")) {
+    return kDeepSeekLetters;
+  }
+  constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
+      {"\r", R"(\r)"},
+      {"\n", R"(\n)"},
+      {"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])", kContractions},
+      {"'(?i:[sdmt]|ll|ve|re)", kContractions},
+      {R"(\p{N}{1}|)", R"(\p{N}|)"},
+      // Possessive, where backtracking could find no other match.
+      {R"(\p{N}]?+\p{L})", R"(\p{N}]?\p{L})"},
+      {R"(\p{N}]++[\r\n]*)", R"(\p{N}]+[\r\n]*)"},
+      // The greedy \s* already ends at the last line end.
+      {R"(|\s*[\r\n]|)", R"(|\s*[\r\n]+|)"},
+  };
+  for (const auto& [from, to] : kSpellings) expression = replace_all(expression, from, to);
+  return expression;
+}
+
+InputError unknown_rule(const io::Json& rule) {
+  return rule.error(fmt::format("is a rule that togguf does not know: {:.300}; {}", rule.dump(), kPreTokenizerRemedy));
+}
+
+Splits splits_of(const io::Json& rules) {
+  // llama.cpp normalizes nothing, but text as people type it is NFC already.
+  for (const io::Json& step : steps_of(rules, "normalizer")) {
+    if (type_of_step(step) != "NFC") throw unknown_rule(step);
+  }
+  Splits splits;
+  bool byte_level = false;
+  const std::vector<io::Json> steps = steps_of(rules, "pre_tokenizer");
+  for (const io::Json& step : steps) {
+    const std::string_view type = type_of_step(step);
+    const auto behavior = step.get<std::string_view>("behavior", "");
+    // Each known expression of a lone split matches all text, so removing the rest is isolating the matches.
+    const bool isolates =
+        behavior == "Isolated" || (steps.size() == 2 && behavior == "Removed" && step.get("invert", false));
+    if (byte_level) throw unknown_rule(step);
+    if (type == "Split" && isolates && step.at("pattern").has("Regex")) {
+      splits.push_back(canonical_split(step.at("pattern").get<std::string>("Regex")));
+    } else if (type == "Digits" && step.get("individual_digits", false)) {
+      splits.emplace_back(R"(\p{N})");
+    } else if (type == "ByteLevel" && !step.get("add_prefix_space", false)) {
+      if (step.get("use_regex", true)) splits.emplace_back(kGpt2Split);
+      byte_level = true;
+    } else {
+      throw unknown_rule(step);
+    }
+  }
+  if (!byte_level) throw rules.error(fmt::format("has no ByteLevel pre_tokenizer; {}", kPreTokenizerRemedy));
+  return splits;
+}
+
+std::string_view name_from_rules(const io::Json& rules) {
+  const Splits splits = splits_of(rules);
+  for (const NamedSplits& known : known_splits()) {
+    if (known.splits == splits) return known.name;
+  }
+  throw unknown_rule(rules.at("pre_tokenizer"));
+}
+
+// Without a tokenizer.json, the rules are in the code of the class.
+std::string_view name_from_class(const TokenizerFiles& files, const Path& vocabulary_file) {
+  const std::string name = lower_case(files.tokenizer_class().empty() ? files.model_type() : files.tokenizer_class());
+  if (vocabulary_file.filename() == "tiktoken.model") {
+    if (files.architecture == "deepseek2") return "kimi-k2";
+  } else if (!files.settings.get("add_prefix_space", false)) {
+    if (name.starts_with("qwen3_5")) return "qwen35";
+    if (name.starts_with("qwen2") || name.starts_with("qwen3")) return "qwen2";
+    if (name.starts_with("gpt2") || name.starts_with("roberta")) return "gpt-2";
+  }
+  throw InputError(vocabulary_file, "comes without a tokenizer.json, and togguf does not know the rules of \"{}\"; {}",
+                   name, kPreTokenizerRemedy);
+}
+
+}  // namespace
+
+std::string choose_pre_tokenizer(const TokenizerFiles& files, const Path& vocabulary_file) {
+  if (const auto& name = files.request.pre_tokenizer) {
+    if (name->find(' ') == std::string::npos && kPreTokenizerNames.find(' ' + *name + ' ') != std::string::npos) {
+      return *name;
+    }
+    throw UsageError("--pre-tokenizer {}: llama.cpp has no such pre-tokenizer; it has{}", *name, kPreTokenizerNames);
+  }
+  const std::string_view name =
+      files.has_rules() ? name_from_rules(files.rules) : name_from_class(files, vocabulary_file);
+  const std::string& family = files.architecture;
+  if (name == "llama-bpe") {
+    if (files.model_type().starts_with("glm") || family.starts_with("glm")) return "glm4";
+    if (family.starts_with("lfm2")) return "lfm2";
+    // llama-bpe takes a word that is a token whole, and dbrx merges it like any other. Llama 3 was trained the first
+    // way, although early copies of its tokenizer.json do not say so.
+    if (family != "llama" && !files.rules.at("model").get("ignore_merges", false)) return "dbrx";
+  }
+  if (name == "gpt-4o" && (family == "llama4" || family == "minimax-m2")) return family;
+  if (name == "smollm" && family == "command-r") return family;
+  return std::string(name);
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,157 @@
+#include "families/tokenizer/tokenizer.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "families/tokenizer/chat_templates.h"
+#include "families/tokenizer/read_vocabulary.h"
+#include "families/tokenizer/special_tokens.h"
+#include "io/text.h"
+
+namespace togguf::families {
+namespace {
+
+// llama.cpp takes the embedding's shape from the count of tokens.
+void fit_to_embedding(const TokenizerFiles& files, Vocabulary& vocabulary, Notices& notices) {
+  std::vector<Token>& tokens = vocabulary.tokens;
+  const auto declared = files.config_value("vocab_size");
+  const size_t rows = files.request.vocabulary_size ? *files.request.vocabulary_size
+                      : declared                    ? declared->as<uint32_t>()
+                                                    : tokens.size();
+  if (rows > kMaxTokens) {
+    throw InputError(files.request.config.file(), "vocab_size {} is past the limit of {} tokens", rows, kMaxTokens);
+  }
+  std::vector<std::string> dropped;
+  for (size_t id = rows; id < tokens.size(); ++id) {
+    if (tokens[id].text.empty()) continue;
+    if (tokens[id].type == TokenType::normal) {
+      throw InputError(vocabulary.file,
+                       "has {} tokens, but the model's embedding has only {} rows (vocab_size); is it another "
+                       "model's tokenizer?",
+                       tokens.size(), rows);
+    }
+    dropped.push_back(tokens[id].text);
+  }
+  if (!dropped.empty()) {
+    notices.push_back(fmt::format("the embedding has {} rows, so the added tokens past them are left out: {:.200}",
+                                  rows, join(dropped)));
+  }
+  tokens.resize(rows);
+}
+
+void respell_for_runtime(Vocabulary& vocabulary) {
+  for (Token& token : vocabulary.tokens) {
+    if (vocabulary.algorithm == Algorithm::word_piece) {
+      // llama.cpp marks the pieces that start a word, where BERT marks those that continue one.
+      if (token.type != TokenType::normal || token.text.empty()) continue;
+      token.text = token.text.starts_with("##") ? token.text.substr(2) : std::string(kSpaceMark) + token.text;
+    } else if (vocabulary.algorithm != Algorithm::byte_level_bpe && token.added &&
+               token.type == TokenType::user_defined) {
+      // These are matched before spaces are marked.
+      token.text = replace_all(token.text, kSpaceMark, " ");
+    }
+  }
+}
+
+// llama.cpp aborts on two tokens of one text, so the one that Hugging Face would never give becomes a gap.
+void clear_duplicates(std::vector<Token>& tokens) {
+  std::vector<Token*> shadowed;
+  std::unordered_map<std::string_view, Token*> by_text(tokens.size());
+  for (Token& token : tokens) {
+    const auto [entry, is_new] = by_text.emplace(token.text, &token);
+    if (!is_new) shadowed.push_back(token.added ? std::exchange(entry->second, &token) : &token);
+  }
+  for (Token* token : shadowed) token->text.clear();
+}
+
+void fill_gaps(Vocabulary& vocabulary) {
+  constexpr float kGapScore = -10000;
+  // A vocabulary that went through a GGUF may already hold such names, under other ids.
+  std::vector<std::string> taken;
+  for (const Token& token : vocabulary.tokens) {
+    if (token.text.find("[PAD") != std::string::npos) taken.push_back(token.text);
+  }
+  std::ranges::sort(taken);
+  const std::string_view prefix = vocabulary.algorithm == Algorithm::word_piece ? kSpaceMark : "";
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    if (!vocabulary.tokens[id].text.empty()) continue;
+    std::string name = fmt::format("{}[PAD{}]", prefix, id);
+    while (std::ranges::binary_search(taken, name)) name += '_';
+    vocabulary.tokens[id] = {.text = std::move(name), .score = kGapScore, .type = TokenType::unused};
+  }
+}
+
+template <typename Item, typename Field>
+std::vector<Item> column_of(const std::vector<Token>& tokens, Field Token::* field) {
+  std::vector<Item> items;
+  items.reserve(tokens.size());
+  for (const Token& token : tokens) items.push_back(static_cast<Item>(token.*field));
+  return items;
+}
+
+const char* runtime_name(Algorithm algorithm) {
+  switch (algorithm) {
+    case Algorithm::byte_level_bpe:
+      return "gpt2";
+    case Algorithm::piece_bpe:
+      return "gemma4";
+    case Algorithm::sentencepiece:
+      return "llama";
+    case Algorithm::word_piece:
+      return "bert";
+    case Algorithm::unigram:
+      return "t5";
+  }
+  return "";
+}
+
+void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, Metadata& keys) {
+  using enum Algorithm;
+  const Algorithm algorithm = vocabulary.algorithm;
+  keys.set("tokenizer.ggml.model", runtime_name(algorithm));
+  keys.set("tokenizer.ggml.pre", algorithm == piece_bpe ? "gemma4" : vocabulary.pre_tokenizer);
+  keys.set("tokenizer.ggml.tokens", column_of<std::string_view>(vocabulary.tokens, &Token::text));
+  keys.set("tokenizer.ggml.token_type", column_of<int32_t>(vocabulary.tokens, &Token::type));
+  if (algorithm == byte_level_bpe || algorithm == piece_bpe) keys.set("tokenizer.ggml.merges", vocabulary.merges);
+  if (algorithm != byte_level_bpe && algorithm != word_piece) {
+    keys.set("tokenizer.ggml.scores", column_of<float>(vocabulary.tokens, &Token::score));
+  }
+  keys.set("tokenizer.ggml.add_space_prefix", vocabulary.adds_space_prefix);
+  if (algorithm == unigram) {
+    keys.set("tokenizer.ggml.remove_extra_whitespaces", vocabulary.collapses_spaces);
+    if (const std::string& map = vocabulary.character_map; !map.empty()) {
+      keys.set("tokenizer.ggml.precompiled_charsmap", Value(ValueType::u8, map.size(), map));
+    }
+  }
+  if (files.architecture.find("bert") != std::string::npos) {
+    keys.set("tokenizer.ggml.token_type_count", files.request.config.get<uint32_t>("type_vocab_size", 2));
+  }
+}
+
+}  // namespace
+
+void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices& notices) {
+  const auto load = [&](const char* name) { return io::Json::load_if_present(request.folder / name); };
+  TokenizerFiles files = {.request = request,
+                          .architecture = metadata.architecture(),
+                          .settings = load("tokenizer_config.json"),
+                          .special_map = load("special_tokens_map.json"),
+                          .generation = load("generation_config.json"),
+                          .rules = {}};
+  Vocabulary vocabulary = read_vocabulary(files, notices);
+  fit_to_embedding(files, vocabulary, notices);
+
+  Metadata keys;
+  add_special_tokens(files, vocabulary, keys, notices);
+  add_chat_templates(files, keys);
+  respell_for_runtime(vocabulary);
+  clear_duplicates(vocabulary.tokens);
+  fill_gaps(vocabulary);
+  add_vocabulary(files, vocabulary, keys);
+
+  for (const auto& [key, value] : keys.entries()) {
+    if (!metadata.has(key)) metadata.set(key, value);
+  }
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "families/tokenizer/tokenizer.h"
+
+namespace togguf::families {
+
+// The small files that describe a tokenizer, each an empty object where the checkpoint lacks it.
+struct TokenizerFiles {
+  TokenizerRequest request;
+  std::string architecture;
+  io::Json settings;     // tokenizer_config.json
+  io::Json special_map;  // special_tokens_map.json
+  io::Json generation;   // generation_config.json
+  io::Json rules;        // tokenizer.json without its vocabulary
+
+  bool has_rules() const { return rules.size() > 0; }
+  std::string model_type() const { return request.config.get<std::string>("model_type", ""); }
+  std::string tokenizer_class() const { return settings.get<std::string>("tokenizer_class", ""); }
+
+  // From the top of config.json, or else from its language model's part.
+  std::optional<io::Json> config_value(std::string_view key) const {
+    if (auto found = request.config.find(key)) return found;
+    const auto text = request.config.find({"text_config", "language_config", "llm_config"});
+    return text ? text->find(key) : std::nullopt;
+  }
+};
+
+// A token is given as its text, or as an object that holds it.
+inline std::string token_content(const io::Json& token) {
+  return (token.is_object() ? token.at("content") : token).as<std::string>();
+}
+
+}  // namespace togguf::families
