@@ -102,7 +102,8 @@ TEST(Gguf, ABrokenFileIsRefusedWithTheCause) {
     EXPECT_THAT(test::error_of([&] { read_gguf(scratch.write("a", item.first)); }), HasSubstr(item.second));
   }
   for (size_t size = 0; size < good.size(); ++size) {
-    EXPECT_NE(test::error_of([&] { read_gguf(scratch.write("a", good.substr(0, size))); }), "") << size;
+    EXPECT_NE(test::error_of([&] { read_gguf(scratch.write(std::to_string(size), good.substr(0, size))); }), "")
+        << size;
   }
 }
 

@@ -101,7 +101,7 @@ TEST(Safetensors, WhateverSurvivesRandomDamageLiesInsideTheFile) {
     std::string bytes = good;
     bytes[random() % bytes.size()] = "0123456789,[]{}\" -"[random() % 18];
     test::error_of([&] {
-      for (const StoredTensor& tensor : read_safetensors(scratch.write("a", bytes))) {
+      for (const StoredTensor& tensor : read_safetensors(scratch.write(std::to_string(round), bytes))) {
         EXPECT_LE(tensor.bytes.end(), bytes.size());
         EXPECT_EQ(tensor.bytes.size, element_count(tensor.shape) * size_of(tensor.dtype));
       }
