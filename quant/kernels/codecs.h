@@ -8,5 +8,10 @@
 namespace togguf::quant {
 
 std::span<const Codec> q8_0_codecs();
+std::span<const Codec> legacy_codecs();
+std::span<const Codec> k_minimum_codecs();
+std::span<const Codec> k_signed_codecs();
+std::span<const Codec> iq4_codecs();
+std::span<const Codec> mxfp4_codecs();
 
 }  // namespace togguf::quant

@@ -40,6 +40,13 @@ HWY_INLINE Run read_bits(const uint8_t* at, size_t shift, int width) {
   return hn::BitCast(kRun, hn::ShiftRightSame(pairs, static_cast<int>(shift))) & hn::Set(kRun, (1 << width) - 1);
 }
 
+// Of a plane that store_plane() wrote, the field of the 16 levels from `first` on.
+template <size_t kRow, int kWidth>
+HWY_INLINE Run read_plane(const uint8_t* plane, size_t first) {
+  constexpr size_t kRowLevels = kRow * 8 / kWidth;
+  return read_bits(plane + first / kRowLevels * kRow + first % kRow, first % kRowLevels / kRow * kWidth, kWidth);
+}
+
 // out[i] = scale * levels[i] + offset, with the levels taken as signed. Adding -0 changes nothing, not even a -0.
 HWY_INLINE void write_run(Run levels, float scale, float* out, float offset = -0.0F) {
   const hn::FixedTag<int8_t, 16> whole;

@@ -1,0 +1,212 @@
+// A group is the 16 or 32 weights that share a scale. Searches hold it in 16-bit fixed point, two weights to a lane,
+// which is twice as fast as floats and exact on every target.
+
+#include <bit>
+
+#if defined(TOGGUF_QUANT_KERNELS_GROUP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TOGGUF_QUANT_KERNELS_GROUP_INL_H
+#undef TOGGUF_QUANT_KERNELS_GROUP_INL_H
+#else
+#define TOGGUF_QUANT_KERNELS_GROUP_INL_H
+#endif
+
+#include "quant/kernels/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace togguf::quant::HWY_NAMESPACE {
+
+inline constexpr hn::ScalableTag<int16_t> kI16;
+using Shorts = hn::Vec<hn::ScalableTag<int16_t>>;
+
+HWY_INLINE Shorts shorts(int value) { return hn::Set(kI16, static_cast<int16_t>(value)); }
+
+// The low 16 bits of two words.
+HWY_INLINE Shorts join_shorts(Words low, Words high) {
+  return hn::OddEven(hn::BitCast(kI16, hn::ShiftLeft<16>(high)), hn::BitCast(kI16, low));
+}
+
+// Rounds, wraps to 16 bits, and fills both halves of the lane.
+HWY_INLINE Shorts round_to_shorts(Floats value) {
+  const Words rounded = round_to_low_bits(value);
+  return join_shorts(rounded, rounded);
+}
+
+// Sums products over both halves of each lane.
+class DotProduct {
+ public:
+  HWY_INLINE DotProduct() : first_(hn::Zero(kI32)), second_(hn::Zero(kI32)) {}
+  HWY_INLINE void add(Shorts a, Shorts b) { first_ = hn::ReorderWidenMulAccumulate(kI32, a, b, first_, second_); }
+  HWY_INLINE Floats total() const { return hn::ConvertTo(kF32, hn::RearrangeToOddPlusEven(first_, second_)); }
+
+ private:
+  Ints first_;
+  Ints second_;
+};
+
+// A set of levels lies on positions from 0 to about kSpan, kUnit of them to a step of the scale. The top level is
+// kTop steps above the lowest, and the weight 0 is kZero steps above it, unless the format stores a minimum.
+inline constexpr int kSpan = 8192;
+
+template <int kCount, bool kStoresMinimum>
+struct EvenLevels {
+  static constexpr bool kHasMinimum = kStoresMinimum;
+  static constexpr bool kLopsided = false;
+  static constexpr int kUnit = kSpan / kCount;
+  static constexpr int kUnitBits = std::countr_zero(unsigned{kUnit});
+  static constexpr int kTop = kCount - 1;
+  static constexpr int kZero = kHasMinimum ? 0 : kCount / 2;
+
+  static HWY_INLINE Shorts nearest_position(Shorts position) {
+    return hn::Clamp(hn::SaturatedAdd(position, shorts(kUnit / 2)) & shorts(-kUnit), shorts(0), shorts(kTop * kUnit));
+  }
+  static HWY_INLINE Shorts nearest_level(Shorts position) {
+    return hn::ShiftRight<kUnitBits>(nearest_position(position));
+  }
+};
+
+// Levels `step` apart, placed so that the point `pivot` steps above the lowest stands for the weight `value`.
+// Rounding the step turns the grid about its pivot, which is therefore kept amid the weights.
+struct Grid {
+  Floats step;
+  Floats pivot;
+  Floats value;
+};
+
+HWY_INLINE Floats lowest_level(const Grid& grid) { return hn::NegMulAdd(grid.step, grid.pivot, grid.value); }
+
+// The grid of least cost so far in each lane. The first wins a tie.
+struct BestGrid {
+  Grid grid;
+  Floats cost;
+
+  HWY_INLINE explicit BestGrid(const Grid& fallback) : grid(fallback), cost(hn::Inf(kF32)) {}
+  HWY_INLINE void offer(const Grid& other, Floats other_cost) {
+    const Mask better = other_cost < cost;
+    cost = hn::IfThenElse(better, other_cost, cost);
+    grid.step = hn::IfThenElse(better, other.step, grid.step);
+    grid.pivot = hn::IfThenElse(better, other.pivot, grid.pivot);
+    grid.value = hn::IfThenElse(better, other.value, grid.value);
+  }
+};
+
+struct Range {
+  Floats low;
+  Floats high;
+};
+
+template <size_t kSize>
+HWY_INLINE Range range_of(const Floats* weights) {
+  Range even{weights[0], weights[0]};
+  Range odd{weights[1], weights[1]};
+  for (size_t i = 2; i < kSize; i += 2) {
+    even = {hn::Min(even.low, weights[i]), hn::Max(even.high, weights[i])};
+    odd = {hn::Min(odd.low, weights[i + 1]), hn::Max(odd.high, weights[i + 1])};
+  }
+  // Targets differ on which of two zeros is the lesser; adding 0 makes both +0.
+  return {hn::Min(even.low, odd.low) + splat(0), hn::Max(even.high, odd.high) + splat(0)};
+}
+
+// Far below what F16 scales resolve, yet safe to square and to divide by.
+inline constexpr float kNegligible = 0x1p-34F;
+
+// Maps a group's fixed-point weights to positions.
+struct Ruler {
+  Shorts gain;
+  Shorts shift;
+
+  HWY_INLINE Shorts position(Shorts weight) const { return hn::SaturatedAdd(hn::MulFixedPoint15(weight, gain), shift); }
+};
+
+// The cost of a grid is the sum of (root * error)^2 over the group.
+template <size_t kSize>
+struct Group {
+  static constexpr size_t kPairs = kSize / 2;
+  static constexpr float kFullScale = 32766;
+
+  Shorts weights[kPairs];  // (weight - middle) / radius
+  Shorts roots[kPairs];
+  Floats middle;
+  Floats radius;
+
+  // `bounds` holds all of `values`. A weight on the bounds gets a root 1 + `emphasis` times that of one in the middle.
+  HWY_INLINE void load(const Floats* values, const Range& bounds, float emphasis) {
+    middle = (bounds.low + bounds.high) * splat(0.5F);
+    radius = hn::Max(hn::Max(bounds.high - middle, middle - bounds.low), splat(kNegligible));
+    const Floats centre = middle;
+    const Floats factor = splat(kFullScale) / radius;
+    const int least_root = static_cast<int>(kFullScale / (1 + emphasis));
+    const Shorts root_floor = shorts(least_root);
+    const Shorts root_slope = shorts(static_cast<int>(kFullScale) - least_root);
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Floats* pair = values + first_of_pair(i);
+      const Shorts fixed =
+          join_shorts(round_product(pair[0] - centre, factor), round_product(pair[2] - centre, factor));
+      weights[i] = fixed;
+      roots[i] = root_floor + hn::MulFixedPoint15(hn::Abs(fixed), root_slope);
+    }
+  }
+
+  // Importance counts only relative to the group's greatest, and no weight counts for nothing.
+  HWY_INLINE void weigh(const PerLane<const float*>& importance, size_t offset) {
+    constexpr float kLeastRoot = 128;
+    Floats values[kSize];
+    load_transposed(importance, offset, kSize, values);
+    Floats greatest = splat(0);
+    for (Floats& value : values) {
+      value = hn::Sqrt(value) + splat(1e-30F);
+      greatest = hn::Max(greatest, value);
+    }
+    const Floats factor = splat(kFullScale) / greatest;
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Floats* pair = values + first_of_pair(i);
+      const Shorts fixed = join_shorts(round_product(pair[0], factor), round_product(pair[2], factor));
+      roots[i] = hn::MulFixedPoint15(roots[i], hn::Max(fixed, shorts(kLeastRoot)));
+    }
+  }
+
+  template <class Levels>
+  HWY_INLINE Ruler ruler(const Grid& grid) const {
+    const Floats per_weight = splat(Levels::kUnit) / grid.step;
+    const Floats gain = radius * splat(32768 / kFullScale) * per_weight;
+    const Floats shift = hn::MulAdd(middle - grid.value, per_weight, grid.pivot * splat(Levels::kUnit));
+    return {round_to_shorts(clamp(gain, -32767, 32767)), round_to_shorts(clamp(shift, -2 * kSpan, 3 * kSpan))};
+  }
+
+  // In no particular unit. A grid that misses the weights by more than its own span may overflow the sum.
+  template <class Levels>
+  HWY_INLINE Floats cost(const Grid& grid) const {
+    const Ruler on_grid = ruler<Levels>(grid);
+    DotProduct squares;
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Shorts position = on_grid.position(weights[i]);
+      const Shorts error = hn::MulFixedPoint15(position - Levels::nearest_position(position), roots[i]);
+      squares.add(error, error);
+    }
+    return hn::Abs(squares.total()) * (grid.step * grid.step);
+  }
+
+  // Each weight's nearest level, a byte each, in kSize / 4 words.
+  template <class Levels>
+  HWY_INLINE void round_to_levels(const Grid& grid, Words* out) const {
+    const Ruler on_grid = ruler<Levels>(grid);
+    for (size_t i = 0; i < kPairs; i += 2) {
+      const Shorts even = Levels::nearest_level(on_grid.position(weights[i]));
+      const Shorts odd = Levels::nearest_level(on_grid.position(weights[i + 1]));
+      out[i / 2] = hn::BitCast(kU32, even | hn::ShiftLeft<8>(odd));
+    }
+  }
+
+ private:
+  // Pairs hold weights (0, 2), (1, 3), (4, 6) and so on, so that two pairs' levels merge into bytes in order.
+  static constexpr size_t first_of_pair(size_t pair) { return pair / 2 * 4 + pair % 2; }
+
+  static HWY_INLINE Words round_product(Floats a, Floats b) {
+    return hn::BitCast(kU32, hn::MulAdd(a, b, splat(0x1.8p23F)));
+  }
+};
+
+}  // namespace togguf::quant::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

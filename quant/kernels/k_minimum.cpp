@@ -1,0 +1,116 @@
+// The K-quants whose groups store a minimum: Q2_K, Q4_K and Q5_K.
+
+#include "quant/kernels/codecs.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "quant/kernels/k_minimum.cpp"
+#include <hwy/foreach_target.h>
+
+#include "quant/kernels/pack-inl.h"
+#include "quant/kernels/super_block-inl.h"
+#include "quant/kernels/unpack-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace togguf::quant::HWY_NAMESPACE {
+namespace {
+
+// For each group a byte with its scale and minimum, then 2-bit levels, then the two units.
+struct Q2KBlock {
+  using Levels = EvenLevels<4, true>;
+  static constexpr TensorType kType = TensorType::Q2_K;
+  static constexpr size_t kWeights = 256;
+  static constexpr size_t kBytes = 84;
+  static constexpr size_t kGroupSize = 16;
+  static constexpr int kLimit = 15;
+  static constexpr Effort kPlain{0.7F, {}, 16, 15, {-2, 1, 3}, {-1, 1, 3}};
+  static constexpr Effort kWeighted{0.4F, {-0.2F, 0.45F, 4}, 15, 15, {-1, 1, 3}, {-1, 1, 3}};
+
+  static void encode(const Batch& batch) {
+    SuperBlock<kGroupSize> block;
+    SuperBlockSearch<Q2KBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    Words multiples[4];
+    for (size_t i = 0; i < 4; ++i) {
+      multiples[i] = bytes_of(block.scales + 4 * i) | hn::ShiftLeft<4>(bytes_of(block.minimums + 4 * i));
+    }
+    store_transposed(multiples, 4, batch.out, 0);
+    store_plane<kWeights, 32, 0, 2>(block.levels, batch.out, 16);
+    store_field<4>(f16_pair(block.unit, block.minimum_unit), batch.out, 80);
+  }
+
+  static void decode(const uint8_t* block, float* out) {
+    const float unit = read_f16(block + 80);
+    const float minimum_unit = read_f16(block + 82);
+    for (size_t i = 0; i < kWeights; i += 16) {
+      const int multiples = block[i / 16];
+      write_run(read_plane<32, 2>(block + 16, i), unit * (multiples & 15), out + i, -minimum_unit * (multiples >> 4));
+    }
+  }
+};
+
+// The two units, 6-bit scales and minimums in 12 bytes, perhaps the levels' fifth bits, then their nibbles.
+// Of the 12, four hold scales 0-3, four minimums 0-3, and four the low nibbles of scales and minimums 4-7, whose top
+// two bits ride on the first eight.
+template <TensorType kId, int kBits>
+struct Q45KBlock {
+  using Levels = EvenLevels<1 << kBits, true>;
+  static constexpr TensorType kType = kId;
+  static constexpr size_t kWeights = 256;
+  static constexpr size_t kNibbles = kBits == 5 ? 48 : 16;
+  static constexpr size_t kBytes = kNibbles + 128;
+  static constexpr size_t kGroupSize = 32;
+  static constexpr int kLimit = 63;
+  static constexpr Effort kPlain{0.5F, {}, 62, 61, {-1, 1, 3}, {-1.5F, 1, 4}};
+  static constexpr Effort kWeighted{0.4F, {-0.45F, 0.4F, 4}, 63, 63, {-1, 1, 3}, {-0.5F, 1, 2}};
+
+  static void encode(const Batch& batch) {
+    SuperBlock<kGroupSize> block;
+    SuperBlockSearch<Q45KBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    const Words later[2] = {bytes_of(block.scales + 4), bytes_of(block.minimums + 4)};
+    const Words header[4] = {
+        f16_pair(block.unit, block.minimum_unit),
+        bytes_of(block.scales) | hn::ShiftLeft<6>(byte_bits<4, 2>(later[0])),
+        bytes_of(block.minimums) | hn::ShiftLeft<6>(byte_bits<4, 2>(later[1])),
+        stack_bits<0, 4>(later, 1),
+    };
+    store_transposed(header, 4, batch.out, 0);
+    if constexpr (kBits == 5) store_plane<kWeights, 32, 4, 1>(block.levels, batch.out, 16);
+    store_plane<kWeights, 32, 0, 4>(block.levels, batch.out, kNibbles);
+  }
+
+  static void decode(const uint8_t* block, float* out) {
+    const float unit = read_f16(block);
+    const float minimum_unit = read_f16(block + 2);
+    for (size_t g = 0; g < 8; ++g) {
+      const uint8_t* packed = block + 4 + g % 4;
+      const int scale = g < 4 ? packed[0] & 63 : (packed[8] & 15) | (packed[0] >> 6) << 4;
+      const int minimum = g < 4 ? packed[4] & 63 : packed[8] >> 4 | (packed[4] >> 6) << 4;
+      for (size_t i = 32 * g; i < 32 * (g + 1); i += 16) {
+        Run levels = read_plane<32, 4>(block + kNibbles, i);
+        if constexpr (kBits == 5) levels = levels | hn::ShiftLeft<4>(read_plane<32, 1>(block + 16, i));
+        write_run(levels, unit * scale, out + i, -minimum_unit * minimum);
+      }
+    }
+  }
+};
+
+std::span<const Codec> codecs() {
+  static constexpr Codec kCodecs[] = {
+      codec_of<Q2KBlock>(),
+      codec_of<Q45KBlock<TensorType::Q4_K, 4>>(),
+      codec_of<Q45KBlock<TensorType::Q5_K, 5>>(),
+  };
+  return kCodecs;
+}
+
+}  // namespace
+}  // namespace togguf::quant::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace togguf::quant {
+
+HWY_EXPORT(codecs);
+std::span<const Codec> k_minimum_codecs() { return HWY_DYNAMIC_DISPATCH(codecs)(); }
+
+}  // namespace togguf::quant
+#endif
