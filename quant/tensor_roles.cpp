@@ -81,6 +81,15 @@ std::optional<uint32_t> layer_of(std::string_view name) {
   return parsed.ec == std::errc{} ? std::optional(layer) : std::nullopt;
 }
 
+std::optional<std::string> name_after_pruning(std::string_view name, std::span<const uint32_t> pruned) {
+  const auto layer = layer_of(name);
+  const size_t ending = name.find('.', name.find('.') + 1);
+  if (!layer || ending == name.npos) return std::string(name);
+  if (std::ranges::count(pruned, *layer) > 0) return std::nullopt;
+  const auto gone_before = std::ranges::count_if(pruned, [&](uint32_t other) { return other < *layer; });
+  return fmt::format("blk.{}{}", *layer - gone_before, name.substr(ending));
+}
+
 bool comes_before(std::string_view first, std::string_view second) {
   return std::pair(layer_of(first), first) < std::pair(layer_of(second), second);
 }

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "quant/recipe.h"
@@ -16,6 +18,9 @@ Role role_of(std::string_view name);
 
 // The N of "blk.N.".
 std::optional<uint32_t> layer_of(std::string_view name);
+
+// The name once the `pruned` layers, which are all different, are gone and the rest renumbered. None if it goes too.
+std::optional<std::string> name_after_pruning(std::string_view name, std::span<const uint32_t> pruned);
 
 // Whether the tensor holds several matrices: experts, or the heads of a latent attention tensor.
 bool is_stack(const Shape& shape);
