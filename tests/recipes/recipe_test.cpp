@@ -74,7 +74,7 @@ TEST(Recipe, MixesGiveTheTypesThatLlamaQuantizeGives) {
 TEST(Recipe, EveryTypeFitsItsRowsWhateverTheShapesAndTheOrder) {
   std::mt19937 random(1);
   for (const std::string& name : file_type_names()) {
-    OutlinedModel model({.layers = 9, .experts = 4, .width = 16 << random() % 5, .feed_forward = 24 * (1 + random() % 40)});
+    OutlinedModel model({.layers = 9, .experts = 4, .width = 16U << random() % 5, .feed_forward = 24 * (1 + random() % 40)});
     const auto types = model.with_imatrix().types(name);
     std::ranges::shuffle(model.tensors, random);
     EXPECT_EQ(model.types(name), types) << name;
