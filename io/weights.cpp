@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "io/pytorch.h"
 #include "io/safetensors.h"
 #include "io/text.h"
 #include "io/weight_files.h"
@@ -22,7 +23,7 @@ std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem
 
   std::vector<StoredTensor> tensors;
   for (const std::string& name : files.names) {
-    std::ranges::move(read_safetensors(folder / name), std::back_inserter(tensors));
+    std::ranges::move((files.is_pytorch ? read_pytorch : read_safetensors)(folder / name), std::back_inserter(tensors));
     if (tensors.size() > kMaxTensors) throw InputError(folder, "has more tensors than the limit of {}", kMaxTensors);
   }
   std::ranges::sort(tensors, {}, &StoredTensor::name);
