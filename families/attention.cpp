@@ -1,0 +1,105 @@
+#include "families/attention.h"
+
+#include <algorithm>
+
+namespace togguf::families {
+namespace {
+
+constexpr uint32_t kShortestUsefulContext = 1024;
+
+std::vector<bool> periodic_layers(uint32_t layers, uint32_t period) {
+  std::vector<bool> marked(layers);
+  for (uint32_t i = 0; i < layers; ++i) marked[i] = period == 0 || (i + 1) % period != 0;
+  return marked;
+}
+
+bool window_has_effect(const Config& config) {
+  const auto window = config.get<uint32_t>("sliding_window", 0);
+  return window != 0 && window < config.count("max_position_embeddings");
+}
+
+}  // namespace
+
+void add_attention(const Layer& layer, const AttentionOptions& options) {
+  const Sizes& sizes = layer.sizes;
+  const Module attention = layer.part(options.module);
+  for (const char part : {'q', 'k', 'v'}) {
+    const uint64_t heads = part == 'q' ? sizes.heads : sizes.kv_heads;
+    const uint64_t rows = heads * sizes.head;
+    const auto add = [&](std::string_view kind, const Shape& shape) {
+      const View view = attention.take(fmt::format("{}_proj.{}", part, kind), shape);
+      const bool reordered = options.interleave_rope && part != 'v';
+      layer.add(fmt::format("attn_{}.{}", part, kind), reordered ? interleave_halves(view, heads) : view);
+    };
+    add("weight", {rows, sizes.hidden});
+    if (options.qkv_bias) add("bias", {rows});
+    if (options.qk_norm != QkNorm::none && part != 'v') {
+      layer.add_norm(fmt::format("attn_{}_norm", part),
+                     fmt::format("{}.{}_{}", options.module, part, options.norm_suffix),
+                     {options.qk_norm == QkNorm::whole ? rows : sizes.head});
+    }
+  }
+  attention.copy_weight("attn_output", options.output, {sizes.hidden, sizes.heads * sizes.head}, options.output_bias);
+}
+
+void add_normed_attention(const Layer& layer, const AttentionOptions& options) {
+  layer.add_norm("attn_norm", "input_layernorm");
+  add_attention(layer, options);
+  layer.add_norm("ffn_norm", "post_attention_layernorm");
+}
+
+View interleave_halves(const View& projection, uint64_t heads) {
+  const uint64_t rows = projection.size(0);
+  const Shape halves = {heads, 2, rows / heads / 2, element_count(projection.shape()) / rows};
+  return projection.reshape(halves).transpose(1, 2).reshape(projection.shape());
+}
+
+void require_square_attention(const Decoder& decoder) {
+  if (decoder.sizes.heads * decoder.sizes.head != decoder.sizes.hidden) {
+    throw decoder.config().unsupported("head_dim", "needs hidden_size / num_attention_heads for this family");
+  }
+}
+
+std::vector<bool> sliding_layers(const Decoder& decoder, uint32_t period) {
+  if (!decoder.config().has("layer_types")) return periodic_layers(decoder.layer_count(), period);
+  return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");
+}
+
+uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked) {
+  const auto first_unmarked = std::ranges::find(marked, false);
+  const uint32_t period = first_unmarked == marked.end() ? 0 : first_unmarked - marked.begin() + 1;
+  if (marked != periodic_layers(decoder.layer_count(), period)) {
+    throw decoder.config().unsupported("layer_types", "supports only full attention in every Nth layer");
+  }
+  return period;
+}
+
+void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding) {
+  const uint32_t period = period_of(decoder, sliding);
+  if (period == 1) throw decoder.config().unsupported("layer_types", "needs a sliding layer in this family");
+  decoder.set("attention.sliding_window", decoder.config().count("sliding_window"));
+  decoder.set("attention.sliding_window_pattern", period);
+}
+
+void require_full_attention(const Decoder& decoder) {
+  const Config& config = decoder.config();
+  if (!config.flag("use_sliding_window") || !window_has_effect(config)) return;
+  const bool slides = config.has("layer_types") ? std::ranges::count(sliding_layers(decoder, 1), true) > 0
+                                                : config.get<uint32_t>("max_window_layers", 0) < decoder.layer_count();
+  if (slides) throw config.unsupported("use_sliding_window", "has no sliding window for this family");
+}
+
+void note_ignored_window(const Decoder& decoder) {
+  const Config& config = decoder.config();
+  if (!window_has_effect(config)) return;
+  const uint32_t window = config.count("sliding_window");
+  if (window < kShortestUsefulContext) {
+    throw config.unsupported("sliding_window", "has no sliding window for this family");
+  }
+  decoder.notice(fmt::format(
+      "llama.cpp has no sliding window for this family, so it matches the source model only up to {0} tokens "
+      "(sliding_window); run it with --ctx-size {0} or less",
+      window));
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,110 @@
+#include "families/checkpoint.h"
+
+#include <unordered_set>
+
+#include "families/prequantized.h"
+
+namespace togguf::families {
+
+struct Checkpoint::State {
+  Path folder;
+  io::Json config;
+  Tensors tensors;
+  Notices* notices;
+  std::unordered_set<const View*> used;
+
+  template <typename Visit>
+  void each_under(const std::string& prefix, const Visit& visit) const {
+    for (auto at = tensors.lower_bound(prefix); at != tensors.end() && at->first.starts_with(prefix); ++at) {
+      visit(at->first, at->second);
+    }
+  }
+};
+
+Checkpoint::Checkpoint(Path folder, io::Json config, Tensors tensors, Notices& notices)
+    : state_(std::make_shared<State>(State{std::move(folder), std::move(config), std::move(tensors), &notices})) {
+  state_->used.reserve(state_->tensors.size());
+}
+
+const Path& Checkpoint::folder() const { return state_->folder; }
+const io::Json& Checkpoint::config() const { return state_->config; }
+
+io::Json Checkpoint::text_config() const {
+  return config().find({"text_config", "llm_config", "language_config"}).value_or(config());
+}
+
+void Checkpoint::notice(std::string text) const { state_->notices->push_back(std::move(text)); }
+
+Checkpoint Checkpoint::under(std::string_view prefix) const {
+  Checkpoint inner = *this;
+  if (!prefix.empty()) inner.prefix_.append(prefix).append(".");
+  return inner;
+}
+
+Checkpoint Checkpoint::under_any(std::initializer_list<std::string_view> prefixes) const {
+  for (const std::string_view prefix : prefixes) {
+    if (Checkpoint inner = under(prefix); !inner.empty()) return inner;
+  }
+  return under(*prefixes.begin());
+}
+
+Checkpoint Checkpoint::language_model() const {
+  for (const std::string_view prefix : {"model", "model.language_model", "language_model.model", "language_model",
+                                        "model.language_model.model", "backbone", "language_model.backbone", ""}) {
+    if (Checkpoint inner = under(prefix); !inner.under("layers").empty()) return inner;
+  }
+  return under("model");
+}
+
+bool Checkpoint::has(std::string_view name) const { return state_->tensors.contains(full_name(name)); }
+
+bool Checkpoint::empty() const {
+  const auto first = state_->tensors.lower_bound(prefix_);
+  return first == state_->tensors.end() || !first->first.starts_with(prefix_);
+}
+
+std::string Checkpoint::full_name(std::string_view name) const { return std::string(prefix_).append(name); }
+
+std::vector<std::string> Checkpoint::unused() const {
+  std::vector<std::string> names;
+  state_->each_under(prefix_, [&](const std::string& name, const View& view) {
+    if (!state_->used.contains(&view)) names.push_back(name.substr(prefix_.size()));
+  });
+  return names;
+}
+
+View Checkpoint::take(std::string_view name, const Shape& shape) const {
+  View view = take(name);
+  if (view.shape() != shape) throw view.mismatch("config.json implies " + to_string(shape));
+  return view;
+}
+
+View Checkpoint::take(std::string_view name) const {
+  const auto found = state_->tensors.find(full_name(name));
+  if (found == state_->tensors.end()) {
+    throw InputError(folder(), "has no tensor {}, which config.json calls for; is the download complete?",
+                     full_name(name));
+  }
+  require_weights(found->second);
+  state_->used.insert(&found->second);
+  return found->second;
+}
+
+void Checkpoint::drop(std::string_view name) const {
+  const auto found = state_->tensors.find(full_name(name));
+  if (found != state_->tensors.end()) state_->used.insert(&found->second);
+}
+
+void Checkpoint::drop_all() const {
+  state_->each_under(prefix_, [this](const std::string&, const View& view) { state_->used.insert(&view); });
+}
+
+void Checkpoint::require_all_used(std::string_view family) const {
+  const std::vector<std::string> names = unused();
+  if (names.empty()) return;
+  const std::string others = names.size() > 1 ? fmt::format(" (and {} more)", names.size() - 1) : "";
+  throw InputError(folder(), "the tensor {}{} has no place in the {} model that config.json describes",
+                   full_name(names.front()), others, family);
+}
+
+}  // namespace togguf::families

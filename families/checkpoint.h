@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "families/view.h"
+#include "io/json.h"
+
+namespace togguf::families {
+
+// A checkpoint's tensors, seen from one prefix of their names, and a record of which have been used. Names match
+// whole. Copies are cheap and share that record.
+class Checkpoint {
+ public:
+  using Tensors = std::map<std::string, View, std::less<>>;
+
+  // `notices` must outlive every copy.
+  Checkpoint(Path folder, io::Json config, Tensors tensors, Notices& notices);
+
+  const Path& folder() const;
+  // The whole config.json.
+  const io::Json& config() const;
+  // The language model's part of it, which is all of it unless the model is multimodal.
+  io::Json text_config() const;
+  void notice(std::string text) const;
+
+  // `under("model").take("norm.weight")` takes "model.norm.weight".
+  Checkpoint under(std::string_view prefix) const;
+  // The first of the prefixes that has a tensor, or else the first. "" is this place itself.
+  Checkpoint under_any(std::initializer_list<std::string_view> prefixes) const;
+  // Where `layers` is, among the places where transformers 4 and 5 put a language model.
+  Checkpoint language_model() const;
+
+  bool has(std::string_view name) const;
+  bool empty() const;
+  // The name as the checkpoint's files have it.
+  std::string full_name(std::string_view name) const;
+  // What is neither taken nor dropped yet, sorted, without the prefix.
+  std::vector<std::string> unused() const;
+
+  // Refuses a missing tensor, one that does not hold weights, and any other shape. A tensor may be taken again.
+  View take(std::string_view name, const Shape& shape) const;
+  // For a caller that checks the shape itself.
+  View take(std::string_view name) const;
+  // The tensor need not exist.
+  void drop(std::string_view name) const;
+  void drop_all() const;
+
+  // Refuses a tensor that was neither taken nor dropped. `family` is the name that the message gives the model.
+  void require_all_used(std::string_view family) const;
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+  std::string prefix_;  // empty, or ends in a dot
+};
+
+}  // namespace togguf::families

@@ -1,0 +1,75 @@
+#include "families/config.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace togguf::families {
+namespace {
+
+std::string shown_value(const io::Json& value) {
+  constexpr size_t kLongest = 80;
+  const std::string text = value.dump();
+  return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
+}
+
+}  // namespace
+
+Config::Config(io::Json json, std::string_view defaults)
+    : json_(std::move(json)), defaults_(io::Json::parse(defaults, json_.file())) {}
+
+std::optional<io::Json> Config::find(Keys keys) const {
+  if (auto found = json_.find(keys)) return found;
+  if (std::ranges::any_of(keys, [this](std::string_view key) { return json_.has_null(key); })) return std::nullopt;
+  return defaults_.find(keys);
+}
+
+io::Json Config::at(Keys keys) const {
+  const std::optional<io::Json> found = find(keys);
+  return found ? *found : json_.at(keys);
+}
+
+uint32_t Config::count(Keys keys) const { return as_count(at(keys)); }
+float Config::positive(Keys keys) const { return as_positive(at(keys)); }
+
+void Config::require_flag(std::string_view key, bool value) const {
+  if (get(key, value) != value) throw unsupported(key, fmt::format("supports only {} for this family", value));
+}
+
+void Config::require_number(std::string_view key, double value) const {
+  if (static_cast<float>(get(key, value)) != static_cast<float>(value)) {
+    throw unsupported(key, fmt::format("supports only {} for this family", value));
+  }
+}
+
+void Config::require_text(std::string_view key, std::initializer_list<std::string_view> allowed) const {
+  if (std::ranges::count(allowed, get(key, *allowed.begin())) == 0) {
+    throw unsupported(key, fmt::format("supports only \"{}\" for this family", *allowed.begin()));
+  }
+}
+
+InputError Config::unsupported(std::string_view key, std::string_view limit) const {
+  if (const auto stated = json_.find(key)) {
+    return stated->error(fmt::format("is {}, but llama.cpp {}", shown_value(*stated), limit));
+  }
+  const std::optional<io::Json> implied = find(key);
+  return {json_.file(), "{} is {}, but llama.cpp {}", key, implied ? shown_value(*implied) + " by default" : "not set",
+          limit};
+}
+
+uint32_t as_count(const io::Json& value) {
+  const auto count = value.as<uint32_t>();
+  if (count == 0 || count > kMaxCount) {
+    throw value.error(fmt::format("is {}, but should be from 1 to {}", count, kMaxCount));
+  }
+  return count;
+}
+
+float as_positive(const io::Json& value) {
+  const auto number = value.as<float>();
+  if (!std::isfinite(number) || number <= 0) {
+    throw value.error(fmt::format("is {}, but should be a finite number above 0", number));
+  }
+  return number;
+}
+
+}  // namespace togguf::families

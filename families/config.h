@@ -1,0 +1,70 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "io/json.h"
+
+namespace togguf::families {
+
+// An object of config.json over the defaults of its class in transformers, which leaves those out when it saves a
+// nested config. As in Python, an explicit null hides the default.
+class Config {
+ public:
+  // Other spellings of one key, the preferred first.
+  using Keys = std::initializer_list<std::string_view>;
+
+  // `defaults` is a JSON object.
+  explicit Config(io::Json json, std::string_view defaults = "{}");
+
+  // The object as the file has it.
+  const io::Json& json() const { return json_; }
+
+  std::optional<io::Json> find(Keys keys) const;
+  std::optional<io::Json> find(std::string_view key) const { return find({key}); }
+  io::Json at(Keys keys) const;
+  io::Json at(std::string_view key) const { return at({key}); }
+  bool has(std::string_view key) const { return find(key).has_value(); }
+
+  template <typename T>
+  T get(std::string_view key) const {
+    return at(key).as<T>();
+  }
+  template <typename T>
+  T get(std::string_view key, T otherwise) const {
+    const std::optional<io::Json> found = find(key);
+    return found ? found->as<T>() : std::move(otherwise);
+  }
+  // False if absent.
+  bool flag(std::string_view key) const { return get(key, false); }
+  // A whole number from 1 to kMaxCount.
+  uint32_t count(Keys keys) const;
+  uint32_t count(std::string_view key) const { return count({key}); }
+  // A finite number above 0.
+  float positive(Keys keys) const;
+  float positive(std::string_view key) const { return positive({key}); }
+
+  // For what llama.cpp has built in: these refuse a key that is present with any other value.
+  void require_flag(std::string_view key, bool value) const;
+  void require_number(std::string_view key, double value) const;
+  void require_text(std::string_view key, std::initializer_list<std::string_view> allowed) const;
+
+  // "FILE: KEY is VALUE, but llama.cpp LIMIT"
+  InputError unsupported(std::string_view key, std::string_view limit) const;
+
+ private:
+  io::Json json_;
+  io::Json defaults_;
+};
+
+// No width or count of a real model comes near, and the product of two cannot overflow.
+inline constexpr uint32_t kMaxCount = uint32_t{1} << 30;
+
+// The same checks as Config's, for an item of a list.
+uint32_t as_count(const io::Json& value);
+float as_positive(const io::Json& value);
+
+}  // namespace togguf::families

@@ -1,0 +1,142 @@
+#include "families/decoder.h"
+
+#include "families/tied_head.h"
+
+namespace togguf::families {
+namespace {
+
+View offset_norm(View weight, float offset) { return offset == 0 ? std::move(weight) : weight.plus(offset); }
+
+Sizes read_sizes(const Config& config) {
+  Sizes sizes;
+  sizes.hidden = config.count("hidden_size");
+  sizes.heads = config.count("num_attention_heads");
+  sizes.kv_heads = config.has("num_key_value_heads") ? config.count("num_key_value_heads") : sizes.heads;
+  sizes.head = config.has("head_dim") ? config.count("head_dim") : sizes.hidden / sizes.heads;
+  sizes.vocabulary = config.count("vocab_size");
+  if (const auto width = config.find("intermediate_size"); width && !width->is_array()) {
+    sizes.feed_forward = as_count(*width);
+  }
+  if (sizes.head == 0) throw config.at("num_attention_heads").error("is more than hidden_size");
+  if (sizes.heads % sizes.kv_heads != 0) {
+    throw config.at("num_key_value_heads").error("does not divide num_attention_heads");
+  }
+  return sizes;
+}
+
+void require_activation(const Config& config, Activation activation) {
+  if (activation == Activation::silu) config.require_text("hidden_act", {"silu", "swish"});
+  if (activation == Activation::gelu) {
+    // Gemma 1 was published with "gelu", meaning the tanh form. The two differ by less than 0.0005.
+    const std::string_view key = config.has("hidden_activation") ? "hidden_activation" : "hidden_act";
+    config.require_text(key, {"gelu_pytorch_tanh", "gelu_new", "gelu_fast", "gelu"});
+  }
+}
+
+}  // namespace
+
+void Layer::add_norm(std::string_view name, std::string_view source_name) const {
+  add_norm(name, source_name, {sizes.hidden});
+}
+
+void Layer::add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const {
+  add(fmt::format("{}.weight", name), offset_norm(under(source_name).take("weight", shape), norm_offset));
+}
+
+Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view architecture, const DecoderOptions& options)
+    : Module(source.language_model(), model),
+      whole_(source),
+      config_(source.text_config(), options.defaults),
+      architecture_(architecture),
+      layer_count_(config_.count("num_hidden_layers")),
+      norm_offset_(options.norm_offset) {
+  if (layer_count_ > kMaxLayers) {
+    throw config_.unsupported("num_hidden_layers", fmt::format("supports at most {}", kMaxLayers));
+  }
+  sizes = read_sizes(config_);
+  require_activation(config_, options.activation);
+
+  model.metadata.set("general.architecture", architecture);
+  set("block_count", layer_count_);
+  set("context_length", config_.count("max_position_embeddings"));
+  set_count("embedding_length", sizes.hidden);
+  set_count("vocab_size", sizes.vocabulary);
+  if (sizes.feed_forward != 0) set_count("feed_forward_length", sizes.feed_forward);
+  set_count("attention.head_count", sizes.heads);
+  set_count("attention.head_count_kv", sizes.kv_heads);
+  set_count("attention.key_length", sizes.head);
+  set_count("attention.value_length", sizes.head);
+  set("attention.layer_norm_rms_epsilon",
+      config_.positive({"rms_norm_eps", "norm_eps", "layer_norm_epsilon", "layer_norm_eps"}));
+  if (!config_.get("is_causal", true)) set("attention.causal", false);
+
+  // Older transformers saved these buffers, which follow from the config.
+  under("rotary_emb").drop_all();
+  for (const Layer& each : layers()) each.under("self_attn.rotary_emb").drop_all();
+}
+
+void Decoder::set(std::string_view key, Value value) const {
+  model().metadata.set(fmt::format("{}.{}", architecture_, key), std::move(value));
+}
+
+void Decoder::set_count(std::string_view key, uint64_t count) const {
+  if (!std::in_range<uint32_t>(count)) throw InputError(config_.json().file(), "implies a {} of {}", key, count);
+  set(key, static_cast<uint32_t>(count));
+}
+
+std::vector<Layer> Decoder::layers() const {
+  std::vector<Layer> all;
+  all.reserve(layer_count_);
+  for (uint32_t index = 0; index < layer_count_; ++index) all.push_back(layer(index));
+  return all;
+}
+
+Layer Decoder::layer(uint32_t index) const { return layer(index, under(fmt::format("layers.{}", index))); }
+
+Layer Decoder::layer(uint32_t index, const Checkpoint& source) const {
+  return {Module(source, model(), fmt::format("blk.{}.", index)), index, sizes, norm_offset_};
+}
+
+std::vector<io::Json> Decoder::per_layer(std::string_view key) const {
+  const io::Json list = config_.at(key);
+  if (list.size() != layer_count_) {
+    throw list.error(fmt::format("has {} items, but num_hidden_layers is {}", list.size(), layer_count_));
+  }
+  return list.elements();
+}
+
+std::vector<bool> Decoder::marked_layers(std::string_view key, std::string_view marked,
+                                         std::string_view unmarked) const {
+  std::vector<bool> marks;
+  for (const io::Json& item : per_layer(key)) {
+    const auto word = item.as<std::string_view>();
+    if (word != marked && word != unmarked) {
+      throw item.error(fmt::format("is \"{}\", but should be \"{}\" or \"{}\"", word, marked, unmarked));
+    }
+    marks.push_back(word == marked);
+  }
+  return marks;
+}
+
+void add_embeddings(const Decoder& decoder, const EmbeddingOptions& options) {
+  const Checkpoint& whole = decoder.whole_checkpoint();
+  const Shape shape = {decoder.sizes.vocabulary, decoder.sizes.hidden};
+  const Checkpoint head = whole.under_any({"lm_head", "language_model.lm_head", "model.language_model.lm_head"});
+  const Checkpoint embedding = decoder.under(options.embedding);
+  // transformers 4 reads the flag from the language model's config, and 5 from the outer one.
+  const bool tied = decoder.config().flag("tie_word_embeddings") || whole.config().get("tie_word_embeddings", false);
+  if (options.head == Head::none) head.drop_all();
+  const auto [input, output] = options.head == Head::none ? Vocabulary{embedding.take("weight", shape)}
+                                                          : take_vocabulary(embedding, head, shape, tied);
+
+  decoder.add("token_embd.weight", input);
+  decoder.add(fmt::format("{}.weight", options.final_norm_in_gguf),
+              offset_norm(decoder.under(options.final_norm).take("weight", {shape[1]}), decoder.norm_offset()));
+  if (output && options.head == Head::tied) {
+    throw InputError(decoder.folder(), "{} differs from the embedding, which llama.cpp uses as this family's head",
+                     head.full_name("weight"));
+  }
+  if (output || options.head == Head::required) decoder.add("output.weight", output.value_or(input));
+}
+
+}  // namespace togguf::families

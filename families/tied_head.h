@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "families/checkpoint.h"
+
+namespace togguf::families {
+
+struct Vocabulary {
+  View embedding;
+  std::optional<View> head;  // absent when the embedding serves as the head
+};
+
+// Takes "weight" from both places. When they are `tied`, either may be missing and a stored copy is left out. A
+// head that differs is kept all the same, as transformers 5 keeps it.
+Vocabulary take_vocabulary(const Checkpoint& embedding, const Checkpoint& head, const Shape& shape, bool tied);
+
+}  // namespace togguf::families
