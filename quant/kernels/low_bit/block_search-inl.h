@@ -22,7 +22,7 @@ struct Tuning {
   size_t rough_pairs;   // of entries tried for each group at each of them
   int final_steps;      // tried for each sub-block afterwards
   size_t final_pairs;
-  float restored;  // the share of least squares' shrinkage that is undone
+  float emphasis;  // on large weights: see load()
 };
 
 inline constexpr size_t kMostSubBlocks = 16;
@@ -31,6 +31,8 @@ inline constexpr size_t kMostSubBlocks = 16;
 inline constexpr float kLeastScale = 1e-6f;
 // A block whose weights are all below this is stored as zeros whatever the search does.
 inline constexpr float kLeastWeight = 1e-12f;
+// A weight's square over the block's mean square, beyond which it gets no further emphasis.
+inline constexpr float kOutlier = 9;
 inline constexpr float kLeastF16 = 0x1p-24f;
 
 // Searches one block in each lane, so no sum crosses lanes and the bytes cannot depend on their number.
@@ -54,8 +56,11 @@ class BlockSearch {
 
  private:
   // Scales each block's weights and importance to at most 1, so that no sum overflows.
+  // Plain least squares shrinks the large weights most, which harms a model more than the error shows, so their
+  // importance is raised.
   void load(const Batch& batch) {
     Floats largest = splat(kLeastWeight), greatest = splat(std::numeric_limits<float>::min());
+    Floats squares = largest * largest;
     for (size_t i = 0; i < kBlockWeights; i += 4) {
       Floats weights[4], importance[4] = {splat(1), splat(1), splat(1), splat(1)};
       load_transposed(batch.weights, i, 4, weights);
@@ -65,18 +70,19 @@ class BlockSearch {
         columns_[i + k].importance = importance[k];
         largest = hn::Max(largest, hn::Abs(weights[k]));
         greatest = hn::Max(greatest, importance[k]);
+        squares = hn::MulAdd(weights[k], weights[k], squares);
       }
     }
     const Floats per_largest = splat(1) / largest, per_greatest = splat(1) / greatest;
-    Floats total = splat(0);
+    const Floats per_mean_square = splat(tuning_.emphasis * kBlockWeights) / squares;
     for (Column& column : columns_) {
+      const Floats size = hn::Min(column.weight * column.weight * per_mean_square, splat(tuning_.emphasis * kOutlier));
       column.weight *= per_largest;
-      column.importance = hn::Max(column.importance * per_greatest, splat(kLeastImportance));
+      column.importance =
+          hn::Max(column.importance * per_greatest, splat(kLeastImportance)) * hn::Sqrt(size + splat(1));
       column.root_importance = hn::Sqrt(column.importance);
-      total = hn::MulAdd(column.importance * column.weight, column.weight, total);
     }
     largest_ = largest;
-    total_ = total;
   }
 
   // A mean that leans toward the large weights, since clipping them costs the most. The more levels a type has, the
@@ -186,18 +192,14 @@ class BlockSearch {
     multiples_[s] = multiple;
   }
 
-  // Least squares leaves the weights smaller than they were, by the share of their energy that became error.
-  // A model suffers more from that than from as much noise, so some of it is undone.
+  // By least squares, for the entries and multiples that were chosen.
   Floats block_scale() const {
     Floats correlation = splat(0), energy = splat(0);
     for (size_t s = 0; s < sub_blocks_; ++s) {
       correlation = hn::MulAdd(fits_[s].correlation, multiples_[s], correlation);
       energy = hn::MulAdd(fits_[s].energy, multiples_[s] * multiples_[s], energy);
     }
-    const Floats fitted = hn::Max(correlation / energy, splat(0));
-    const Floats lost = splat(1) - fitted * correlation / hn::Max(total_, splat(std::numeric_limits<float>::min()));
-    const Floats unit = fitted * hn::MulAdd(lost, splat(tuning_.restored), splat(1));
-    return unit * largest_ * splat(1 / format_.unit);
+    return hn::Max(correlation / energy, splat(0)) * largest_ * splat(1 / format_.unit);
   }
 
   void store(const Batch& batch) const {
@@ -230,7 +232,6 @@ class BlockSearch {
 
   Column columns_[kBlockWeights];
   Floats largest_;  // what the weights were divided by
-  Floats total_;    // of importance * weight * weight
   Ints signs_[kBlockOctets];
   Fit fits_[kMostSubBlocks];
   Floats multiples_[kMostSubBlocks];

@@ -69,14 +69,14 @@ struct CodeBookBlock {
   static void decode(const uint8_t* block, float* out) { decode_block(kFormat, block, out); }
 };
 
-// Typical value; rough scales, their ratio and pairs; final steps and pairs; restored share.
-constexpr Tuning kIq1STuning{1.3F, 2, 1.3F, 2, 2, 6, 0.7F};
-constexpr Tuning kIq1MTuning{1.3F, 3, 1.3F, 2, 2, 6, 0.7F};
-constexpr Tuning kIq2XxsTuning{34, 4, 1.2F, 2, 2, 6, 0.7F};
-constexpr Tuning kIq2XsTuning{34, 4, 1.2F, 2, 2, 6, 0.7F};
-constexpr Tuning kIq2STuning{34, 4, 1.2F, 2, 2, 5, 0.7F};
-constexpr Tuning kIq3XxsTuning{40, 5, 1.14F, 2, 2, 4, 0.7F};
-constexpr Tuning kIq3STuning{10, 5, 1.14F, 2, 2, 4, 0.7F};
+// Typical value; rough scales, their ratio and pairs; final steps and pairs; emphasis.
+constexpr Tuning kIq1STuning{1.3F, 2, 1.3F, 3, 1, 8, 1.2F};
+constexpr Tuning kIq1MTuning{1.35F, 3, 1.3F, 2, 2, 6, 1.2F};
+constexpr Tuning kIq2XxsTuning{33, 4, 1.2F, 2, 2, 6, 0.4F};
+constexpr Tuning kIq2XsTuning{32, 4, 1.2F, 2, 2, 6, 0.4F};
+constexpr Tuning kIq2STuning{32, 4, 1.2F, 2, 2, 5, 0.4F};
+constexpr Tuning kIq3XxsTuning{41, 5, 1.18F, 2, 2, 4, 0.4F};
+constexpr Tuning kIq3STuning{10.2F, 5, 1.14F, 2, 2, 4, 0.4F};
 
 std::span<const Codec> codecs() {
   static constexpr Codec kCodecs[] = {
