@@ -43,6 +43,7 @@ std::map<uint32_t, AddedToken> listed_added_tokens(const TokenizerFiles& files) 
 std::set<std::string> named_special_tokens(const TokenizerFiles& files, Algorithm algorithm) {
   std::set<std::string> names;
   if (algorithm == Algorithm::word_piece) names = {"[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"};
+  if (files.model_type() == "roberta") names = {"<s>", "</s>", "<unk>", "<pad>", "<mask>"};
   if (files.model_type() == "gpt2") names = {"<|endoftext|>"};
   for (const io::Json& file : {files.settings, files.special_map}) {
     for (const char* key :

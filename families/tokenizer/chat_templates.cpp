@@ -6,6 +6,7 @@
 
 #include "families/tokenizer/vocabulary.h"
 #include "io/file.h"
+#include "io/utf8.h"
 
 namespace togguf::families {
 namespace {
@@ -19,6 +20,7 @@ void add_named_template(NamedTemplates& templates, std::string name, std::string
   if (templates.size() == kMaxTemplates || text.size() > kMaxTemplateBytes) {
     throw InputError(origin, "is past the limit of {} chat templates of {} bytes", kMaxTemplates, kMaxTemplateBytes);
   }
+  if (!is_utf8(text)) throw InputError(origin, "is not UTF-8");
   // The name becomes part of a key.
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   if (!name.empty() && !text.empty()) templates[name] = std::move(text);

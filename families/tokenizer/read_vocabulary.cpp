@@ -7,12 +7,20 @@
 #include "families/tokenizer/sentencepiece.h"
 #include "families/tokenizer/tiktoken.h"
 #include "families/tokenizer/tokenizer_json.h"
+#include "io/failed_download.h"
 #include "io/file.h"
+#include "io/utf8.h"
 
 namespace togguf::families {
 namespace {
 
+std::string read_token_list(const Path& file) {
+  io::refuse_failed_download(io::File::open_to_read(file));
+  return io::read_text(file, kMaxVocabularyFileBytes);
+}
+
 Vocabulary read_sentencepiece(const Path& file) {
+  io::refuse_failed_download(io::File::open_to_read(file));
   return parse_sentencepiece(io::read_file(file, kMaxVocabularyFileBytes), file);
 }
 
@@ -29,7 +37,7 @@ Vocabulary read_fairseq_sentencepiece(const Path& file) {
 
 // Kimi's tokenizer class follows the ranks with 256 special tokens, of which tokenizer_config.json names some.
 Vocabulary read_tiktoken(const Path& file, std::optional<uint32_t> rows) {
-  Vocabulary vocabulary = parse_tiktoken(io::read_text(file, kMaxVocabularyFileBytes), file);
+  Vocabulary vocabulary = parse_tiktoken(read_token_list(file), file);
   const size_t end = std::min<size_t>(vocabulary.tokens.size() + 256, rows.value_or(kMaxTokens));
   for (size_t id = vocabulary.tokens.size(); id < end; ++id) {
     vocabulary.put(id, {.text = fmt::format("<|reserved_token_{}|>", id), .type = TokenType::control});
@@ -40,7 +48,7 @@ Vocabulary read_tiktoken(const Path& file, std::optional<uint32_t> rows) {
 Vocabulary read_vocab_and_merges(const Path& folder) {
   Vocabulary vocabulary;
   vocabulary.file = folder / "merges.txt";
-  const std::string merges = io::read_text(vocabulary.file, kMaxVocabularyFileBytes);
+  const std::string merges = read_token_list(vocabulary.file);
   for (std::string_view rest = merges; !rest.empty();) {
     const std::string_view line = take_line(rest);
     if (line.empty() || line.starts_with("#version")) continue;
@@ -57,7 +65,7 @@ Vocabulary read_vocab_lines(const Path& file) {
   Vocabulary vocabulary;
   vocabulary.file = file;
   vocabulary.algorithm = Algorithm::word_piece;
-  const std::string lines = io::read_text(file, kMaxVocabularyFileBytes);
+  const std::string lines = read_token_list(file);
   for (std::string_view rest = lines; !rest.empty();) {
     vocabulary.put(vocabulary.tokens.size(), {.text = std::string(take_line(rest))});
   }
@@ -196,8 +204,19 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
   Vocabulary vocabulary = is_present(json_file) ? read_with_rules(files, json_file) : read_without_rules(files);
   if (!files.has_rules()) add_added_tokens(files, vocabulary);
 
+  for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    if (!is_utf8(vocabulary.tokens[id].text)) throw InputError(vocabulary.file, "token {} is not UTF-8", id);
+  }
   if (vocabulary.algorithm == Algorithm::byte_level_bpe) {
     vocabulary.pre_tokenizer = choose_pre_tokenizer(files, vocabulary.file);
+    // Many models name GPT-2's class, and have rules of their own only in tokenizer.json.
+    if (vocabulary.pre_tokenizer == "gpt-2" && !files.has_rules() && !files.request.pre_tokenizer &&
+        files.architecture != "gpt2" && files.architecture != "bert") {
+      notices.push_back(
+          fmt::format("{} is missing, so text is split by GPT-2's rules; if the model has others, copy "
+                      "that file in or give --pre-tokenizer NAME",
+                      json_file.string()));
+    }
   } else if (files.request.pre_tokenizer) {
     throw UsageError("--pre-tokenizer is for byte-level BPE, which {} is not", vocabulary.file.string());
   }

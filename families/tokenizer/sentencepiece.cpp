@@ -74,9 +74,6 @@ void read_normalizer_spec(protozero::pbf_reader spec, Vocabulary& vocabulary) {
 }  // namespace
 
 Vocabulary parse_sentencepiece(std::string_view bytes, const Path& origin) {
-  if (bytes.starts_with("version https://git-lfs")) {
-    throw InputError(origin, "is a Git LFS pointer, not the file itself; run `git lfs pull`");
-  }
   Vocabulary vocabulary;
   vocabulary.file = origin;
   vocabulary.algorithm = Algorithm::unigram;
