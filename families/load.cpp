@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "families/lora.h"
 #include "families/prequantized.h"
 #include "families/registry.h"
 #include "families/tokenizer/tokenizer.h"
+#include "families/vision/projector.h"
 #include "io/weights.h"
 
 namespace togguf::families {
@@ -19,6 +21,7 @@ std::optional<uint32_t> embedding_rows(const Model& model) {
 }  // namespace
 
 LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
+  if (is_adapter(folder, options)) return load_adapter(folder, options);
   const io::Json config = io::Json::load(folder / "config.json");
   const Family& family = find_family(config);
 
@@ -26,13 +29,18 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   Model& model = loaded.model;
   model.metadata.set("general.architecture", family.gguf_architecture);
   model.metadata.set("general.type", "model");
+  const auto read_tokenizer = [&] {
+    add_tokenizer({folder, config, embedding_rows(model), options.pre_tokenizer}, model.metadata, loaded.notices);
+  };
   {
-    // Ends before the tokenizer is read, so that the two never take memory together.
+    // Ends before the tokenizer is read, so that the two take memory together only for a projector, which may need it.
     const Checkpoint source(folder, config, logical_tensors(io::read_weights(folder), config), loaded.notices);
     family.convert(source, model);
+    if (options.projector) read_tokenizer();
+    convert_towers(source, options.projector, loaded);
     source.require_all_used(family.name);
   }
-  add_tokenizer({folder, config, embedding_rows(model), options.pre_tokenizer}, model.metadata, loaded.notices);
+  if (!options.projector) read_tokenizer();
   return loaded;
 }
 

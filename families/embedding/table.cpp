@@ -2,6 +2,13 @@
 
 namespace togguf::families {
 
-std::vector<Family> embedding_families() { return {}; }
+Convert bert, nomic_bert;
+
+std::vector<Family> embedding_families() {
+  return {
+      {"BERT", {"BertModel", "BertForMaskedLM", "BertForPreTraining"}, {"bert"}, "bert", bert},
+      {"Nomic BERT and its MoE", {"NomicBertModel"}, {"nomic_bert"}, "nomic-bert", nomic_bert},
+  };
+}
 
 }  // namespace togguf::families

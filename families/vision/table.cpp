@@ -2,6 +2,17 @@
 
 namespace togguf::families {
 
-std::vector<Family> vision_families() { return {}; }
+Convert deepseek_ocr, glm_ocr, qwen2_5_vl, qwen3_vl, qwen3_vl_moe;
+
+// The language models that were published only with a tower. projector.cpp lists the towers.
+std::vector<Family> vision_families() {
+  return {
+      {"DeepSeek-OCR", {"DeepseekOCRForCausalLM"}, {}, "deepseek2-ocr", deepseek_ocr},
+      {"GLM-OCR", {"GlmOcrForConditionalGeneration"}, {"glm_ocr"}, "glm4", glm_ocr},
+      {"Qwen2.5-VL", {"Qwen2_5_VLForConditionalGeneration"}, {"qwen2_5_vl"}, "qwen2vl", qwen2_5_vl},
+      {"Qwen3-VL", {"Qwen3VLForConditionalGeneration"}, {"qwen3_vl"}, "qwen3vl", qwen3_vl},
+      {"Qwen3-VL-MoE", {"Qwen3VLMoeForConditionalGeneration"}, {"qwen3_vl_moe"}, "qwen3vlmoe", qwen3_vl_moe},
+  };
+}
 
 }  // namespace togguf::families

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "families/config.h"
+#include "families/module.h"
+
+namespace togguf::families {
+
+// A model of BERT's kind, whose blocks normalize after each half. The constructor writes the architecture, the sizes
+// and the epsilon, and adds the embedding of token types.
+class Encoder : public Module {
+ public:
+  // `source` is the whole checkpoint. The heads that a model was pretrained with are dropped.
+  Encoder(const Checkpoint& source, Model& model, std::string_view architecture, const Config& config);
+
+  // Writes "ARCHITECTURE.key".
+  void set(std::string_view key, Value value) const;
+  // The blocks in `list`.N, which add under "blk.N".
+  std::vector<Module> layers(std::string_view list) const;
+  // Adds a layer norm of `place`, which the oldest checkpoints store as gamma and beta.
+  void add_norm(const Module& place, std::string_view name, std::string_view source_name) const;
+
+  uint64_t hidden;
+  uint64_t heads;
+  uint64_t feed_forward;
+
+ private:
+  uint32_t layer_count_;
+};
+
+}  // namespace togguf::families
