@@ -165,7 +165,8 @@ class TensorJoiner {
     const uint64_t per_word = 32 / scheme_.bits;
     const uint64_t rows = words.shape[0];
     uint64_t columns = words.shape[1] * per_word;
-    // Whole groups leave no padding. That spares a read for each of Kimi K2's 69,000 matrices.
+    // Words that make whole groups are taken to have no padding, which spares a read for each of Kimi K2's 69,000
+    // matrices. If they had some, the family would refuse the shape.
     const StoredTensor* true_shape = take(name, "_shape");
     if (true_shape && (!scheme_.block || columns % scheme_.block->columns != 0)) {
       require_stored_shape(*true_shape, {2});
