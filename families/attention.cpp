@@ -7,12 +7,6 @@ namespace {
 
 constexpr uint32_t kShortestUsefulContext = 1024;
 
-std::vector<bool> periodic_layers(uint32_t layers, uint32_t period) {
-  std::vector<bool> marked(layers);
-  for (uint32_t i = 0; i < layers; ++i) marked[i] = period == 0 || (i + 1) % period != 0;
-  return marked;
-}
-
 bool window_has_effect(const Config& config) {
   const auto window = config.get<uint32_t>("sliding_window", 0);
   return window != 0 && window < config.count("max_position_embeddings");
@@ -23,20 +17,24 @@ bool window_has_effect(const Config& config) {
 void add_attention(const Layer& layer, const AttentionOptions& options) {
   const Sizes& sizes = layer.sizes;
   const Module attention = layer.part(options.module);
-  for (const char part : {'q', 'k', 'v'}) {
+  for (const char part : options.parts) {
     const uint64_t heads = part == 'q' ? sizes.heads : sizes.kv_heads;
-    const uint64_t rows = heads * sizes.head;
+    const uint64_t rows = heads * sizes.head * (part == 'q' && options.gated_query ? 2 : 1);
+    const bool normed = options.qk_norm != QkNorm::none && part != 'v';
+    const auto scaled = [&](const View& view) {
+      return part == 'q' && options.query_scale != 1 ? view.times(options.query_scale) : view;
+    };
     const auto add = [&](std::string_view kind, const Shape& shape) {
-      const View view = attention.take(fmt::format("{}_proj.{}", part, kind), shape);
-      const bool reordered = options.interleave_rope && part != 'v';
-      layer.add(fmt::format("attn_{}.{}", part, kind), reordered ? interleave_halves(view, heads) : view);
+      View view = attention.take(fmt::format("{}_proj.{}", part, kind), shape);
+      if (options.interleave_rope && part != 'v') view = interleave_halves(view, heads);
+      layer.add(fmt::format("attn_{}.{}", part, kind), normed ? view : scaled(view));
     };
     add("weight", {rows, sizes.hidden});
     if (options.qkv_bias) add("bias", {rows});
-    if (options.qk_norm != QkNorm::none && part != 'v') {
-      layer.add_norm(fmt::format("attn_{}_norm", part),
-                     fmt::format("{}.{}_{}", options.module, part, options.norm_suffix),
-                     {options.qk_norm == QkNorm::whole ? rows : sizes.head});
+    if (normed) {
+      const View norm = layer.take_norm(fmt::format("{}.{}_{}", options.module, part, options.norm_suffix),
+                                        {options.qk_norm == QkNorm::whole ? rows : sizes.head});
+      layer.add(fmt::format("attn_{}_norm.weight", part), scaled(norm));
     }
   }
   attention.copy_weight("attn_output", options.output, {sizes.hidden, sizes.heads * sizes.head}, options.output_bias);
@@ -60,6 +58,12 @@ void require_square_attention(const Decoder& decoder) {
   }
 }
 
+std::vector<bool> periodic_layers(uint32_t layers, uint32_t period) {
+  std::vector<bool> marked(layers);
+  for (uint32_t i = 0; i < layers; ++i) marked[i] = period == 0 || (i + 1) % period != 0;
+  return marked;
+}
+
 std::vector<bool> sliding_layers(const Decoder& decoder, uint32_t period) {
   if (!decoder.config().has("layer_types")) return periodic_layers(decoder.layer_count(), period);
   return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");
@@ -74,11 +78,13 @@ uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked) {
   return period;
 }
 
-void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding) {
+void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period) {
   const uint32_t period = period_of(decoder, sliding);
   if (period == 1) throw decoder.config().unsupported("layer_types", "needs a sliding layer in this family");
   decoder.set("attention.sliding_window", decoder.config().count("sliding_window"));
-  decoder.set("attention.sliding_window_pattern", period);
+  // Ollama reads this key only as a list. llama.cpp reads it only as a number, and otherwise takes the usual period.
+  const bool usual = sliding == periodic_layers(decoder.layer_count(), usual_period);
+  decoder.set("attention.sliding_window_pattern", usual ? Value(sliding) : Value(period));
 }
 
 void require_full_attention(const Decoder& decoder) {

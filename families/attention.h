@@ -18,6 +18,9 @@ struct AttentionOptions {
   bool qkv_bias = false;
   bool output_bias = false;
   QkNorm qk_norm = QkNorm::none;
+  bool gated_query = false;        // q_proj holds a gate for the output beside each head's query
+  float query_scale = 1;           // folded into the query's norm if there is one, or else into its projection
+  std::string_view parts = "qkv";  // the projections that the layer has
   std::string_view module = "self_attn";
   std::string_view output = "o_proj";
   std::string_view norm_suffix = "norm";  // of q_norm and k_norm
@@ -35,15 +38,17 @@ View interleave_halves(const View& projection, uint64_t heads);
 // For architectures whose loader takes the heads to add up to the hidden state's width.
 void require_square_attention(const Decoder& decoder);
 
-// Which layers slide: layer_types, or else all but the last of each `period`.
+// Marks all but the last of each `period` layers, or all if it is 0.
+std::vector<bool> periodic_layers(uint32_t layers, uint32_t period);
+
+// Which layers slide: those that layer_types names, or else the periodic ones.
 std::vector<bool> sliding_layers(const Decoder& decoder, uint32_t period);
 
-// The period that llama.cpp needs to mark the same layers: all but the last of each period, or all if it is 0.
-// Any other pattern is refused in the name of layer_types.
+// The period that marks these layers. Any other pattern is refused in the name of layer_types.
 uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked);
 
-// Writes the window and the period of an architecture that always has sliding layers.
-void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding);
+// Writes the window and its layers, of which there must be one. `usual_period` is llama.cpp's for the architecture.
+void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period);
 
 // For architectures without a window in llama.cpp. Refuses Qwen's use_sliding_window if it reaches any layer.
 void require_full_attention(const Decoder& decoder);

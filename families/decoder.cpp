@@ -40,7 +40,11 @@ void Layer::add_norm(std::string_view name, std::string_view source_name) const 
 }
 
 void Layer::add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const {
-  add(fmt::format("{}.weight", name), offset_norm(under(source_name).take("weight", shape), norm_offset));
+  add(fmt::format("{}.weight", name), take_norm(source_name, shape));
+}
+
+View Layer::take_norm(std::string_view source_name, const Shape& shape) const {
+  return offset_norm(under(source_name).take("weight", shape), norm_offset);
 }
 
 Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view architecture, const DecoderOptions& options)
@@ -48,7 +52,7 @@ Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view archit
       whole_(source),
       config_(source.text_config(), options.defaults),
       architecture_(architecture),
-      layer_count_(config_.count("num_hidden_layers")),
+      layer_count_(options.layer_count ? *options.layer_count : config_.count("num_hidden_layers")),
       norm_offset_(options.norm_offset) {
   if (layer_count_ > kMaxLayers) {
     throw config_.unsupported("num_hidden_layers", fmt::format("supports at most {}", kMaxLayers));
@@ -82,6 +86,14 @@ void Decoder::set(std::string_view key, Value value) const {
 void Decoder::set_count(std::string_view key, uint64_t count) const {
   if (!std::in_range<uint32_t>(count)) throw InputError(config_.json().file(), "implies a {} of {}", key, count);
   set(key, static_cast<uint32_t>(count));
+}
+
+void Decoder::set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count,
+                           uint64_t otherwise) const {
+  std::vector<uint32_t> counts;
+  counts.reserve(marked.size());
+  for (const bool mark : marked) counts.push_back(mark ? count : otherwise);
+  set(key, counts);
 }
 
 std::vector<Layer> Decoder::layers() const {
@@ -124,7 +136,8 @@ void add_embeddings(const Decoder& decoder, const EmbeddingOptions& options) {
   const Checkpoint head = whole.under_any({"lm_head", "language_model.lm_head", "model.language_model.lm_head"});
   const Checkpoint embedding = decoder.under(options.embedding);
   // transformers 4 reads the flag from the language model's config, and 5 from the outer one.
-  const bool tied = decoder.config().flag("tie_word_embeddings") || whole.config().get("tie_word_embeddings", false);
+  const auto inner_flag = decoder.config().find({"tie_embedding", "tie_word_embeddings"});
+  const bool tied = (inner_flag && inner_flag->as<bool>()) || whole.config().get("tie_word_embeddings", false);
   if (options.head == Head::none) head.drop_all();
   const auto [input, output] = options.head == Head::none ? Vocabulary{embedding.take("weight", shape)}
                                                           : take_vocabulary(embedding, head, shape, tied);

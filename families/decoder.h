@@ -28,6 +28,7 @@ class Layer : public Module {
   // Adds NAME.weight of an RMS norm, as wide as the hidden state unless a shape is given.
   void add_norm(std::string_view name, std::string_view source_name) const;
   void add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const;
+  View take_norm(std::string_view source_name, const Shape& shape) const;
 
   uint32_t index;
   Sizes sizes;  // the decoder's, for a family to change where its layers differ
@@ -43,6 +44,8 @@ struct DecoderOptions {
   Activation activation = Activation::silu;
   // 1 where the model's norms multiply by 1 + weight. llama.cpp's never do.
   float norm_offset = 0;
+  // For a config that implies num_hidden_layers without stating it.
+  std::optional<uint32_t> layer_count;
 };
 
 // A language model in transformers' usual layout, found under text_config and any prefix. The constructor writes the
@@ -62,6 +65,8 @@ class Decoder : public Module {
   void set(std::string_view key, Value value) const;
   // The same as a u32, which is how llama.cpp reads every count.
   void set_count(std::string_view key, uint64_t count) const;
+  // Writes a count for each layer: `count` where it is marked, and `otherwise` elsewhere.
+  void set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count, uint64_t otherwise) const;
 
   std::vector<Layer> layers() const;
   // For a layer past the declared ones, or stored elsewhere.

@@ -10,6 +10,10 @@ void Module::copy(std::string_view name, std::string_view source_name, const Sha
   add(name, take(source_name, shape));
 }
 
+void Module::copy_or_zeros(std::string_view name, std::string_view source_name, const Shape& shape, bool stored) const {
+  add(name, stored ? take(source_name, shape) : View::filled(shape, 0));
+}
+
 void Module::copy_weight(std::string_view name, std::string_view source_name, const Shape& shape, bool bias) const {
   copy(fmt::format("{}.weight", name), fmt::format("{}.weight", source_name), shape);
   if (bias) copy(fmt::format("{}.bias", name), fmt::format("{}.bias", source_name), {shape.at(0)});

@@ -23,6 +23,8 @@ class Module : public Checkpoint {
   void add(std::string_view name, View view, std::optional<TensorType> fixed_type = std::nullopt) const;
   void copy(std::string_view name, std::string_view source_name, const Shape& shape) const;
 
+  // For a bias that llama.cpp insists on, and that the model has only if `stored`.
+  void copy_or_zeros(std::string_view name, std::string_view source_name, const Shape& shape, bool stored) const;
   // Copies NAME.weight and, if asked, NAME.bias, which has the size of the weight's first axis.
   void copy_weight(std::string_view name, std::string_view source_name, const Shape& shape, bool bias = false) const;
 

@@ -7,20 +7,29 @@ std::vector<Layer> prediction_layers(const Decoder& decoder) {
   for (uint32_t i = decoder.layer_count(); i < kMaxLayers && decoder.layer(i).has("eh_proj.weight"); ++i) {
     layers.push_back(decoder.layer(i));
   }
-  const auto declared = decoder.config().find({"num_nextn_predict_layers", "num_mtp_layers"});
-  if (declared && declared->as<uint32_t>() > layers.size()) {
-    decoder.notice(fmt::format(
-        "config.json declares {} next-token-prediction layer(s), but the checkpoint has weights for {}; converting "
-        "without the rest",
-        declared->as<uint32_t>(), layers.size()));
-  }
+  note_missing_prediction_layers(decoder, layers.size());
   return layers;
 }
 
+void note_missing_prediction_layers(const Decoder& decoder, size_t stored) {
+  const auto declared = decoder.config().find({"num_nextn_predict_layers", "num_mtp_layers", "mtp_num_hidden_layers"});
+  if (declared && declared->as<uint32_t>() > stored) {
+    decoder.notice(fmt::format(
+        "config.json declares {} next-token-prediction layer(s), but the checkpoint has weights for {}; converting "
+        "without the rest",
+        declared->as<uint32_t>(), stored));
+  }
+}
+
 void drop_prediction_layers(const Decoder& decoder) {
-  const std::vector<Layer> layers = prediction_layers(decoder);
-  for (const Layer& layer : layers) layer.drop_all();
-  if (!layers.empty()) decoder.notice("left out the next-token-prediction layers, which llama.cpp does not load");
+  // Qwen and Nemotron keep theirs apart from the model's own.
+  std::vector<Checkpoint> places = {decoder.whole_checkpoint().under("mtp")};
+  if (places[0].empty()) {
+    const std::vector<Layer> layers = prediction_layers(decoder);
+    places.assign(layers.begin(), layers.end());
+  }
+  for (const Checkpoint& place : places) place.drop_all();
+  if (!places.empty()) decoder.notice("left out the next-token-prediction layers, which llama.cpp does not load");
 }
 
 std::vector<Layer> layers_with_prediction(const Decoder& decoder) {

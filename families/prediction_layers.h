@@ -13,6 +13,9 @@ std::vector<Layer> prediction_layers(const Decoder& decoder);
 // For architectures that llama.cpp loads without them.
 void drop_prediction_layers(const Decoder& decoder);
 
+// The notice for a checkpoint that has fewer of them than its config declares.
+void note_missing_prediction_layers(const Decoder& decoder, size_t stored);
+
 // For architectures that llama.cpp loads with them: counts them as blocks and adds their nextn.* tensors. Returns all
 // layers, these last, for the family to add what every block has.
 std::vector<Layer> layers_with_prediction(const Decoder& decoder);

@@ -14,11 +14,12 @@ constexpr uint64_t kMaxRotaryDimensions = 1 << 16;
 constexpr float kBetaFast = 32;
 constexpr float kBetaSlow = 1;
 
-Rope rope_from(const Decoder& decoder, const io::Json& stated, std::string_view base_key) {
+Rope rope_from(const Decoder& decoder, const io::Json& stated, std::string_view layer_type, std::string_view base_key) {
   const Config& config = decoder.config();
   const Config parameters(stated);
   // A rope_scaling that someone added to a config of transformers 5 leaves the rest in rope_parameters.
-  const io::Json beside = config.find("rope_parameters").value_or(io::Json());
+  const io::Json all = config.find("rope_parameters").value_or(io::Json());
+  const io::Json beside = all.find(layer_type).value_or(all);
   const auto setting = [&](std::string_view key, std::string_view outer_key) {
     if (auto found = parameters.find(key)) return found;
     return beside.has(key) ? beside.find(key) : config.find(outer_key);
@@ -154,7 +155,7 @@ void add_long_rope(const Decoder& decoder, const Rope& rope, uint32_t dimensions
 
 Rope read_rope(const Decoder& decoder) {
   const io::Json stated = stated_rope(decoder.config());
-  return rope_from(decoder, stated.find("full_attention").value_or(stated), "rope_theta");
+  return rope_from(decoder, stated.find("full_attention").value_or(stated), "full_attention", "rope_theta");
 }
 
 std::optional<Rope> read_sliding_rope(const Decoder& decoder) {
@@ -162,7 +163,7 @@ std::optional<Rope> read_sliding_rope(const Decoder& decoder) {
   const std::string_view base_key = config.has("rope_local_base_freq") ? "rope_local_base_freq" : "rope_theta";
   for (const std::string_view key : {"rope_scaling", "rope_parameters"}) {
     const auto stated = config.find(key).value_or(io::Json()).find("sliding_attention");
-    if (stated) return rope_from(decoder, *stated, base_key);
+    if (stated) return rope_from(decoder, *stated, "sliding_attention", base_key);
   }
   if (!config.has("rope_local_base_freq")) return std::nullopt;
   return Rope{Config(io::Json()), "default", config.positive(base_key), 1};
@@ -202,6 +203,12 @@ void add_rope(const Decoder& decoder, const Rope& rope, const RopeOptions& optio
   } else {
     throw unsupported_scaling(rope);
   }
+}
+
+void add_sliding_rope(const Decoder& decoder, const Rope& sliding) {
+  if (sliding.type != "default") throw unsupported_scaling(sliding);
+  sliding.parameters.require_number("partial_rotary_factor", 1);
+  decoder.set("rope.freq_base_swa", sliding.base);
 }
 
 Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options, std::vector<int32_t> default_sections) {

@@ -35,7 +35,10 @@ struct RopeOptions {
 Rope add_rope(const Decoder& decoder, const RopeOptions& options = {});
 void add_rope(const Decoder& decoder, const Rope& rope, const RopeOptions& options);
 
-// The same, and rope.dimension_sections from mrope_section or else `default_sections`.
+// For architectures whose sliding layers turn whole heads, unscaled, at a base of their own.
+void add_sliding_rope(const Decoder& decoder, const Rope& sliding);
+
+// As add_rope, and rope.dimension_sections from mrope_section or else `default_sections`.
 Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options = {},
                          std::vector<int32_t> default_sections = {});
 

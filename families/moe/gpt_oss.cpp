@@ -35,14 +35,14 @@ void gpt_oss(const Checkpoint& source, Model& model) {
   decoder.config().require_number("swiglu_alpha", 1.702);
   const bool bias = decoder.config().flag("attention_bias");
   const Experts experts = declare_experts(decoder, "intermediate_size");
-  add_sliding_window(decoder, sliding_layers(decoder, 2));
+  add_sliding_window(decoder, sliding_layers(decoder, 2), 2);
   add_rope(decoder, {.inexact_yarn = true});
   add_embeddings(decoder, {.head = Head::required});
 
   for (const Layer& layer : decoder.layers()) {
     layer.add_norm("attn_norm", "input_layernorm");
-    add_attention(layer, {.qkv_bias = bias, .output_bias = bias});
-    if (!bias) layer.add("attn_output.bias", View::filled({layer.sizes.hidden}, 0));  // llama.cpp insists on it
+    add_attention(layer, {.qkv_bias = bias});
+    layer.copy_or_zeros("attn_output.bias", "self_attn.o_proj.bias", {layer.sizes.hidden}, bias);
     layer.copy("attn_sinks.weight", "self_attn.sinks", {layer.sizes.heads});
     layer.add_norm("post_attention_norm", "post_attention_layernorm");
     layer.copy_weight("ffn_gate_inp", "mlp.router", {experts.count, layer.sizes.hidden}, true);

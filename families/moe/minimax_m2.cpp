@@ -35,9 +35,8 @@ void minimax_m2(const Checkpoint& source, Model& model) {
     add_normed_attention(layer, {.qk_norm = QkNorm::whole});
     const std::string_view block = sparse_block(layer);
     add_experts(layer, experts, {.module = block, .names = kNumberedProjections});
-    layer.add("exp_probs_b.bias", config.get("use_routing_bias", true)
-                                      ? layer.under(block).take("e_score_correction_bias", {experts.count})
-                                      : View::filled({experts.count}, 0));
+    layer.part(block).copy_or_zeros("exp_probs_b.bias", "e_score_correction_bias", {experts.count},
+                                    config.get("use_routing_bias", true));
   }
 }
 

@@ -1,0 +1,57 @@
+#include "families/attention.h"
+#include "families/feed_forward.h"
+#include "families/rope.h"
+
+namespace togguf::families {
+namespace {
+
+// Attention and the feed-forward network run side by side, after one layer norm.
+void add_cohere(const Decoder& decoder) {
+  const Config& config = decoder.config();
+  const Sizes& sizes = decoder.sizes;
+  config.require_flag("attention_bias", false);
+  require_square_attention(decoder);
+  decoder.set("attention.layer_norm_epsilon", config.positive("layer_norm_eps"));
+  decoder.set("logit_scale", config.positive("logit_scale"));
+  decoder.set("rope.scaling.type", "none");
+  add_rope(decoder);
+  add_embeddings(decoder, {.head = Head::tied});
+
+  for (const Layer& layer : decoder.layers()) {
+    layer.add_norm("attn_norm", "input_layernorm");
+    add_attention(layer);
+    if (config.flag("use_qk_norm")) {
+      layer.add_norm("attn_q_norm", "self_attn.q_norm", {sizes.heads, sizes.head});
+      layer.add_norm("attn_k_norm", "self_attn.k_norm", {sizes.kv_heads, sizes.head});
+    }
+    add_feed_forward(layer);
+  }
+}
+
+}  // namespace
+
+void command_r(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 256000, "max_position_embeddings": 8192, "layer_norm_eps": 1e-5, "rope_theta": 500000,
+    "logit_scale": 0.0625, "tie_word_embeddings": true})";
+  const Decoder decoder(source, model, "command-r", {.defaults = kDefaults});
+  if (decoder.config().flag("use_qk_norm") != (decoder.layer_count() >= 64)) {
+    throw decoder.config().unsupported("use_qk_norm",
+                                       "normalizes queries and keys just when there are 64 layers or more");
+  }
+  // The first release states its real context length only here.
+  decoder.set("context_length", decoder.config().count({"model_max_length", "max_position_embeddings"}));
+  add_cohere(decoder);
+}
+
+void command_r7b(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 256000, "max_position_embeddings": 8192, "layer_norm_eps": 1e-5, "rope_theta": 10000,
+    "logit_scale": 0.0625, "tie_word_embeddings": true, "sliding_window": 4096})";
+  const Decoder decoder(source, model, "cohere2", {.defaults = kDefaults});
+  decoder.config().require_flag("use_qk_norm", false);
+  add_sliding_window(decoder, sliding_layers(decoder, decoder.config().get<uint32_t>("sliding_window_pattern", 4)), 4);
+  add_cohere(decoder);
+}
+
+}  // namespace togguf::families
