@@ -35,6 +35,10 @@ void gemma4_tower(const TowerJob& job) {
   tower.set_activation(config.at("hidden_activation"));
   tower.set_normalization();
 
+  tower.notice(
+      "llama.cpp build 9222 normalizes after Gemma 4's image projection instead of before it, so its image embeddings "
+      "there have other lengths than the source model's; no projector file can prevent that");
+
   tower.add("v.patch_embd.weight", patch_convolution(tower, tower.under("patch_embedder.input_proj")));
   tower.copy("v.position_embd.weight", "patch_embedder.position_embedding_table",
              {2, config.count("position_embedding_size"), hidden});

@@ -14,6 +14,10 @@ void glm_ocr_tower(const TowerJob& job) {
   tower.set_activation(config.at("hidden_act"));
   tower.set_normalization();
 
+  tower.notice(
+      "llama.cpp build 9222 normalizes each image patch, which GLM-OCR does not, so its image embeddings there differ "
+      "from the source model's; no projector file can prevent that");
+
   add_two_frame_patches(tower, true);
   for (const Module& block : tower.blocks("blocks")) {
     add_block(tower, block, {.names = Projections(), .bias = config.flag("attention_bias"), .norm_bias = false});

@@ -1,0 +1,40 @@
+#include <cmath>
+
+#include "families/dense/gemma_parts.h"
+#include "families/embedding/sentence_modules.h"
+#include "families/registry.h"
+#include "families/rope.h"
+
+namespace togguf::families {
+
+Convert gemma3;
+
+// Gemma 3 without a head. EmbeddingGemma attends both ways, and its window reaches half its width to each side.
+void embedding_gemma(const Checkpoint& source, Model& model) {
+  if (!source.config().get("use_bidirectional_attention", false)) {
+    gemma3(source, model);
+    return add_sentence_modules(source, model);
+  }
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 262208, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
+    "rms_norm_eps": 1e-6, "rope_theta": 1000000, "rope_local_base_freq": 10000, "query_pre_attn_scalar": 256,
+    "sliding_window": 4096})";
+  const Decoder decoder(source, model, "gemma-embedding",
+                        {.defaults = kDefaults, .activation = Activation::gelu, .norm_offset = 1});
+  const Config& config = decoder.config();
+  config.require_flag("attention_bias", false);
+  if (config.has("attn_logit_softcapping")) throw config.unsupported("attn_logit_softcapping", "has none here");
+  add_rope(decoder);
+  add_sliding_window(decoder, sliding_layers(decoder, config.get<uint32_t>("sliding_window_pattern", 6)), 6);
+  add_gemma_sliding_rope(decoder);
+  add_embeddings(decoder, {.head = Head::none});
+
+  // llama.cpp divides scores by the root of the head's width, whatever the config says.
+  const float scale = std::sqrt(static_cast<float>(decoder.sizes.head) / config.positive("query_pre_attn_scalar"));
+  for (const Layer& layer : decoder.layers()) {
+    add_gemma_block(layer, {.qk_norm = QkNorm::per_head, .query_scale = scale});
+  }
+  add_embedding_output(source, model);
+}
+
+}  // namespace togguf::families
