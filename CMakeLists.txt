@@ -28,6 +28,7 @@ add_executable(togguf cli/main.cpp)
 target_link_libraries(togguf PRIVATE togguf_cli)
 if(NOT TOGGUF_SANITIZE) # AddressSanitizer cannot see into mimalloc.
   target_link_libraries(togguf PRIVATE mimalloc)
+  target_compile_definitions(togguf PRIVATE TOGGUF_MIMALLOC)
 endif()
 
 if(TOGGUF_BUILD_TESTS)

@@ -112,11 +112,15 @@ std::string read_text(const Path& path, uint64_t limit) {
   return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
-void rename_durably(const Path& from, const Path& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) throw SystemError(from, "rename it to " + to.string());
-  const File folder(folder_of(to), O_RDONLY | O_DIRECTORY);
+void sync_folder(const Path& path) {
+  const File folder(path, O_RDONLY | O_DIRECTORY);
   // Some network file systems cannot flush a folder.
   if (fsync(folder.descriptor()) != 0 && errno != EINVAL) throw SystemError(folder.path(), "flush to disk");
+}
+
+void rename_durably(const Path& from, const Path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) throw SystemError(from, "rename it to " + to.string());
+  sync_folder(folder_of(to));
 }
 
 Path replacement_path(const Path& path) { return path.string() + ".new"; }

@@ -48,6 +48,8 @@ std::string read_file(const Path& path, uint64_t limit);
 // As Python reads text: without a byte order mark, and with "\n" for "\r\n" and "\r".
 std::string read_text(const Path& path, uint64_t limit);
 
+// Makes the folder's list of names survive a power cut.
+void sync_folder(const Path& path);
 // Renames, and makes the new name survive a power cut.
 void rename_durably(const Path& from, const Path& to);
 // `path` holds its old bytes or the new ones at any moment. Works through replacement_path(path).

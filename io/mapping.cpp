@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <mutex>
+#include <random>
 
 #include "io/transfer_queue.h"
 
@@ -42,7 +43,9 @@ bool is_cached(const ByteRange& range) {
   posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM);
   char byte = 0;
   const iovec target = {&byte, 1};
-  return preadv2(file.descriptor(), &target, 1, range.offset + range.size / 2, RWF_NOWAIT) == 1;
+  // A miss starts reading that page, so the same spot would pass for cached in the next run.
+  const uint64_t spot = range.offset + std::random_device()() % range.size;
+  return preadv2(file.descriptor(), &target, 1, spot, RWF_NOWAIT) == 1;
 }
 
 }  // namespace

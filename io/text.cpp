@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 namespace togguf {
 
@@ -32,6 +33,20 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   std::string result;
   for (const std::string& item : items) result.append(&item == items.data() ? "" : separator).append(item);
   return result;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> items;
+  for (size_t start = 0; start <= text.size(); start += items.back().size() + 1) {
+    items.emplace_back(text.substr(start, text.find(separator, start) - start));
+  }
+  return items;
+}
+
+std::optional<uint64_t> parse_whole_number(std::string_view text) {
+  uint64_t number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
 }
 
 std::string format_bytes(uint64_t bytes) {

@@ -5,7 +5,7 @@
 #include "io/machine.h"
 #include "io/shape.h"
 #include "io/transfer_queue.h"
-#include "pipeline/read_set.h"
+#include "pipeline/buffer_layout.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -26,16 +26,16 @@ void add_demand(Demand& demand, uint64_t bytes) {
 
 }  // namespace
 
-Survey survey(const Workload& workload) {
+Survey survey(size_t job_count, const std::function<JobNeeds(size_t job)>& needs_of) {
   constexpr size_t kSamples = 16;
   Survey result;
-  const size_t sample_step = divide_up(workload.job_count(), kSamples);
-  for (size_t job = 0; job < workload.job_count(); ++job) {
-    const JobNeeds needs = workload.needs(job);
-    const ReadSet reads(needs.reads);
+  const size_t sample_step = divide_up(job_count, kSamples);
+  for (size_t job = 0; job < job_count; ++job) {
+    const JobNeeds needs = needs_of(job);
+    const BufferLayout reads(needs.reads);
     add_demand(result.reads, reads.buffer_bytes());
     add_demand(result.buffers, round_up(needs.buffer_bytes, io::block_size()));
-    result.source_bytes += reads.source_bytes();
+    result.source_bytes += reads.file_bytes();
     if (job % sample_step == 0 && !reads.extents().empty()) result.sample_reads.push_back(reads.extents()[0].range);
   }
   return result;

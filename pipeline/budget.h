@@ -19,7 +19,7 @@ struct Survey {
   std::vector<io::ByteRange> sample_reads;  // spread over the jobs
 };
 
-Survey survey(const Workload& workload);
+Survey survey(size_t job_count, const std::function<JobNeeds(size_t job)>& needs_of);
 
 struct Budget {
   unsigned threads = 1;

@@ -12,9 +12,9 @@ SourceReader::SourceReader(std::span<std::byte> region, bool mapped)
   if (mapped) guard_.emplace(region);
 }
 
-std::optional<SourceReader::OpenFiles> SourceReader::open(const ReadSet& reads, bool insists) {
+std::optional<SourceReader::OpenFiles> SourceReader::open(const BufferLayout& reads, bool insists) {
   OpenFiles files;
-  for (const ReadSet::Extent& extent : reads.extents()) {
+  for (const BufferLayout::Extent& extent : reads.extents()) {
     const io::SourceFile& source = *extent.range.file;
     if (!open_.contains(&source)) {
       if (open_.size() >= most_open_)
@@ -29,11 +29,11 @@ std::optional<SourceReader::OpenFiles> SourceReader::open(const ReadSet& reads, 
   return files;
 }
 
-std::vector<io::Transfer> SourceReader::transfers(const ReadSet& reads, const OpenFiles& files,
+std::vector<io::Transfer> SourceReader::transfers(const BufferLayout& reads, const OpenFiles& files,
                                                   std::span<std::byte> place) const {
   std::vector<io::Transfer> transfers;
   for (size_t i = 0; i < files.size(); ++i) {
-    const ReadSet::Extent& extent = reads.extents()[i];
+    const BufferLayout::Extent& extent = reads.extents()[i];
     const std::span<std::byte> target = place.subspan(extent.place, extent.aligned_size());
     if (guard_) io::map_at(target, *files[i], extent.aligned_offset());
     transfers.push_back({.kind = guard_ ? io::Transfer::Kind::populate : io::Transfer::Kind::read,
@@ -46,9 +46,9 @@ std::vector<io::Transfer> SourceReader::transfers(const ReadSet& reads, const Op
   return transfers;
 }
 
-void SourceReader::require_intact(const ReadSet& reads) const {
+void SourceReader::require_intact(const BufferLayout& reads) const {
   if (!guard_ || !guard_->tripped() || reads.extents().empty()) return;
-  for (const ReadSet::Extent& extent : reads.extents()) extent.range.file->require_unchanged();
+  for (const BufferLayout::Extent& extent : reads.extents()) extent.range.file->require_unchanged();
   throw InputError(io::folder_of(reads.extents()[0].range.file->path),
                    "a mapped file here could no longer be read; it was cut short, or the disk is failing");
 }

@@ -8,7 +8,7 @@
 
 #include "io/mapping.h"
 #include "io/transfer_queue.h"
-#include "pipeline/read_set.h"
+#include "pipeline/buffer_layout.h"
 
 namespace togguf::pipeline {
 
@@ -21,12 +21,13 @@ class SourceReader {
 
   // The file of each extent, which stays open while the result lives. Nothing if that would open too many, unless the
   // caller `insists`. For one thread only.
-  std::optional<OpenFiles> open(const ReadSet& reads, bool insists);
+  std::optional<OpenFiles> open(const BufferLayout& reads, bool insists);
 
   // The rest is thread-safe. `place` is a part of the region.
-  std::vector<io::Transfer> transfers(const ReadSet& reads, const OpenFiles& files, std::span<std::byte> place) const;
+  std::vector<io::Transfer> transfers(const BufferLayout& reads, const OpenFiles& files,
+                                      std::span<std::byte> place) const;
   // Throws if what was computed from `reads` may have seen a mapped file shrink.
-  void require_intact(const ReadSet& reads) const;
+  void require_intact(const BufferLayout& reads) const;
   void drop(std::span<std::byte> place) const noexcept;
 
  private:

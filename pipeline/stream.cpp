@@ -25,7 +25,7 @@ using StreamClock = std::chrono::steady_clock;
 // One job on its way through the graph.
 struct Flight {
   size_t job;
-  ReadSet reads;
+  BufferLayout reads;
   uint64_t buffer_bytes;
   SourceReader::OpenFiles files;
   std::span<std::byte> source;
@@ -111,7 +111,7 @@ class Stream {
   std::unique_ptr<Flight> admit(size_t job) {
     const JobNeeds needs = workload_.needs(job);
     std::unique_ptr<Flight> flight(
-        new Flight{job, ReadSet(needs.reads), round_up(needs.buffer_bytes, io::block_size())});
+        new Flight{job, BufferLayout(needs.reads), round_up(needs.buffer_bytes, io::block_size())});
     const uint64_t source_bytes = flight->reads.buffer_bytes();
     for (size_t most_in_flight = SIZE_MAX;;) {
       size_t others = 0;
@@ -170,8 +170,8 @@ class Stream {
   Flight* compute(Flight* flight) noexcept {
     if (failed_) flight->failed = true;
     attempt(*flight, [&] {
-      flight->writes =
-          workload_.compute(flight->job, flight->reads.pointers(flight->source.data()), flight->buffer.data());
+      const std::vector<std::byte*> reads = flight->reads.pointers(flight->source.data());
+      flight->writes = workload_.compute(flight->job, reads, flight->buffer.data());
       reader_.require_intact(flight->reads);
     });
     reader_.drop(flight->source);
@@ -187,7 +187,7 @@ class Stream {
     attempt(*flight, [&] { workload_.finished(flight->job, flight->writes); });
     const std::lock_guard lock(mutex_);
     buffers_.give_back(flight->buffer);
-    report_.bytes_read += flight->reads.source_bytes();
+    report_.bytes_read += flight->reads.file_bytes();
     --in_flight_;
     room_.notify_one();
   }
@@ -248,7 +248,7 @@ std::string_view name_of(Stage stage) {
 }
 
 StreamReport stream(Workload& workload, const StreamOptions& options) {
-  const Survey work = survey(workload);
+  const Survey work = survey(workload.job_count(), [&workload](size_t job) { return workload.needs(job); });
   const Budget budget = choose_budget(work, options, io::resident_bytes());
   const bool mapped =
       options.io == IoMode::mmap || (options.io == IoMode::automatic && io::mostly_cached(work.sample_reads));

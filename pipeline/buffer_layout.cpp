@@ -1,4 +1,4 @@
-#include "pipeline/read_set.h"
+#include "pipeline/buffer_layout.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,11 +8,13 @@
 
 namespace togguf::pipeline {
 
-uint64_t ReadSet::Extent::aligned_offset() const { return round_down(range.offset, io::block_size()); }
+uint64_t BufferLayout::Extent::aligned_offset() const { return round_down(range.offset, io::block_size()); }
 
-uint64_t ReadSet::Extent::aligned_size() const { return round_up(range.end(), io::block_size()) - aligned_offset(); }
+uint64_t BufferLayout::Extent::aligned_size() const {
+  return round_up(range.end(), io::block_size()) - aligned_offset();
+}
 
-ReadSet::ReadSet(std::span<const io::ByteRange> ranges) : places_(ranges.size()) {
+BufferLayout::BufferLayout(std::span<const io::ByteRange> ranges) : places_(ranges.size()) {
   std::vector<size_t> order(ranges.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t index) { return std::tie(ranges[index].file, ranges[index].offset); });
@@ -20,7 +22,7 @@ ReadSet::ReadSet(std::span<const io::ByteRange> ranges) : places_(ranges.size())
     const io::ByteRange& range = ranges[index];
     if (range.size == 0) continue;
     if (extents_.empty() || extents_.back().range.file != range.file || extents_.back().range.end() < range.offset) {
-      extents_.push_back({range, buffer_bytes()});
+      extents_.push_back({range, buffer_bytes(), index});
     }
     Extent& extent = extents_.back();
     extent.range.size = std::max(extent.range.end(), range.end()) - extent.range.offset;
@@ -28,18 +30,18 @@ ReadSet::ReadSet(std::span<const io::ByteRange> ranges) : places_(ranges.size())
   }
 }
 
-uint64_t ReadSet::buffer_bytes() const {
+uint64_t BufferLayout::buffer_bytes() const {
   return extents_.empty() ? 0 : extents_.back().place + extents_.back().aligned_size();
 }
 
-uint64_t ReadSet::source_bytes() const {
+uint64_t BufferLayout::file_bytes() const {
   uint64_t bytes = 0;
   for (const Extent& extent : extents_) bytes += extent.range.size;
   return bytes;
 }
 
-std::vector<const std::byte*> ReadSet::pointers(const std::byte* buffer) const {
-  std::vector<const std::byte*> pointers;
+std::vector<std::byte*> BufferLayout::pointers(std::byte* buffer) const {
+  std::vector<std::byte*> pointers;
   pointers.reserve(places_.size());
   for (const uint64_t place : places_) pointers.push_back(buffer + place);
   return pointers;

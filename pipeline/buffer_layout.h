@@ -9,24 +9,26 @@
 
 namespace togguf::pipeline {
 
-// Lays a job's reads out in one buffer: ranges that touch are joined, and each is widened to whole blocks.
-class ReadSet {
+// Lays a job's reads, or its writes, out in one buffer: ranges that touch are joined, and each is widened to whole
+// blocks.
+class BufferLayout {
  public:
   struct Extent {
     io::ByteRange range;
-    uint64_t place;  // in the buffer, of the range's first block
+    uint64_t place;      // in the buffer, of the range's first block
+    size_t first_range;  // its index among those given
 
     uint64_t aligned_offset() const;
     uint64_t aligned_size() const;
   };
 
-  explicit ReadSet(std::span<const io::ByteRange> ranges);
+  explicit BufferLayout(std::span<const io::ByteRange> ranges);
 
   const std::vector<Extent>& extents() const { return extents_; }
   uint64_t buffer_bytes() const;
-  uint64_t source_bytes() const;
+  uint64_t file_bytes() const;
   // Where each of the ranges lies in `buffer`.
-  std::vector<const std::byte*> pointers(const std::byte* buffer) const;
+  std::vector<std::byte*> pointers(std::byte* buffer) const;
 
  private:
   std::vector<Extent> extents_;

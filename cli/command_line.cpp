@@ -1,0 +1,104 @@
+#include "cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "cli/terminal.h"
+#include "io/text.h"
+
+namespace togguf::cli {
+
+struct CommandLine::Parser {
+  Parser(const std::string& name, const std::string& summary) : app(summary, name) {
+    app.get_formatter()->column_width(34);
+    app.get_formatter()->label("REQUIRED", "(required)");
+  }
+
+  CLI::Option* add(const std::string& names, const std::string& value_name, const std::string& help,
+                   const Setter& set) {
+    const auto set_each = [set, name = names.substr(names.find(',') + 1)](const CLI::results_t& values) {
+      try {
+        for (const std::string& value : values) set(value);
+      } catch (const UsageError& error) {
+        throw UsageError("{}: {}", name, error.what());
+      }
+      return true;
+    };
+    return app.add_option(names, set_each, help)->type_name(value_name)->group(heading);
+  }
+
+  CLI::App app;
+  std::string heading = "Options";
+};
+
+CommandLine::CommandLine(const std::string& name, const std::string& summary, std::span<const std::string> words)
+    : parser_(std::make_unique<Parser>(name, summary)), words_(words.begin(), words.end()) {}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::required(const std::string& names, const std::string& value_name, const std::string& help,
+                           const Setter& set) {
+  parser_->add(names, value_name, help, set)->required();
+}
+
+void CommandLine::optional(const std::string& names, const std::string& value_name, const std::string& help,
+                           const Setter& set) {
+  parser_->add(names, value_name, help, set);
+}
+
+void CommandLine::repeated(const std::string& names, const std::string& value_name, const std::string& help,
+                           const Setter& set) {
+  CLI::Option* option = parser_->add(names, value_name, help, set)->take_all();
+  if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
+}
+
+void CommandLine::flag(const std::string& names, const std::string& help, bool& target) {
+  parser_->app.add_flag(names, target, help)->group(parser_->heading);
+}
+
+void CommandLine::group(const std::string& heading) { parser_->heading = heading; }
+
+void CommandLine::examples(const std::string& text) { parser_->app.footer("Examples:\n" + text); }
+
+void CommandLine::parse() {
+  try {
+    parser_->app.parse(std::vector<std::string>(words_.rbegin(), words_.rend()));
+  } catch (const CLI::CallForHelp&) {
+    print_verbatim(parser_->app.help());
+    throw HelpShown();
+  } catch (const CLI::ParseError& error) {
+    throw UsageError("{}", error.what());
+  }
+}
+
+namespace {
+
+uint64_t parse_size(std::string_view text, double plain_base) {
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  const std::string unit = upper_case({rest, text.end()});
+  const size_t power = unit.empty() ? 0 : std::string_view("KMGT").find(unit[0]) + 1;
+  const std::string_view suffix = std::string_view(unit).substr(power > 0 ? 1 : 0);
+  const double bytes = std::round(number * std::pow(suffix == "IB" ? 1024 : plain_base, power));
+  if (error != std::errc() || !(suffix.empty() || suffix == "B" || suffix == "IB") || !(bytes >= 1 && bytes < 1e18)) {
+    throw UsageError("'{}' is not a size such as 512M or 48G", text);
+  }
+  return static_cast<uint64_t>(bytes);
+}
+
+}  // namespace
+
+uint32_t parse_count(std::string_view text) {
+  constexpr uint32_t kLargest = 1'000'000;
+  const std::optional<uint64_t> count = parse_whole_number(text);
+  if (!count || *count < 1 || *count > kLargest) throw UsageError("'{}' is not a number from 1 to {}", text, kLargest);
+  return *count;
+}
+
+uint64_t parse_file_size(std::string_view text) { return parse_size(text, 1000); }
+uint64_t parse_memory_size(std::string_view text) { return parse_size(text, 1024); }
+
+}  // namespace togguf::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace togguf::cli {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
+// " 42%  1.1 GB of 2.6 GB  2.31 GB/s  12 s left"
+std::string describe_progress(uint64_t done, uint64_t total, double seconds);
+
+// On standard error: a bar on a terminal, which is gone once this is destroyed, and in a log a line now and then.
+class ProgressDisplay {
+ public:
+  ProgressDisplay() = default;
+  ~ProgressDisplay();
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+
+  void update(uint64_t done, uint64_t total);
+
+ private:
+  Stopwatch stopwatch_;
+  double next_line_ = 2;
+  bool bar_shown_ = false;
+};
+
+}  // namespace togguf::cli

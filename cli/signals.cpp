@@ -1,0 +1,37 @@
+#include "cli/signals.h"
+
+#include <csignal>
+#include <initializer_list>
+
+namespace togguf::cli {
+namespace {
+
+std::atomic<bool> stop_requested = false;
+std::atomic<int> stopping_signal = 0;
+
+void request_stop(int number) {
+  stopping_signal = number;
+  stop_requested = true;
+}
+
+}  // namespace
+
+const std::atomic<bool>& stop_on_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action = {};
+    sigaction(number, nullptr, &action);
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // nohup
+    action.sa_handler = request_stop;
+    action.sa_flags = SA_RESTART | SA_RESETHAND;
+    sigaction(number, &action, nullptr);
+  }
+  return stop_requested;
+}
+
+void die_if_signalled() {
+  if (stopping_signal == 0) return;
+  std::signal(stopping_signal, SIG_DFL);
+  std::raise(stopping_signal);
+}
+
+}  // namespace togguf::cli

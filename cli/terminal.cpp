@@ -1,0 +1,42 @@
+#include "cli/terminal.h"
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "io/text.h"
+
+namespace togguf::cli {
+
+std::string printable(std::string_view text) {
+  const std::string quoted = fmt::format("{:?}", text);
+  return replace_all(std::string_view(quoted).substr(1, quoted.size() - 2), "\\\"", "\"");
+}
+
+void print_line(std::string_view line) { print_verbatim(printable(line) + "\n"); }
+
+// A closed log must not end hours of work, so errors are ignored.
+void print_status(std::string_view line) {
+  std::fflush(stdout);
+  std::fputs((printable(line) + "\n").c_str(), stderr);
+}
+
+void print_notices(const Notices& notices) {
+  for (const std::string& notice : notices) print_status("togguf: warning: " + notice);
+}
+
+void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+void print_json(const nlohmann::json& object) {
+  print_verbatim(object.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+std::string format_duration(double seconds) {
+  const auto whole = static_cast<uint64_t>(seconds);
+  if (whole < 60) return fmt::format("{:.{}f} s", seconds, whole < 10 ? 2 : 0);
+  if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+}  // namespace togguf::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "io/error.h"
+
+// Results go to standard output; notices, progress and errors to standard error.
+namespace togguf::cli {
+
+// Escapes control characters and broken UTF-8, so that a name from a file cannot drive the terminal or forge a line.
+std::string printable(std::string_view text);
+
+// One line each, made printable.
+void print_line(std::string_view line);
+void print_status(std::string_view line);
+void print_notices(const Notices& notices);
+
+// For the program's own text, such as help.
+void print_verbatim(std::string_view text);
+void print_json(const nlohmann::json& object);
+
+// "0.84 s", "3 min 05 s", "2 h 10 min"
+std::string format_duration(double seconds);
+
+}  // namespace togguf::cli

@@ -1,0 +1,86 @@
+#include "pipeline/encode.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "families/source_tensor.h"
+#include "io/text.h"
+#include "quant/codec.h"
+#include "simd/floats.h"
+
+namespace togguf::pipeline {
+namespace {
+
+// A strip as floats, made when the first target needs it.
+class DecodedStrip {
+ public:
+  DecodedStrip(const Plan& plan, const Strip& strip)
+      : plan_(plan), strip_(strip), tensor_(plan.tensors[strip.task.tensor]), weights_(strip.decode()) {}
+
+  void write(TensorType type, std::byte* out) {
+    if (type != TensorType::F32 && type != TensorType::BF16) require_fit(type);
+    if (!is_quantized(type)) return quant::quantize(type, {weights_.data(), 1, weights_.size()}, out);
+    const uint64_t length = row_length(tensor_.view.shape());
+    if (strip_.position() % length != 0 || strip_.count % length != 0) {
+      throw UnfitWeights("{} is joined from parts of rows, so it cannot become {}", tensor_.name, name_of(type));
+    }
+    quant::quantize(type, {weights_.data(), strip_.count / length, length, importance(length)}, out);
+  }
+
+ private:
+  void require_fit(TensorType type) {
+    if (!largest_) largest_ = simd::largest_magnitude(weights_.data(), weights_.size());
+    if (*largest_ <= quant::kLargestWeight) return;
+    constexpr float kRoundsToF16Infinity = 65520;
+    const auto unfit = std::ranges::find_if(weights_, [type](float weight) {
+      return type == TensorType::F16 ? std::isfinite(weight) && std::abs(weight) >= kRoundsToF16Infinity
+                                     : !(std::abs(weight) <= quant::kLargestWeight);
+    });
+    if (unfit == weights_.end()) return;
+    const families::SourceTensor& source = *strip_.task.piece->source;
+    throw UnfitWeights(
+        "{}{} holds {}, which {} cannot store; {}keep the tensor as it is with --tensor-type '^{}$=bf16'",
+        source.bytes.file ? source.bytes.file->path.string() + ": " : "", source.name,
+        std::isnan(*unfit) ? "NaN" : fmt::format("{}", *unfit), name_of(type),
+        std::isfinite(*unfit) ? "" : "the checkpoint is probably damaged, so get it again, or ", tensor_.name);
+  }
+
+  const float* importance(uint64_t length) {
+    if (!tensor_.has_importance) return nullptr;
+    if (importance_.empty()) {
+      importance_.resize(length);
+      plan_.imatrix->read(strip_.task.tensor, strip_.matrix(), importance_);
+    }
+    return importance_.data();
+  }
+
+  const Plan& plan_;
+  const Strip& strip_;
+  const PlannedTensor& tensor_;
+  std::span<const float> weights_;
+  std::optional<float> largest_;
+  std::vector<float> importance_;
+};
+
+}  // namespace
+
+uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets) {
+  std::optional<DecodedStrip> decoded;
+  uint64_t rounded_scales = 0;
+  for (const Target& target : targets) {
+    const uint64_t offset = byte_size(target.type, strip.offset);
+    const Target& first_of_type = *std::ranges::find(targets, target.type, &Target::type);
+    if (&first_of_type != &target) {
+      std::memcpy(target.bytes + offset, first_of_type.bytes + offset, byte_size(target.type, strip.count));
+    } else if (moves_unchanged(*strip.task.piece, target.type)) {
+      rounded_scales += strip.reader.move(strip.task.first + strip.offset, strip.count, target.bytes + offset);
+    } else {
+      if (!decoded) decoded.emplace(plan, strip);
+      decoded->write(target.type, target.bytes + offset);
+    }
+  }
+  return rounded_scales;
+}
+
+}  // namespace togguf::pipeline
