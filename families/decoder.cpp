@@ -139,7 +139,7 @@ void add_embeddings(const Decoder& decoder, const EmbeddingOptions& options) {
   const auto inner_flag = decoder.config().find({"tie_embedding", "tie_word_embeddings"});
   const bool tied = (inner_flag && inner_flag->as<bool>()) || whole.config().get("tie_word_embeddings", false);
   if (options.head == Head::none) head.drop_all();
-  const auto [input, output] = options.head == Head::none ? Vocabulary{embedding.take("weight", shape)}
+  const auto [input, output] = options.head == Head::none ? EmbeddingAndHead{embedding.take("weight", shape)}
                                                           : take_vocabulary(embedding, head, shape, tied);
 
   decoder.add("token_embd.weight", input);

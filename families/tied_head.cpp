@@ -33,10 +33,10 @@ bool stores_same_weights(const View& first, const View& second) {
 
 }  // namespace
 
-Vocabulary take_vocabulary(const Checkpoint& embedding, const Checkpoint& head, const Shape& shape, bool tied) {
+EmbeddingAndHead take_vocabulary(const Checkpoint& embedding, const Checkpoint& head, const Shape& shape, bool tied) {
   if (tied && !head.has("weight")) return {embedding.take("weight", shape)};
   if (tied && !embedding.has("weight")) return {head.take("weight", shape)};
-  Vocabulary both = {embedding.take("weight", shape), head.take("weight", shape)};
+  EmbeddingAndHead both = {embedding.take("weight", shape), head.take("weight", shape)};
   if (!tied) return both;
   if (stores_same_weights(both.embedding, *both.head)) return {both.embedding};
   head.notice(fmt::format("tie_word_embeddings is set, but {} differs from the embedding, so both are kept",

@@ -6,13 +6,13 @@
 
 namespace togguf::families {
 
-struct Vocabulary {
+struct EmbeddingAndHead {
   View embedding;
   std::optional<View> head;  // absent when the embedding serves as the head
 };
 
 // Takes "weight" from both places. When they are `tied`, either may be missing and a stored copy is left out. A
 // head that differs is kept all the same, as transformers 5 keeps it.
-Vocabulary take_vocabulary(const Checkpoint& embedding, const Checkpoint& head, const Shape& shape, bool tied);
+EmbeddingAndHead take_vocabulary(const Checkpoint& embedding, const Checkpoint& head, const Shape& shape, bool tied);
 
 }  // namespace togguf::families
