@@ -33,6 +33,10 @@ const Family& find_family(const io::Json& config) {
     if (architecture.starts_with("FSDP")) architecture.remove_prefix(4);
     if (const Family* family = family_listing(&Family::architectures, architecture)) return *family;
   }
+  if (model_type == "mllama" || model_type == "laguna") {
+    throw InputError(config.file(), "the model_type \"{}\" is not supported, because llama.cpp cannot load it; {}",
+                     model_type, kAdvice);
+  }
   // A class of another name may compute anything, whatever its model type.
   if (!architectures.empty()) {
     throw InputError(config.file(), "the architecture {} (model_type \"{}\") is not supported; {}", architectures[0],

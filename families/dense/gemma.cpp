@@ -56,13 +56,8 @@ void gemma2(const Checkpoint& source, Model& model) {
 }
 
 void gemma3(const Checkpoint& source, Model& model) {
-  constexpr std::string_view kDefaults = R"({
-    "vocab_size": 262208, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,
-    "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
-    "rms_norm_eps": 1e-6, "rope_theta": 1000000, "rope_local_base_freq": 10000, "tie_word_embeddings": true,
-    "query_pre_attn_scalar": 256, "sliding_window": 4096})";
   const Decoder decoder(source, model, "gemma3",
-                        {.defaults = kDefaults, .activation = Activation::gelu, .norm_offset = 1});
+                        {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   require_plain_gemma_attention(config);
   if (config.has("attn_logit_softcapping"))

@@ -6,6 +6,12 @@
 
 namespace togguf::families {
 
+inline constexpr std::string_view kGemma3Defaults = R"({
+    "vocab_size": 262208, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,
+    "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
+    "rms_norm_eps": 1e-6, "rope_theta": 1000000, "rope_local_base_freq": 10000, "tie_word_embeddings": true,
+    "query_pre_attn_scalar": 256, "sliding_window": 4096})";
+
 // A block of Gemma 2 and later: attention and a feed-forward network, each between two norms.
 void add_gemma_block(const Layer& layer, const AttentionOptions& attention);
 

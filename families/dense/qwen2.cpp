@@ -1,4 +1,5 @@
 #include "families/attention.h"
+#include "families/embedding/sentence_modules.h"
 #include "families/feed_forward.h"
 #include "families/rope.h"
 
@@ -12,12 +13,14 @@ void qwen2(const Checkpoint& source, Model& model) {
   require_full_attention(decoder);
   require_square_attention(decoder);
   add_rope(decoder);
-  add_embeddings(decoder);
+  // Embedding models built on it are saved without the head.
+  add_embeddings(decoder, {.head = source.has("embed_tokens.weight") ? Head::none : Head::optional});
 
   for (const Layer& layer : decoder.layers()) {
     add_normed_attention(layer, {.qkv_bias = true});
     add_feed_forward(layer);
   }
+  add_sentence_modules(source, model);
 }
 
 }  // namespace togguf::families
