@@ -14,13 +14,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 
-// `count` values, `stride` apart.
+// `count` values, at first `stride` apart, and then ever further by twice `growth`.
 struct Sweep {
   float first = 0;
   float stride = 0;
   int count = 0;
+  float growth = 0;
 
-  constexpr float operator[](int index) const { return first + stride * static_cast<float>(index); }
+  constexpr float operator[](int index) const {
+    const auto turn = static_cast<float>(index);
+    return first + (stride + growth * turn) * turn;
+  }
 };
 
 // What a group is normalized to: its own range, or one even about 0 for a format with no minimum.
@@ -49,64 +53,86 @@ HWY_INLINE Grid grid_within(const Group<kSize>& group, float below, float above)
           group.middle};
 }
 
-// Rounds the weights to `trial`, then offers the grid that fits those levels best, by a regression of the rounding
-// errors on the levels. One pass gathers its sums.
+// Rounds a group to a trial grid and finds the grid that fits those levels best, by regressing the rounding errors
+// on the levels. A level is the weight less its error, so each trial needs only three sums over the errors.
 template <class Levels, size_t kSize>
-HWY_INLINE void offer_refitted(const Group<kSize>& group, const Grid& trial, Floats highest_minimum, BestGrid& best) {
-  constexpr int kOrigin = Levels::kHasMinimum ? kSpan / 2 : Levels::kZero * Levels::kUnit;
-  constexpr float kOne = 4096;  // what `one` below stands for, in positions
-  const Ruler ruler = group.template ruler<Levels>(trial);
-  DotProduct error_error, error_level, level_level, one_error, one_level, one_one;
-  HWY_UNROLL(2)
-  for (size_t i = 0; i < kSize / 2; ++i) {
-    const Shorts position = ruler.position(group.weights[i]);
-    const Shorts nearest = Levels::nearest_position(position);
-    const Shorts error = hn::MulFixedPoint15(position - nearest, group.roots[i]);
-    const Shorts level = hn::MulFixedPoint15(nearest - shorts(kOrigin), group.roots[i]);
-    error_error.add(error, error);
-    error_level.add(error, level);
-    level_level.add(level, level);
-    if constexpr (Levels::kHasMinimum) {
-      const Shorts one = hn::ShiftRight<3>(group.roots[i]);
-      one_error.add(one, error);
-      one_level.add(one, level);
-      one_one.add(one, one);
+class Refitter {
+ public:
+  HWY_INLINE Refitter(const Group<kSize>& group, Floats highest_minimum)
+      : group_(group), highest_minimum_(highest_minimum) {
+    DotProduct weight_weight, weight_one, one_one;
+    for (size_t i = 0; i < kSize / 2; ++i) {
+      ones_[i] = hn::ShiftRight<3>(group.roots[i]);
+      weights_[i] = hn::MulFixedPoint15(group.weights[i], ones_[i]);
+      weight_weight.add(weights_[i], weights_[i]);
+      weight_one.add(weights_[i], ones_[i]);
+      one_one.add(ones_[i], ones_[i]);
     }
+    per_one_ = splat(1) / one_one.total();
+    mean_ = Levels::kHasMinimum ? weight_one.total() * per_one_ : splat(0);
+    // The excess keeps the levels' variance positive even where they all agree.
+    spread_ =
+        hn::NegMulAdd(mean_, weight_one.total(), hn::MulAdd(weight_weight.total(), splat(1 + 0x1p-14F), splat(8)));
   }
 
-  Grid fitted = trial;
-  Floats squares = error_error.total();
-  Floats covariance = error_level.total();
-  Floats variance = hn::MulAdd(level_level.total(), splat(1 + 0x1p-16F), splat(1));  // positive even if levels agree
-  if constexpr (Levels::kHasMinimum) {
-    const Floats share = splat(1) / one_one.total();
-    const Floats mean_error = one_error.total() * share;
-    const Floats mean_level = one_level.total() * share;
-    squares = hn::NegMulAdd(mean_error, one_error.total(), squares);
-    covariance = hn::NegMulAdd(mean_error, one_level.total(), covariance);
-    variance = hn::NegMulAdd(mean_level, one_level.total(), variance);
-    fitted.pivot = hn::MulAdd(mean_level, splat(kOne / Levels::kUnit), splat(float{kOrigin} / Levels::kUnit));
-    const Floats steps_up = hn::MulAdd(mean_error, splat(kOne / Levels::kUnit), fitted.pivot - trial.pivot);
-    fitted.value = hn::MulAdd(steps_up, trial.step, trial.value);
+  HWY_INLINE void offer(const Grid& trial, BestGrid& best) const {
+    const Ruler ruler = group_.template ruler<Levels>(trial);
+    DotProduct error_error, error_weight, error_one;
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < kSize / 2; ++i) {
+      const Shorts position = ruler.position(group_.weights[i]);
+      const Shorts error = hn::MulFixedPoint15(position - Levels::nearest_position(position), group_.roots[i]);
+      error_error.add(error, error);
+      error_weight.add(error, weights_[i]);
+      if constexpr (Levels::kHasMinimum) error_one.add(error, ones_[i]);
+    }
+
+    Grid fitted = trial;
+    const Floats per_step = splat(1) / trial.step;
+    Floats squares = error_error.total();
+    Floats with_weights = error_weight.total();
+    if constexpr (Levels::kHasMinimum) {
+      const Floats mean_error = error_one.total() * per_one_;
+      squares = hn::NegMulAdd(mean_error, error_one.total(), squares);
+      with_weights = hn::NegMulAdd(mean_, error_one.total(), with_weights);
+      fitted.value = hn::MulAdd(mean_, group_.radius, group_.middle);
+      fitted.pivot = hn::NegMulAdd(mean_error, splat(kOne / Levels::kUnit),
+                                   hn::MulAdd(fitted.value - trial.value, per_step, trial.pivot));
+    }
+    const Floats gain = group_.radius * splat(Levels::kUnit / kOne) * per_step;  // from weights_ to positions
+    const Floats covariance = hn::MulSub(gain, with_weights, squares);
+    const Floats variance = hn::MulSub(gain, hn::MulSub(gain, spread_, with_weights), covariance);
+    const Floats slope = clamp(covariance / hn::Max(variance, splat(1)), -0.25F, 0.25F);
+    fitted.step = hn::MulAdd(slope, trial.step, trial.step);
+    Floats cost = hn::MulAdd(slope, hn::MulSub(slope, variance, covariance + covariance), squares);
+    if constexpr (Levels::kHasMinimum) {
+      cost = hn::IfThenElse(lowest_level(fitted) > highest_minimum_, hn::Inf(kF32), cost);
+    }
+    best.offer(fitted, cost * (trial.step * trial.step));
   }
-  const Floats slope = clamp(covariance / variance, -0.25F, 0.25F);
-  fitted.step = hn::MulAdd(slope, trial.step, trial.step);
-  squares = hn::MulAdd(slope, hn::MulSub(slope, variance, covariance + covariance), squares);
-  Floats cost = squares * (trial.step * trial.step);
-  if constexpr (Levels::kHasMinimum) cost = hn::IfThenElse(lowest_level(fitted) > highest_minimum, hn::Inf(kF32), cost);
-  best.offer(fitted, cost);
-}
+
+ private:
+  static constexpr float kOne = 4096;
+
+  const Group<kSize>& group_;
+  Floats highest_minimum_;
+  Shorts ones_[kSize / 2];     // kOne times each root
+  Shorts weights_[kSize / 2];  // that times each weight
+  Floats per_one_;
+  Floats mean_;  // in radii from the middle
+  Floats spread_;
+};
 
 // Tries the grids that the weights overhang by each of `overhangs`, in steps: at either end if there is a minimum,
 // else at the end of the greatest magnitude. A negative overhang leaves room.
 template <class Levels, size_t kSize>
 HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep overhangs, Floats highest_minimum) {
+  const Refitter<Levels, kSize> refitter(group, highest_minimum);
   if constexpr (Levels::kHasMinimum) {
     BestGrid best(grid_within<Levels>(group, 0, 0));
     for (int below = 0; below < overhangs.count; ++below) {
       for (int above = 0; above < overhangs.count; ++above) {
-        const Grid trial = grid_within<Levels>(group, overhangs[below], overhangs[above]);
-        offer_refitted<Levels>(group, trial, highest_minimum, best);
+        refitter.offer(grid_within<Levels>(group, overhangs[below], overhangs[above]), best);
       }
     }
     return best.grid;
@@ -118,11 +144,17 @@ HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep 
     for (int side = 0; side < (Levels::kLopsided ? 2 : 1); ++side) {
       for (int i = 0; i < overhangs.count; ++i) {
         const float reach = kReaches[side] + (side == 0 ? -overhangs[i] : overhangs[i]);
-        offer_refitted<Levels>(group, grid_through_zero<Levels>(extreme * splat(1 / reach)), highest_minimum, best);
+        refitter.offer(grid_through_zero<Levels>(extreme * splat(1 / reach)), best);
       }
     }
     return best.grid;
   }
+}
+
+// Lopsided levels have none at 0. Weights that lie within one `unit` of it are better off with a scale of 0.
+template <class Levels>
+HWY_INLINE Floats zero_if_nearer(Floats scale, Floats radius, Floats unit) {
+  return Levels::kLopsided ? hn::IfThenZeroElse(radius < unit, scale) : scale;
 }
 
 // A block of 32 weights whose step, and minimum if it has one, are F16 values.
@@ -138,12 +170,13 @@ HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Swe
   load_transposed(batch.weights, 0, 32, weights);
   const Range range = range_of<32>(weights);
   Group<32> group;
-  group.load(weights, bounds_for<Levels>(range), emphasis);
-  if (batch.weighted) group.weigh(batch.importance, 0);
+  group.load<Levels::kHasMinimum>(weights, bounds_for<Levels>(range));
+  group.weigh(emphasis, batch, 0);
 
   Grid grid = fit_grid<Levels>(group, range, overhangs, hn::Inf(kF32));
   grid.step = round_to_f16(hn::CopySignToAbs(hn::Max(hn::Abs(grid.step), splat(0x1p-24F)), grid.step));
   SmallBlock block{grid.step, round_to_f16(lowest_level(grid))};
+  block.step = zero_if_nearer<Levels>(block.step, group.radius, hn::Abs(block.step));
   if constexpr (Levels::kHasMinimum) grid = {block.step, splat(0), block.minimum};
   group.template round_to_levels<Levels>(grid, block.levels);
   return block;

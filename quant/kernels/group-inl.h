@@ -27,8 +27,10 @@ HWY_INLINE Shorts join_shorts(Words low, Words high) {
 
 // Rounds, wraps to 16 bits, and fills both halves of the lane.
 HWY_INLINE Shorts round_to_shorts(Floats value) {
-  const Words rounded = round_to_low_bits(value);
-  return join_shorts(rounded, rounded);
+  alignas(16) static constexpr uint8_t kLowHalves[16] = {0, 1, 0, 1, 4, 5, 4, 5, 8, 9, 8, 9, 12, 13, 12, 13};
+  const hn::ScalableTag<uint8_t> bytes;
+  const auto rounded = hn::BitCast(bytes, round_to_low_bits(value));
+  return hn::BitCast(kI16, hn::TableLookupBytes(rounded, hn::LoadDup128(bytes, kLowHalves)));
 }
 
 // Sums products over both halves of each lane.
@@ -128,26 +130,30 @@ struct Group {
   Floats middle;
   Floats radius;
 
-  // `bounds` holds all of `values`. A weight on the bounds gets a root 1 + `emphasis` times that of one in the middle.
-  HWY_INLINE void load(const Floats* values, const Range& bounds, float emphasis) {
-    middle = (bounds.low + bounds.high) * splat(0.5F);
-    radius = hn::Max(hn::Max(bounds.high - middle, middle - bounds.low), splat(kNegligible));
-    const Floats centre = middle;
+  // `bounds` holds all of `values`; unless kOffCentre, it is even about 0.
+  template <bool kOffCentre>
+  HWY_INLINE void load(const Floats* values, const Range& bounds) {
+    const Floats centre = (bounds.low + bounds.high) * splat(0.5F);
+    middle = centre;
+    radius = hn::Max(hn::Max(bounds.high - centre, centre - bounds.low), splat(kNegligible));
     const Floats factor = splat(kFullScale) / radius;
-    const int least_root = static_cast<int>(kFullScale / (1 + emphasis));
-    const Shorts root_floor = shorts(least_root);
-    const Shorts root_slope = shorts(static_cast<int>(kFullScale) - least_root);
     for (size_t i = 0; i < kPairs; ++i) {
       const Floats* pair = values + first_of_pair(i);
-      const Shorts fixed =
-          join_shorts(round_product(pair[0] - centre, factor), round_product(pair[2] - centre, factor));
-      weights[i] = fixed;
-      roots[i] = root_floor + hn::MulFixedPoint15(hn::Abs(fixed), root_slope);
+      weights[i] = join_shorts(round_product(kOffCentre ? pair[0] - centre : pair[0], factor),
+                               round_product(kOffCentre ? pair[2] - centre : pair[2], factor));
     }
   }
 
+  // Sets the roots. That of a weight on the bounds is 1 + `emphasis` times that of one in the middle.
+  HWY_INLINE void weigh(float emphasis, const Batch& batch, size_t offset) {
+    const int least_root = static_cast<int>(kFullScale / (1 + emphasis));
+    const Shorts slope = shorts(static_cast<int>(kFullScale) - least_root);
+    for (size_t i = 0; i < kPairs; ++i) roots[i] = shorts(least_root) + hn::MulFixedPoint15(hn::Abs(weights[i]), slope);
+    if (batch.weighted) apply_importance(batch.importance, offset);
+  }
+
   // Importance counts only relative to the group's greatest, and no weight counts for nothing.
-  HWY_INLINE void weigh(const PerLane<const float*>& importance, size_t offset) {
+  HWY_INLINE void apply_importance(const PerLane<const float*>& importance, size_t offset) {
     constexpr float kLeastRoot = 128;
     Floats values[kSize];
     load_transposed(importance, offset, kSize, values);
@@ -184,6 +190,19 @@ struct Group {
       squares.add(error, error);
     }
     return hn::Abs(squares.total()) * (grid.step * grid.step);
+  }
+
+  // The same for a grid through 0 that no weight lies beyond, where wrapping does the rounding. Its unit is another.
+  template <class Levels>
+  HWY_INLINE Floats unclipped_cost(Floats step) const {
+    const Shorts gain = round_to_shorts(radius * splat(Levels::kUnit * 32768 / kFullScale) / step);
+    DotProduct squares;
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Shorts fraction = hn::ShiftLeft<16 - Levels::kUnitBits>(hn::MulFixedPoint15(weights[i], gain));
+      const Shorts error = hn::MulHigh(fraction, hn::ShiftRight<2>(roots[i]));
+      squares.add(error, error);
+    }
+    return squares.total() * (step * step);
   }
 
   // Each weight's nearest level, a byte each, in kSize / 4 words.

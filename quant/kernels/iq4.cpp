@@ -54,8 +54,8 @@ struct Iq4NlBlock {
   static constexpr TensorType kType = TensorType::IQ4_NL;
   static constexpr size_t kWeights = 32;
   static constexpr size_t kBytes = 18;
-  static constexpr Sweep kPlain{-12, 6, 5};
-  static constexpr Sweep kWeighted{-20, 5, 10};
+  static constexpr Sweep kPlain{-6, 8, 3};
+  static constexpr Sweep kWeighted{-13, 6, 6};
 
   static void encode(const Batch& batch) {
     const SmallBlock block =
@@ -75,12 +75,12 @@ struct Iq4XsBlock {
   static constexpr size_t kBytes = 136;
   static constexpr size_t kGroupSize = 32;
   static constexpr int kLimit = 31;
-  static constexpr Effort kPlain{0.7F, {-10, 7, 4}, 31, 0, {-0.5F, 1, 2}};
-  static constexpr Effort kWeighted{0.4F, {-16, 6, 7}, 31, 0, {-1, 1, 3}};
+  static constexpr Effort kPlain{Measure::kSquares, 0.9F, {-4, 10, 2}, 31, {-0.5F, 1, 2}};
+  static constexpr Effort kWeighted{Measure::kSquares, 0.4F, {-10, 7, 4}, 31, {-0.5F, 1, 2}};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
-    SuperBlockSearch<Iq4XsBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    search_super_block<Iq4XsBlock>(batch, block);
     Words top_bits = word(0);
     Words nibbles = word(0);
     for (size_t g = 8; g-- > 0;) {

@@ -22,12 +22,12 @@ struct Q2KBlock {
   static constexpr size_t kBytes = 84;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 15;
-  static constexpr Effort kPlain{0.7F, {}, 16, 15, {-2, 1, 3}, {-1, 1, 3}};
-  static constexpr Effort kWeighted{0.4F, {-0.2F, 0.45F, 4}, 15, 15, {-1, 1, 3}, {-1, 1, 3}};
+  static constexpr Effort kPlain{Measure::kSquares, 0.7F, {}, 16, {-2, 1, 3}, 3};
+  static constexpr Effort kWeighted{Measure::kSquares, 0.35F, {-0.2F, 0.5F, 3}, 15, {-1, 1, 3}, 2};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
-    SuperBlockSearch<Q2KBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    search_super_block<Q2KBlock>(batch, block);
     Words multiples[4];
     for (size_t i = 0; i < 4; ++i) {
       multiples[i] = bytes_of(block.scales + 4 * i) | hn::ShiftLeft<4>(bytes_of(block.minimums + 4 * i));
@@ -59,12 +59,14 @@ struct Q45KBlock {
   static constexpr size_t kBytes = kNibbles + 128;
   static constexpr size_t kGroupSize = 32;
   static constexpr int kLimit = 63;
-  static constexpr Effort kPlain{0.5F, {}, 62, 61, {-1, 1, 3}, {-1.5F, 1, 4}};
-  static constexpr Effort kWeighted{0.4F, {-0.45F, 0.4F, 4}, 63, 63, {-1, 1, 3}, {-0.5F, 1, 2}};
+  // Weights that were 4-bit integers before often span 14 of their steps, which the stretched scale finds again.
+  static constexpr Effort kPlain{Measure::kPhases,           0.5F, {}, 59, {kBits == 4 ? -2 : -1, 1, 4}, 1,
+                                 kBits == 4 ? 15.0F / 14 : 0};
+  static constexpr Effort kWeighted{Measure::kSquares, 0.4F, {-0.3F, 0.5F, 3}, 63, {-1, 1, 3}, 3};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
-    SuperBlockSearch<Q45KBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    search_super_block<Q45KBlock>(batch, block);
     const Words later[2] = {bytes_of(block.scales + 4), bytes_of(block.minimums + 4)};
     const Words header[4] = {
         f16_pair(block.unit, block.minimum_unit),

@@ -22,12 +22,12 @@ struct Q3KBlock {
   static constexpr size_t kBytes = 110;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 31;
-  static constexpr Effort kPlain{0.7F, {}, 27, 0, {0, 1.3F, 4}};
-  static constexpr Effort kWeighted{0.4F, {-1.2F, 0.3F, 11}, 31, 0, {-1, 1, 3}};
+  static constexpr Effort kPlain{Measure::kSquares, 0.7F, {}, 29, {0, 1, 4}};
+  static constexpr Effort kWeighted{Measure::kSquares, 0.2F, {-0.9F, 0.3F, 8, 0.02F}, 31, {-0.5F, 1, 2}};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
-    SuperBlockSearch<Q3KBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    search_super_block<Q3KBlock>(batch, block);
     store_plane<kWeights, 32, 2, 1>(block.levels, batch.out, 0);
     store_plane<kWeights, 32, 0, 2>(block.levels, batch.out, 32);
     Words scales[4];
@@ -56,12 +56,12 @@ struct Q6KBlock {
   static constexpr size_t kBytes = 210;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 127;
-  static constexpr Effort kPlain{0.7F, {}, 120, 0, {0.5F, 1, 8}};
-  static constexpr Effort kWeighted{0.2F, {}, 118, 0, {0.5F, 1, 14}};
+  static constexpr Effort kPlain{Measure::kPhases, 1, {}, 120, {0.5F, 1, 7}};
+  static constexpr Effort kWeighted{Measure::kUnclipped, 0.2F, {}, 112, {0.5F, 1, 14, 0.06F}};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
-    SuperBlockSearch<Q6KBlock>::run(batch, batch.weighted ? kWeighted : kPlain, block);
+    search_super_block<Q6KBlock>(batch, block);
     store_plane<kWeights, 64, 0, 4>(block.levels, batch.out, 0);
     store_plane<kWeights, 32, 4, 2>(block.levels, batch.out, 128);
     Words scales[4];

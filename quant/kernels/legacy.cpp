@@ -23,8 +23,8 @@ struct LegacyBlock {
   static constexpr size_t kFifthBits = kHasMinimum ? 4 : 2;
   static constexpr size_t kNibbles = kFifthBits + (kBits == 5 ? 4 : 0);
   static constexpr size_t kBytes = kNibbles + 16;
-  static constexpr float kEmphasis = 0.4F;
-  static constexpr Sweep kOverhangs = kHasMinimum ? Sweep{-0.6F, 0.35F, 5} : Sweep{-1.6F, 0.15F, 20};
+  static constexpr float kEmphasis = 0.3F;
+  static constexpr Sweep kOverhangs = kHasMinimum ? Sweep{-0.6F, 0.33F, 5} : Sweep{-1.5F, 0.2F, 14};
 
   // Of equal candidates the first is kept, since their signs may differ.
   static HWY_INLINE Floats first_least(const Floats* weights) {

@@ -1,0 +1,191 @@
+// In a block of 256 weights, each group's step and minimum are small multiples of two F16 units. These searches
+// compare the multiples themselves, since rounding a fitted step would lose much of the fit.
+
+#include <cstddef>
+
+#if defined(TOGGUF_QUANT_KERNELS_MULTIPLES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TOGGUF_QUANT_KERNELS_MULTIPLES_INL_H
+#undef TOGGUF_QUANT_KERNELS_MULTIPLES_INL_H
+#else
+#define TOGGUF_QUANT_KERNELS_MULTIPLES_INL_H
+#endif
+
+#include "quant/kernels/fit-inl.h"
+#include "quant/kernels/phase-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace togguf::quant::HWY_NAMESPACE {
+
+// How grids are compared. With no minimum, the last two need scales that only grow from the spanning grid's.
+enum class Measure {
+  kSquares,    // Group::cost
+  kUnclipped,  // Group::unclipped_cost
+  kPhases,     // Phases, which ignores importance
+};
+
+struct Effort {
+  Measure measure;
+  // Large weights tend to meet large activations, so their errors count for more: see Group::weigh. With phases,
+  // it is how many more times a group's extreme counts.
+  float emphasis;
+  Sweep overhangs;         // for fit_grid(); with none, the search starts from the grid that spans the group
+  float top_multiple;      // what the block's largest starting step and minimum become
+  Sweep scales;            // the multiples to try, relative to the starting step's
+  int minimums = 1;        // how many to try for each scale, about the one that keeps the pivot in place
+  float last_stretch = 0;  // with phases, the last scale tried is at least this many times the starting step's
+};
+
+struct Multiples {
+  Floats scale;
+  Floats minimum;
+};
+
+struct Units {
+  Floats scale;
+  Floats minimum;
+  Floats per_scale;
+  Floats per_minimum;
+
+  template <class Levels>
+  HWY_INLINE Grid grid(const Multiples& multiples) const {
+    if constexpr (!Levels::kHasMinimum) return grid_through_zero<Levels>(multiples.scale * scale);
+    return {multiples.scale * scale, splat(0), hn::Neg(multiples.minimum * minimum)};
+  }
+};
+
+// Chooses one group's multiples. Shape names the format's Levels, its kGroupSize, and kLimit, the largest multiple.
+template <class Shape, const Effort& kEffort>
+class MultipleSearch {
+  using Levels = typename Shape::Levels;
+  static constexpr size_t kSize = Shape::kGroupSize;
+
+ public:
+  HWY_INLINE MultipleSearch(const Group<kSize>& group, const Grid& start, const Units& units)
+      : group_(group), start_(start), units_(units), wanted_(hn::Abs(start.step) * units.per_scale) {}
+
+  HWY_INLINE Multiples run() const {
+    if constexpr (kEffort.measure != Measure::kPhases) {
+      return by_squares();
+    } else if constexpr (Levels::kHasMinimum) {
+      return both_by_phases();
+    } else {
+      return scale_by_phases();
+    }
+  }
+
+ private:
+  // The cheapest multiples so far in each lane. The first wins a tie.
+  struct Choice {
+    Multiples multiples;
+    Floats cost;
+
+    HWY_INLINE Choice() : multiples{splat(1), splat(0)}, cost(hn::Inf(kF32)) {}
+    HWY_INLINE void offer(Floats scale, Floats minimum, Floats other_cost) {
+      const Mask better = other_cost < cost;
+      cost = hn::Min(other_cost, cost);
+      multiples.scale = hn::IfThenElse(better, scale, multiples.scale);
+      if constexpr (Levels::kHasMinimum) multiples.minimum = hn::IfThenElse(better, minimum, multiples.minimum);
+    }
+  };
+
+  static HWY_INLINE Floats storable(Floats multiple, Floats least) {
+    return hn::Round(hn::Clamp(multiple, least, splat(Shape::kLimit)));
+  }
+
+  HWY_INLINE Multiples by_squares() const {
+    // A grid under half as wide as the group is no use, and could overflow the cost.
+    const Floats least =
+        hn::Max(hn::MulAdd(group_.radius, units_.per_scale * splat(1.0F / Levels::kTop), splat(0.4F)), splat(1));
+    Choice best;
+    for (int s = 0; s < kEffort.scales.count; ++s) {
+      const Floats scale = hn::CopySignToAbs(storable(wanted_ + splat(kEffort.scales[s]), least), start_.step);
+      if constexpr (Levels::kHasMinimum) {
+        const auto spread = static_cast<float>(kEffort.minimums - 1);
+        const Floats centred = hn::MulSub(scale * units_.scale, start_.pivot, start_.value) * units_.per_minimum;
+        Floats minimum = hn::Round(clamp(centred - splat(spread / 2), 0, Shape::kLimit - spread));
+        for (int m = 0; m < kEffort.minimums; ++m, minimum += splat(1)) {
+          best.offer(scale, minimum, group_.template cost<Levels>(units_.grid<Levels>({scale, minimum})));
+        }
+      } else if constexpr (kEffort.measure == Measure::kUnclipped) {
+        best.offer(scale, splat(0), group_.template unclipped_cost<Levels>(scale * units_.scale));
+      } else {
+        best.offer(scale, splat(0), group_.template cost<Levels>(units_.grid<Levels>({scale, splat(0)})));
+      }
+    }
+    return best.multiples;
+  }
+
+  static HWY_INLINE Floats with_emphasis(Floats squared_error, Floats extreme_error) {
+    return hn::MulAdd(extreme_error * extreme_error, splat(kEffort.emphasis / kSize), squared_error);
+  }
+
+  HWY_INLINE Multiples scale_by_phases() const {
+    const PhaseSource<kSize> source(group_);
+    const Floats radius = group_.radius * units_.per_scale;
+    const Floats first = storable(wanted_ + splat(kEffort.scales.first), splat(1));
+    Choice best;
+    for (int s = 0; s < kEffort.scales.count; ++s) {
+      const Floats scale = hn::Min(first + splat(kEffort.scales[s] - kEffort.scales.first), splat(Shape::kLimit));
+      const Floats reach = radius / scale;
+      Phases<kSize> phases;
+      phases.measure(source, reach);
+      const Floats error = with_emphasis(phases.squared_error(hn::Zero(kI8)), reach - hn::Round(reach));
+      best.offer(scale, splat(0), error * (scale * scale));
+    }
+    return {hn::CopySignToAbs(best.multiples.scale, start_.step), splat(0)};
+  }
+
+  // For each scale, the phases point to the one minimum worth trying. A shift is how many steps lower a grid lies
+  // than the centred one, on which the group's middle is half a step from a level.
+  HWY_INLINE Multiples both_by_phases() const {
+    struct Trial {
+      Phases<kSize> phases;
+      Floats scale;
+      Floats reach;
+      Floats best_shift;
+    };
+    Trial trials[kEffort.scales.count];
+    const PhaseSource<kSize> source(group_);
+    const Floats radius = group_.radius * units_.per_scale;
+    // Each half is a long chain of dependent steps. Apart, the chains of several trials overlap.
+    for (int s = 0; s < kEffort.scales.count; ++s) {
+      const bool stretched = kEffort.last_stretch > 0 && s == kEffort.scales.count - 1;
+      const Floats nearby = wanted_ + splat(kEffort.scales[s]);
+      Trial& trial = trials[s];
+      trial.scale = storable(stretched ? hn::Max(nearby, wanted_ * splat(kEffort.last_stretch)) : nearby, splat(1));
+      trial.reach = radius / trial.scale;
+      trial.phases.measure(source, trial.reach);
+      trial.best_shift = trial.phases.shift_to_half_step();
+    }
+
+    const Floats unit_ratio = units_.scale * units_.per_minimum;
+    const Floats middle = group_.middle * units_.per_minimum;
+    Choice best;
+    for (int s = 0; s < kEffort.scales.count; ++s) {
+      const Trial& trial = trials[s];
+      const Floats step = trial.scale * unit_ratio;
+      const Floats centred = hn::MulSub(step, splat(Levels::kTop / 2.0F), middle);
+      const Floats room = splat(Levels::kTop / 2.0F) - trial.reach;
+      const Floats leeway = hn::Max(room + splat(0.5F), splat(0));
+      const Floats aim = hn::Clamp(trial.best_shift, hn::Neg(leeway), leeway);
+      const Floats minimum = storable(hn::MulAdd(aim, step, centred), splat(0));
+      const Floats shift = (minimum - centred) / step;
+      const Floats overhang = hn::Abs(shift) - room;
+      const Floats error = with_emphasis(trial.phases.squared_error(phase_of(shift + splat(0.5F))), overhang);
+      // Phases cannot see clipping, so it is charged as though every weight suffered it.
+      const Floats clipped = hn::Max(overhang - splat(0.5F), splat(0));
+      best.offer(trial.scale, minimum, hn::MulAdd(clipped, clipped, error) * (trial.scale * trial.scale));
+    }
+    return best.multiples;
+  }
+
+  const Group<kSize>& group_;
+  const Grid& start_;
+  const Units& units_;
+  Floats wanted_;  // the starting step, in units
+};
+
+}  // namespace togguf::quant::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
