@@ -118,7 +118,7 @@ PieceReader::PieceReader(const families::Piece& piece, SourceSpan span, std::spa
 
 uint64_t PieceReader::strip_size(uint64_t row_length) const {
   uint64_t rows = kCachedStripWeights / row_length;
-  if (piece_.axes.back().stride > 1 && !std::holds_alternative<families::GptqEncoding>(piece_.source->encoding)) {
+  if (piece_.axes.back().stride > 1) {
     // The more neighbouring runs a strip holds, the more of each fetched cache line and page is used.
     rows = std::max(rows, std::min(simd::kTileColumns, std::bit_floor(kTransposedStripWeights / row_length)));
   }

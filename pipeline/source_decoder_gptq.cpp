@@ -1,6 +1,7 @@
 // GPTQ stores [inputs, outputs] and packs down the columns, so a row of the model's matrix is a column of words.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "pipeline/source_decoder.h"
@@ -10,6 +11,9 @@ namespace togguf::pipeline {
 namespace {
 
 using families::GptqEncoding;
+
+constexpr uint64_t kPanelWords = 16;
+constexpr uint64_t kPanelBytes = kPanelWords * 4;
 
 uint64_t word_row(const GptqEncoding& encoding, uint64_t index) {
   return index / encoding.outputs / (32 / encoding.bits);
@@ -28,6 +32,7 @@ class GptqDecoder final : public SourceDecoder {
         per_word_(32 / encoding_.bits),
         first_word_row_(word_row(encoding_, span.first)),
         bytes_(bytes),
+        panel_(encoding_.inputs / per_word_ * kPanelBytes),
         scales_(encoding_.groups()),
         zero_points_(encoding_.groups()),
         stored_scales_(encoding_.groups() * sizeof(float)),
@@ -65,7 +70,7 @@ class GptqDecoder final : public SourceDecoder {
     }
 
     const uint64_t words = divide_up(input % per_word_ + count, per_word_);
-    gather_items<4>(locate(first), stride * 4, words, words_.data());
+    load_words(input / per_word_, words, output);
     const std::byte* codes = words_.data();
     if (encoding_.bits < 8) {
       simd::unpack_codes(encoding_.bits, words_.data(), words * 4, unpacked_.data());
@@ -81,6 +86,23 @@ class GptqDecoder final : public SourceDecoder {
   }
 
  private:
+  // Neighbouring columns are usually asked for next, so a whole cache line of each row of words is kept.
+  void load_words(uint64_t first_row, uint64_t rows, uint64_t output) {
+    const std::array<uint64_t, 3> place = {first_row, rows, round_down(output, kPanelWords)};
+    if (place != panel_place_) {
+      panel_place_ = place;
+      const std::byte* corner = locate(first_row * per_word_ * encoding_.outputs + place[2]);
+      const uint64_t row_bytes = encoding_.outputs * 4;
+      const uint64_t width = encoding_.outputs - place[2];
+      if (width >= kPanelWords) {
+        gather_items<kPanelBytes>(corner, row_bytes, rows, panel_.data());
+      } else {
+        for (uint64_t i = 0; i < rows; ++i) std::memcpy(&panel_[i * kPanelBytes], corner + i * row_bytes, width * 4);
+      }
+    }
+    gather_items<4>(&panel_[output % kPanelWords * 4], kPanelBytes, rows, words_.data());
+  }
+
   void load_groups(uint64_t output, uint64_t first, uint64_t count) {
     const uint64_t size = size_of(encoding_.scales.dtype);
     const auto gather = size == 4 ? gather_items<4> : size == 2 ? gather_items<2> : gather_items<1>;
@@ -102,6 +124,8 @@ class GptqDecoder final : public SourceDecoder {
   uint64_t first_word_row_;
   std::span<const std::byte* const> bytes_;  // words, scales, zero points, then input groups if there are any
   std::vector<int32_t> input_groups_;
+  std::vector<std::byte> panel_;
+  std::array<uint64_t, 3> panel_place_ = {};  // its first row of words, its rows and its first column
 
   // Of the column in hand.
   std::vector<float> scales_;

@@ -5,8 +5,8 @@
 // Transposes a tile that fits the first-level cache.
 namespace togguf::simd {
 
-inline constexpr size_t kTileRows = 32;
-inline constexpr size_t kTileColumns = 128;
+inline constexpr size_t kTileRows = 128;
+inline constexpr size_t kTileColumns = 64;
 
 struct Tile {
   // Rows of kTileColumns floats. A row of BF16 fills the first half of one.

@@ -293,6 +293,7 @@ Blueprint draw_blueprint(const SynthOptions& options) {
     shape.draw(shape, model);
     return model;
   };
+  if (options.size && options.layers) throw UsageError("--size chooses the layers, so give only it or --layers");
   if (!options.size) return with_layers(options.layers.value_or(shape.layers));
 
   uint32_t fewer = 1;

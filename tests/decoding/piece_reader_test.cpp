@@ -24,10 +24,10 @@ std::vector<float> small_integers(size_t count) {
 }
 
 TEST(PieceReader, EveryPlainDtypeIsRightThroughAnyViewWiderAndTallerThanATile) {
-  const std::vector<float> values = small_integers(2 * 37 * 141);
+  const std::vector<float> values = small_integers(2 * 137 * 75);
   for (const io::Dtype dtype : {io::Dtype::BF16, io::Dtype::F16, io::Dtype::F32, io::Dtype::F64}) {
     const Scratch scratch;
-    expect_values_through_views(joined(scratch, {weight("w", {2, 37, 141}, values, dtype)}).at("w"), values);
+    expect_values_through_views(joined(scratch, {weight("w", {2, 137, 75}, values, dtype)}).at("w"), values);
   }
 }
 

@@ -188,7 +188,7 @@ TEST(Prequantized, GptqTakesBothVersionsEveryWidthAndActOrder) {
   for (const auto& c : cases) {
     const Scratch scratch;
     constexpr uint64_t kInputs = 80;
-    constexpr uint64_t kOutputs = 48;
+    constexpr uint64_t kOutputs = 40;
     const uint64_t group_size = c.group < 0 ? kInputs : c.group;
     const uint64_t groups = divide_up(kInputs, group_size);
     const std::vector<uint8_t> codes = random_codes(kInputs * kOutputs, 1 << c.bits);

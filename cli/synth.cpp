@@ -1,0 +1,81 @@
+#include "cli/synth.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/progress.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
+#include "io/text.h"
+
+namespace togguf::cli {
+
+void add_checkpoint_options(CommandLine& line, pipeline::SynthOptions& options) {
+  std::string shapes = "The model to imitate. Default: small";
+  for (const pipeline::SynthShape& shape : pipeline::synth_shapes()) {
+    shapes += fmt::format("\n  {:<16} {}", shape.name, shape.description);
+  }
+  line.group("The checkpoint");
+  line.optional("--shape", "NAME", shapes, store(options.shape));
+  line.optional("--layers", "N", "Default: the model's own", store(options.layers, parse_count));
+  line.optional("--size", "SIZE", "As many layers as come nearest to this, such as 4G",
+                store(options.size, parse_file_size));
+  line.optional("--experts", "N", "Default: the model's own", store(options.experts, parse_count));
+  line.optional("--vocabulary", "N", "Default: the model's own", store(options.vocabulary, parse_count));
+  line.flag("--bf16", "Store BF16 where the release has FP8, INT4 or MXFP4", options.bf16);
+}
+
+std::string describe_checkpoint(const pipeline::SynthReport& checkpoint) {
+  const auto weights = static_cast<double>(checkpoint.weights);
+  const auto plural = [](uint64_t count) { return count == 1 ? "" : "s"; };
+  return fmt::format("{} layer{} of {} experts, {:.1f} {} weights, {} in {} shard{}", checkpoint.layers,
+                     plural(checkpoint.layers), checkpoint.experts, weights / (weights < 1e9 ? 1e6 : 1e9),
+                     weights < 1e9 ? "million" : "billion", format_bytes(checkpoint.bytes), checkpoint.shards,
+                     plural(checkpoint.shards));
+}
+
+int synth_command(CommandLine& line) {
+  Path folder;
+  pipeline::SynthOptions options;
+  bool json = false;
+  line.required("DIR", "", "A new or empty folder", store(folder));
+  line.flag("--json", "Print one JSON object", json);
+  add_checkpoint_options(line, options);
+  line.optional("--shard-size", "SIZE", "Default: about the release's", store(options.shard_size, parse_file_size));
+  line.optional("--seed", "N", "Default: 1", store(options.seed, parse_count));
+  line.flag("--sparse", "Leave the weights as holes, which take no space and read as zeros", options.sparse);
+  line.examples(
+      "  togguf synth small-moe --size 2G\n"
+      "  togguf synth cut --shape kimi-k2 --layers 2 --experts 32\n"
+      "  togguf synth whole --shape deepseek-v3 --sparse");
+  line.parse();
+
+  const Stopwatch stopwatch;
+  pipeline::SynthReport report;
+  {
+    ProgressDisplay display;
+    options.on_progress = [&display, &stop = stop_on_signals()](uint64_t done, uint64_t total) {
+      if (stop) throw Error("interrupted");
+      display.update(done, total);
+    };
+    report = pipeline::synthesize(folder, options);
+  }
+  if (json) {
+    print_json({{"seconds", stopwatch.seconds()},
+                {"bytes_read", 0},
+                {"bytes_written", options.sparse ? 0 : report.bytes},
+                {"bytes_resumed", 0},
+                {"bytes", report.bytes},
+                {"weights", report.weights},
+                {"layers", report.layers},
+                {"experts", report.experts},
+                {"tensors", report.tensors},
+                {"shards", report.shards}});
+  } else {
+    print_line(fmt::format("Wrote {} in {}: {}{}", folder.string(), format_duration(stopwatch.seconds()),
+                           describe_checkpoint(report), options.sparse ? ", sparse" : ""));
+  }
+  return 0;
+}
+
+}  // namespace togguf::cli
