@@ -1,3 +1,7 @@
 TOGGUF_COMMAND("convert", convert_command, "Convert and quantize a checkpoint or a GGUF, in one pass")
 TOGGUF_COMMAND("synth", synth_command, "Write a checkpoint of noise, with a real model's shapes")
 TOGGUF_COMMAND("bench", bench_command, "Measure the disk, each kernel and whole conversions")
+TOGGUF_COMMAND("inspect", inspect_command, "Describe a GGUF or a checkpoint from its headers")
+TOGGUF_COMMAND("edit", edit_command, "Change a GGUF's metadata or chat template without moving its tensors")
+TOGGUF_COMMAND("pack", pack_command, "Store a folder's files in a GGUF container")
+TOGGUF_COMMAND("unpack", unpack_command, "Restore the files of a GGUF container")

@@ -55,11 +55,7 @@ std::vector<std::string> list_items(std::string_view text, std::string_view key)
     }
     return items;
   }
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::string_view item = rest.substr(0, rest.find(','));
-    items.emplace_back(item.substr(std::min(item.find_first_not_of(' '), item.size())));
-    rest.remove_prefix(std::min(item.size() + 1, rest.size()));
-  }
+  if (!text.empty()) items = split(replace_all(text, ", ", ","), ',');
   return items;
 }
 

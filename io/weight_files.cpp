@@ -1,7 +1,6 @@
 #include "io/weight_files.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <set>
@@ -41,9 +40,8 @@ FileNames shards_in_index(const Path& index) {
 
 std::optional<uint32_t> shard_number(std::string_view digits) {
   constexpr uint32_t kMaxShards = 99'999;
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  return error == std::errc() && end == digits.end() && number <= kMaxShards ? std::optional(number) : std::nullopt;
+  const std::optional<uint64_t> number = parse_whole_number(digits);
+  return number && *number <= kMaxShards ? std::optional<uint32_t>(*number) : std::nullopt;
 }
 
 // The files called PREFIX*SUFFIX, as one set for each "-of-N", filled up with the names that N implies.
