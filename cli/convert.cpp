@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/conversion_report.h"
+#include "cli/fit_options.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
@@ -103,6 +104,7 @@ int convert_command(CommandLine& line) {
   line.optional("--type", "TYPE[,TYPE...]",
                 "One file for each. Default: auto, the source's precision" + wrapped(quant::file_type_names()),
                 store(request.types, parse_file_types));
+  add_fit_options(line, options);
   line.flag("--dry-run", "Show each tensor's type and the sizes, and write nothing", options.dry_run);
   line.flag("--json", "Print the result as one JSON object", options.json);
   add_source_options(line, request);

@@ -1,9 +1,9 @@
 #include "pipeline/prune.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
+#include "io/text.h"
 #include "quant/tensor_roles.h"
 
 namespace togguf::pipeline {
@@ -64,18 +64,12 @@ bool has_periodic_layers(const Metadata& metadata) {
 
 std::vector<uint32_t> parse_layer_list(std::string_view text) {
   std::set<uint32_t> layers;
-  const char* const end = text.data() + text.size();
-  for (const char* next = text.data();; ++next) {
-    while (next != end && *next == ' ') ++next;
-    uint32_t layer = 0;
-    const auto parsed = std::from_chars(next, end, layer);
-    next = parsed.ptr;
-    if (parsed.ec != std::errc{} || (next != end && *next != ',')) {
-      throw UsageError("--prune-layers takes layer numbers separated by commas, such as 20,21, not '{}'", text);
-    }
-    layers.insert(layer);
-    if (next == end) return {layers.begin(), layers.end()};
+  for (const std::string& item : split(replace_all(text, ", ", ","), ',')) {
+    const uint64_t layer = parse_whole_number(item).value_or(UINT64_MAX);
+    if (layer > UINT32_MAX) throw UsageError("'{}' is not a list of layers, such as 20,21", text);
+    layers.insert(static_cast<uint32_t>(layer));
   }
+  return {layers.begin(), layers.end()};
 }
 
 void prune_layers(families::Model& model, std::span<const uint32_t> layers, Notices& notices) {

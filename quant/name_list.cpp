@@ -20,12 +20,10 @@ std::string list_numbers(const std::vector<uint64_t>& numbers) {
 
 std::string list_names(const std::vector<std::string>& names) {
   std::vector<std::string> items;
-  std::map<std::string, std::vector<uint64_t>> layers_of_ending;
+  std::map<std::string_view, std::vector<uint64_t>> layers_of_ending;
   for (const std::string& name : names) {
-    const auto layer = layer_of(name);
-    const size_t ending = name.find('.', name.find('.') + 1);
-    if (layer && ending != name.npos) {
-      layers_of_ending[name.substr(ending)].push_back(*layer);
+    if (const auto parts = split_layer_name(name)) {
+      layers_of_ending[parts->ending].push_back(parts->layer);
     } else {
       items.push_back(name);
     }

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 
 #include "io/file.h"
@@ -113,6 +114,26 @@ std::vector<TypeOverride> read_overrides(const Path& path) {
   return overrides;
 }
 
+std::string format_override(const TypeOverride& given) {
+  return fmt::format("{}={}", given.pattern, lower_case(name_of(given.type)));
+}
+
+std::vector<TypeOverride> overrides_for(std::span<const std::pair<std::string, TensorType>> tensors) {
+  std::vector<TypeOverride> overrides;
+  std::map<std::pair<std::string, TensorType>, std::vector<std::string>> layers_of_ending;
+  for (const auto& [name, type] : tensors) {
+    if (const auto parts = split_layer_name(name)) {
+      layers_of_ending[{RE2::QuoteMeta(std::string(parts->ending)), type}].push_back(std::to_string(parts->layer));
+    } else {
+      overrides.push_back({"^" + RE2::QuoteMeta(name) + "$", type});
+    }
+  }
+  for (const auto& [key, layers] : layers_of_ending) {
+    overrides.push_back({fmt::format(R"(^blk\.({}){}$)", join(layers, "|"), key.first), key.second});
+  }
+  return overrides;
+}
+
 std::vector<std::optional<TensorType>> match_overrides(const ModelFacts& model, const RecipeOptions& options,
                                                        Notices& notices) {
   OverrideMatcher matcher(model, notices);
@@ -126,7 +147,7 @@ std::vector<std::optional<TensorType>> match_overrides(const ModelFacts& model, 
     matcher.apply("--output-tensor-type", *options.output_tensor_type, is_output);
   for (const TypeOverride& given : options.tensor_types) {
     const auto pattern = compile_pattern(given.pattern);
-    matcher.apply(fmt::format("--tensor-type {}={}", given.pattern, lower_case(name_of(given.type))), given.type,
+    matcher.apply("--tensor-type " + format_override(given), given.type,
                   [&](const std::string& name) { return RE2::PartialMatch(name, *pattern); });
   }
   // A tied embedding is the output matrix, but an option that names it comes first.

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "quant/recipe.h"
@@ -17,6 +20,12 @@ TypeOverride parse_override(std::string_view text);
 
 // A --tensor-type-file: overrides separated by white space. "#" starts a comment.
 std::vector<TypeOverride> read_overrides(const Path& path);
+
+// The reverse of parse_override().
+std::string format_override(const TypeOverride& given);
+
+// Few overrides that give exactly these tensors these types. llama-quantize takes them too.
+std::vector<TypeOverride> overrides_for(std::span<const std::pair<std::string, TensorType>> tensors);
 
 // For each tensor, the type that an option demands. Gives notice of the options that have no or only part effect.
 std::vector<std::optional<TensorType>> match_overrides(const ModelFacts& model, const RecipeOptions& options,

@@ -61,9 +61,6 @@ std::optional<std::string_view> file_type_name(uint32_t file_type);
 Recipe choose_types(std::string_view file_type, const ModelFacts& model, const RecipeOptions& options,
                     Notices& notices);
 
-// The --type for a model's projector, which is small and sensitive: Q8_0 and the float types, else auto.
-std::string projector_file_type(std::string_view file_type);
-
 // The order of a file's tensors: those outside any block first, then by layer, then by name.
 bool comes_before(std::string_view first, std::string_view second);
 

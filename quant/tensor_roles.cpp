@@ -73,21 +73,27 @@ Role role_of(std::string_view name) {
   return Role::other;
 }
 
-std::optional<uint32_t> layer_of(std::string_view name) {
+std::optional<LayerName> split_layer_name(std::string_view name) {
   constexpr std::string_view kPrefix = "blk.";
   if (!name.starts_with(kPrefix)) return std::nullopt;
   uint32_t layer = 0;
-  const auto parsed = std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), layer);
-  return parsed.ec == std::errc{} ? std::optional(layer) : std::nullopt;
+  const char* const end = name.data() + name.size();
+  const auto parsed = std::from_chars(name.data() + kPrefix.size(), end, layer);
+  if (parsed.ec != std::errc{}) return std::nullopt;
+  return LayerName{layer, {parsed.ptr, end}};
+}
+
+std::optional<uint32_t> layer_of(std::string_view name) {
+  const auto parts = split_layer_name(name);
+  return parts ? std::optional(parts->layer) : std::nullopt;
 }
 
 std::optional<std::string> name_after_pruning(std::string_view name, std::span<const uint32_t> pruned) {
-  const auto layer = layer_of(name);
-  const size_t ending = name.find('.', name.find('.') + 1);
-  if (!layer || ending == name.npos) return std::string(name);
-  if (std::ranges::count(pruned, *layer) > 0) return std::nullopt;
-  const auto gone_before = std::ranges::count_if(pruned, [&](uint32_t other) { return other < *layer; });
-  return fmt::format("blk.{}{}", *layer - gone_before, name.substr(ending));
+  const auto parts = split_layer_name(name);
+  if (!parts) return std::string(name);
+  if (std::ranges::count(pruned, parts->layer) > 0) return std::nullopt;
+  const auto gone_before = std::ranges::count_if(pruned, [&](uint32_t other) { return other < parts->layer; });
+  return fmt::format("blk.{}{}", parts->layer - gone_before, parts->ending);
 }
 
 bool comes_before(std::string_view first, std::string_view second) {

@@ -16,7 +16,12 @@ enum class Role { embedding, output, query, key, value, attention_output, gate, 
 
 Role role_of(std::string_view name);
 
-// The N of "blk.N.".
+// "blk.7.attn_q.weight" is 7 and ".attn_q.weight".
+struct LayerName {
+  uint32_t layer;
+  std::string_view ending;
+};
+std::optional<LayerName> split_layer_name(std::string_view name);
 std::optional<uint32_t> layer_of(std::string_view name);
 
 // The name once the `pruned` layers, which are all different, are gone and the rest renumbered. None if it goes too.

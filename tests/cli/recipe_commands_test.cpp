@@ -1,0 +1,71 @@
+#include <gmock/gmock.h>
+
+#include "io/gguf.h"
+#include "tests/cli/run_togguf.h"
+#include "tests/support/random_experts.h"
+
+namespace togguf::cli {
+namespace {
+
+using test::contents;
+using test::run_togguf;
+using testing::HasSubstr;
+
+class RecipeCommands : public testing::Test {
+ protected:
+  static test::Outcome llama_quantize(std::vector<std::string> words) {
+    return run_togguf(std::move(words), "/usr/local/bin/llama-quantize");
+  }
+
+  static std::vector<std::vector<std::string>> names_by_split(const Path& path) {
+    std::vector<std::vector<std::string>> names;
+    for (const io::GgufFile& file : io::read_gguf_splits(path)) {
+      names.emplace_back();
+      for (const io::GgufTensor& tensor : file.tensors) names.back().push_back(tensor.name);
+    }
+    return names;
+  }
+
+  test::Scratch scratch_;
+  Path source_ = test::write_random_experts(scratch_);
+  Path out_ = scratch_ / "out.gguf";
+};
+
+TEST_F(RecipeCommands, TheLlamaQuantizeLinkWritesWhatConvertWrites) {
+  ASSERT_EQ(run_togguf({"convert", source_, "-o", out_, "--type", "q4_k_m", "--tensor-type", "attn_q=q8_0"}).status, 0);
+  ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", source_, scratch_ / "named", "q4_k", "2"}).status, 0);
+  EXPECT_TRUE(contents(scratch_ / "named") == contents(out_));
+  ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", source_, "15"}).status, 0);
+  EXPECT_TRUE(contents(scratch_ / "ggml-model-Q4_K_M.gguf") == contents(out_));
+}
+
+TEST_F(RecipeCommands, KeepSplitKeepsEachTensorInItsSplit) {
+  ASSERT_EQ(run_togguf({"convert", source_, "-o", out_, "--split-max-tensors", "3", "--no-tensor-first-split"}).status, 0);
+  const Path first = scratch_ / "out-00001-of-00004.gguf";
+  ASSERT_EQ(llama_quantize({"--keep-split", first, scratch_ / "small.gguf", "Q8_0"}).status, 0);
+  EXPECT_EQ(names_by_split(scratch_ / "small-00001-of-00004.gguf"), names_by_split(first));
+  ASSERT_EQ(llama_quantize({"--keep-split", source_, "COPY"}).status, 0);
+  EXPECT_TRUE(io::is_gguf(scratch_ / "ggml-model-COPY-00001-of-00001.gguf"));
+}
+
+TEST_F(RecipeCommands, TheLlamaQuantizeLinkNamesWhatIsWrong) {
+  EXPECT_THAT(llama_quantize({source_, out_, "q9_z"}).err, HasSubstr("q9_z"));
+  EXPECT_THAT(llama_quantize({source_, out_, "q8_0", "many"}).err, HasSubstr("many"));
+  EXPECT_THAT(llama_quantize({source_, out_, "q8_0", "--imatrix"}).err, HasSubstr("--imatrix needs a value"));
+  EXPECT_THAT(llama_quantize({source_, out_, "iq2_xs"}).err, HasSubstr("importance matrix"));
+  EXPECT_FALSE(std::filesystem::exists(out_));
+}
+
+TEST_F(RecipeCommands, TheRecipeThatFitSavesGivesTheSameBytes) {
+  const Path recipe = scratch_ / "recipe.txt";
+  const test::Outcome fitted = run_togguf({"convert", source_, "-o", out_, "--fit", "110K", "--save-recipe", recipe});
+  ASSERT_EQ(fitted.status, 0) << fitted.err;
+  EXPECT_LE(contents(out_).size(), 110'000U);
+  EXPECT_EQ(fitted.out, contents(recipe));
+  ASSERT_EQ(run_togguf({"convert", source_, "-o", scratch_ / "again.gguf", "--tensor-type-file", recipe}).status, 0);
+  EXPECT_TRUE(contents(scratch_ / "again.gguf") == contents(out_));
+  EXPECT_EQ(run_togguf({"convert", source_, "-o", out_, "--fit", "110K", "--save-recipe", source_}).status, 2);
+}
+
+}  // namespace
+}  // namespace togguf::cli

@@ -1,0 +1,100 @@
+#include "verify/source_comparison.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "pipeline/run.h"
+#include "quant/codec.h"
+#include "tests/support/random_experts.h"
+
+namespace togguf::verify {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::UnorderedElementsAre;
+
+class ComparedWithSource : public testing::Test {
+ protected:
+  using Outcome = TensorComparison::Outcome;
+  static constexpr std::string_view kExperts = "blk.0.ffn_up_exps.weight";
+
+  // Returns the bytes of the experts, which compare() writes back.
+  std::span<char> convert(TensorType type) {
+    pipeline::Request request;
+    request.source = source_.path;
+    request.output = scratch_ / "out.gguf";
+    request.recipe.tensor_types = {{"up_exps", type}};
+    request.recipe.dry_run = true;  // lets the smallest types go without an importance matrix
+    pipeline::run_plan(pipeline::make_plan(request), {});
+    bytes_ = test::contents(request.output);
+    const io::GgufFile file = io::read_gguf(request.output);
+    const io::ByteRange range = file.bytes_of(*std::ranges::find(file.tensors, kExperts, &io::GgufTensor::name));
+    return std::span(bytes_).subspan(range.offset, range.size);
+  }
+
+  SourceComparison compare() const {
+    return compare_with_source(io::read_gguf_splits(scratch_.write("compared.gguf", bytes_)), source_.model, {});
+  }
+
+  test::Scratch scratch_;
+  pipeline::Source source_ = pipeline::load_source(test::write_random_experts(scratch_), {});
+  std::string bytes_;
+};
+
+TEST_F(ComparedWithSource, EveryTypePassesUntilTwoExpertsAreSwapped) {
+  for (const TypeLayout& layout : type_layouts()) {
+    if (!quant::has_codec(layout.type)) continue;
+    SCOPED_TRACE(layout.name);
+    const std::span<char> experts = convert(layout.type);
+    EXPECT_EQ(compare().count(Outcome::passed), source_.model.tensors.size());
+
+    const size_t size = experts.size() / 16;
+    std::ranges::swap_ranges(experts.subspan(3 * size, size), experts.subspan(9 * size, size));
+    const SourceComparison swapped = compare();
+    EXPECT_EQ(swapped.count(Outcome::failed), 1U);
+    EXPECT_EQ(swapped.tensors.front().name, kExperts);
+    EXPECT_THAT(swapped.tensors.front().failed_experts, UnorderedElementsAre(3, 9));
+    EXPECT_GT(swapped.tensors.front().expert_errors.at(3), 1);
+  }
+}
+
+TEST_F(ComparedWithSource, OneFlippedBitFailsItsExpertAndNamesItsRow) {
+  const struct {
+    TensorType type;
+    size_t byte;
+    char bit;
+  } flips[] = {
+      {TensorType::BF16, 0, 0x01},  // the last bit of a weight
+      {TensorType::F16, 1, 0x01},   {TensorType::Q8_0, 9, 0x04},
+      {TensorType::Q4_0, 9, 0x08},  {TensorType::Q4_K, 1, 0x04},  // a scale's exponent
+      {TensorType::Q6_K, 128, 0x02},
+  };
+  for (const auto& flip : flips) {
+    SCOPED_TRACE(name_of(flip.type));
+    convert(flip.type)[byte_size(flip.type, (5 * 8 + 2) * 256) + flip.byte] ^= flip.bit;
+    const TensorComparison worst = compare().tensors.front();
+    EXPECT_EQ(worst.outcome, Outcome::failed);
+    EXPECT_THAT(worst.failed_experts, ElementsAre(5));
+    EXPECT_THAT(worst.cause, testing::AnyOf(HasSubstr("row 2 "), HasSubstr("loses at most")));
+  }
+}
+
+TEST_F(ComparedWithSource, NanFails) {
+  std::ranges::fill(convert(TensorType::Q8_0).first(2), '\xFF');
+  EXPECT_THAT(compare().tensors.front().failed_experts, ElementsAre(0));
+}
+
+TEST_F(ComparedWithSource, AnotherShapeFailsAndAnUnpairedTensorIsSkipped) {
+  convert(TensorType::Q8_0);
+  source_.model.tensors.at(0).name = "other.weight";
+  source_.model.tensors.at(1).view = source_.model.tensors.at(1).view.slice(0, 0, 8);
+  const SourceComparison comparison = compare();
+  EXPECT_EQ(comparison.count(Outcome::failed), 1U);
+  EXPECT_THAT(comparison.tensors.front().cause, HasSubstr("shape"));
+  EXPECT_EQ(comparison.count(Outcome::skipped), 2U);
+}
+
+}  // namespace
+}  // namespace togguf::verify
