@@ -6,3 +6,4 @@ TOGGUF_COMMAND("edit", edit_command, "Change a GGUF's metadata or chat template 
 TOGGUF_COMMAND("pack", pack_command, "Store a folder's files in a GGUF container")
 TOGGUF_COMMAND("unpack", unpack_command, "Restore the files of a GGUF container")
 TOGGUF_COMMAND("llama-quantize", llama_quantize_command, "Quantize with the command line of llama.cpp's tool")
+TOGGUF_COMMAND("families", families_command, "List the model families that togguf converts")

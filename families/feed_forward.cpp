@@ -18,7 +18,8 @@ void add_fused_experts(const Layer& layer, const Checkpoint& source, const Exper
   View down = source.take("down_proj");
   // Some releases store [expert, in, out]. With a gate at most one of the two is square, so the shapes tell.
   const auto swapped = [](const Shape& shape) { return Shape{shape[0], shape[2], shape[1]}; };
-  if (gated && up.shape() == swapped(up_shape) && down.shape() == swapped(down_shape)) {
+  const bool square = up_shape == swapped(up_shape);
+  if (gated && (square ? down.shape() == swapped(down_shape) : up.shape() == swapped(up_shape))) {
     up = up.transpose(1, 2);
     down = down.transpose(1, 2);
   }

@@ -47,7 +47,7 @@ uint32_t original_context(const Decoder& decoder, const Rope& rope) {
   constexpr std::string_view kKey = "original_max_position_embeddings";
   if (decoder.config().json().has(kKey)) return decoder.config().count(kKey);
   if (rope.parameters.has(kKey)) return rope.parameters.count(kKey);
-  return decoder.config().count({kKey, "max_position_embeddings"});
+  return decoder.config().count(decoder.config().has(kKey) ? kKey : "max_position_embeddings");
 }
 
 // YaRN and LongRoPE may leave the factor to follow from the two context lengths.

@@ -1,5 +1,5 @@
 #include "families/attention.h"
-#include "families/embedding/sentence_modules.h"
+#include "families/dense/pooling.h"
 #include "families/feed_forward.h"
 #include "families/rope.h"
 
@@ -13,14 +13,12 @@ void qwen3(const Checkpoint& source, Model& model) {
   decoder.config().require_flag("attention_bias", false);
   require_full_attention(decoder);
   add_rope(decoder);
-  // Embedding models built on it are saved without the head.
-  add_embeddings(decoder, {.head = source.has("embed_tokens.weight") ? Head::none : Head::optional});
+  add_embeddings_or_pooling(decoder);
 
   for (const Layer& layer : decoder.layers()) {
     add_normed_attention(layer, {.qk_norm = QkNorm::per_head});
     add_feed_forward(layer);
   }
-  add_sentence_modules(source, model);
 }
 
 }  // namespace togguf::families

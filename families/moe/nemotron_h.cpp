@@ -141,11 +141,14 @@ void nemotron_h(const Checkpoint& source, Model& model) {
   add_embeddings(decoder, {.embedding = "embeddings", .final_norm = "norm_f"});
 
   const bool bias = config.flag("attention_bias");
+  // There is no RoPE, so the order within a head is free. This one is that of llama.cpp's converter.
+  const AttentionOptions attention = {
+      .interleave_rope = true, .qkv_bias = bias, .output_bias = bias, .module = "mixer"};
   for (const Layer& layer : decoder.layers()) {
     const char kind = pattern[layer.index];
     layer.add_norm("attn_norm", "norm");
     if (kind == 'M') mamba.add_to(layer);
-    if (kind == '*') add_attention(layer, {.qkv_bias = bias, .output_bias = bias, .module = "mixer"});
+    if (kind == '*') add_attention(layer, attention);
     if (kind == '-') add_feed_forward(layer, {.module = "mixer", .names = kUngated, .bias = config.flag("mlp_bias")});
     if (kind == 'E') add_nemotron_experts(layer, config, experts);
   }

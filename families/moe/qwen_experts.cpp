@@ -22,9 +22,8 @@ uint64_t declare_shared_expert(const Decoder& decoder) {
 }
 
 void add_gated_shared_expert(const Layer& layer, uint64_t width) {
-  const uint64_t hidden = layer.sizes.hidden;
   add_feed_forward(layer, {.module = "mlp.shared_expert", .width = width, .suffix = "_shexp"});
-  layer.add("ffn_gate_inp_shexp.weight", layer.take("mlp.shared_expert_gate.weight", {1, hidden}).reshape({hidden}));
+  layer.copy_weight("ffn_gate_inp_shexp", "mlp.shared_expert_gate", {1, layer.sizes.hidden});
 }
 
 }  // namespace togguf::families

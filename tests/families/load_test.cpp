@@ -64,11 +64,12 @@ TEST(Registry, RefusesAnUnknownClassAndPointsToTheList) {
 }
 
 TEST(Registry, ListsEachClassAndModelTypeOnce) {
-  std::set<std::string_view> seen;
+  std::set<std::string_view> classes;
+  std::set<std::string_view> types;
   for (const families::FamilyGroup& group : families::family_groups()) {
     for (const families::Family& family : group.families) {
-      for (const std::string_view name : family.architectures) EXPECT_TRUE(seen.insert(name).second) << name;
-      for (const std::string_view name : family.model_types) EXPECT_TRUE(seen.insert(name).second) << name;
+      for (const std::string_view name : family.architectures) EXPECT_TRUE(classes.insert(name).second) << name;
+      for (const std::string_view name : family.model_types) EXPECT_TRUE(types.insert(name).second) << name;
     }
   }
 }
