@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <unordered_map>
 
 #include "families/quantization_scheme.h"
@@ -94,6 +95,12 @@ class TensorJoiner {
     const StoredTensor* found = take(stem, suffix);
     if (!found) throw stored_error(weights, fmt::format("cannot be decoded: {}{} is missing", stem, suffix));
     return *found;
+  }
+
+  void drop_if_zero(const std::string& name) {
+    const auto found = unused_.find(name);
+    if (found == unused_.end() || found->second->shape.size() != 1) return;
+    if (std::ranges::all_of(io::read_numbers(*found->second), std::logical_not())) unused_.erase(found);
   }
 
   std::optional<io::ByteRange> group_order(const StoredTensor& weights, std::string_view stem, std::string_view suffix,
@@ -217,6 +224,7 @@ class TensorJoiner {
     require_stored_shape(scales, {encoding.groups(), outputs});
     require_stored_as(zeros, {Dtype::I32});
     require_stored_shape(zeros, {encoding.groups(), divide_up(outputs, per_word)});
+    if (scheme_.drops_zero_biases) drop_if_zero(std::string(stem) + "bias");
     return view_of(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
   }
 

@@ -43,12 +43,14 @@ std::optional<QuantizationScheme::Block> scale_group(const io::Json& value) {
   return QuantizationScheme::Block{1, static_cast<uint32_t>(size)};
 }
 
-QuantizationScheme gptq_scheme(const io::Json& settings) {
-  QuantizationScheme scheme{.kind = SchemeKind::gptq,
-                            .bits = code_bits(settings.at("bits")),
-                            .block = scale_group(settings.at("group_size")),
-                            .zero_point_bias = 1,
-                            .reorders_groups = settings.get("desc_act", false)};
+QuantizationScheme gptq_scheme(const io::Json& settings, const io::Json& config) {
+  QuantizationScheme scheme{
+      .kind = SchemeKind::gptq,
+      .bits = code_bits(settings.at("bits")),
+      .block = scale_group(settings.at("group_size")),
+      .zero_point_bias = 1,
+      .reorders_groups = settings.get("desc_act", false),
+      .drops_zero_biases = !config.get("attention_bias", false) && !config.get("mlp_bias", false)};
   if (const auto format = settings.find({"checkpoint_format", "format"})) {
     if (known_variant(*format, {"gptq", "gptq_v2"}) == "gptq_v2") scheme.zero_point_bias = 0;
   }
@@ -119,7 +121,7 @@ QuantizationScheme read_quantization_scheme(const io::Json& config) {
   const std::string method = known_variant(settings->at("quant_method"),
                                            {"fp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4"});
   if (method == "compressed-tensors") return compressed_tensors_scheme(*settings);
-  if (method == "gptq") return gptq_scheme(*settings);
+  if (method == "gptq") return gptq_scheme(*settings, config);
   if (method == "mxfp4") return {.kind = SchemeKind::mxfp4, .bits = 4};
   if (method == "modelopt") known_variant(settings->at("quant_algo"), {"fp8"});
 

@@ -24,6 +24,7 @@ struct QuantizationScheme {
   bool scales_expert_columns = false;  // FBGEMM's fused experts have a scale for each column, whatever its shape says
   uint32_t zero_point_bias = 0;        // GPTQ
   bool reorders_groups = false;        // every matrix needs its g_idx
+  bool drops_zero_biases = false;      // AutoGPTQ gives one to every layer that had none
 };
 
 // `config` is the whole config.json. Refuses an unknown scheme or variant by name.

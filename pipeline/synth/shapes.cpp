@@ -249,7 +249,7 @@ constexpr std::array<ModelShape, 8> kModelShapes = {{
     {{"qwen3-235b", "BF16, 470 GB"}, draw_qwen3_moe, Storage::bf16,
      94, 128, 8, 151936, 4096, 64, 4, 128, 1536, 12288, 4'000'000'000},
     {{"deepseek-v3", "FP8, 689 GB"}, draw_deepseek_v3, Storage::fp8,
-     61, 256, 8, 129280, 7168, 128, 128, 128, 2048, 18432, 4'270'000'000},
+     61, 256, 8, 129280, 7168, 128, 128, 128, 2048, 18432, 4'250'000'000},
     {{"kimi-k2", "INT4 experts, 594 GB"}, draw_kimi_k2, Storage::int4,
      61, 384, 8, 163840, 7168, 64, 64, 128, 2048, 18432, 9'800'000'000},
     {{"llama4-maverick", "BF16 with fused, transposed experts, 801 GB"}, draw_llama4, Storage::bf16,

@@ -205,12 +205,13 @@ TEST(Prequantized, GptqTakesBothVersionsEveryWidthAndActOrder) {
     std::vector<Weight> weights = {packed_weight("w.qweight", codes, {kInputs, kOutputs}, c.bits, 0),
                                    packed_weight("w.qzeros", zeros, {groups, kOutputs}, c.bits, 1),
                                    weight("w.scales", {groups, kOutputs}, scales, Dtype::F16)};
+    weights.push_back(weight("w.bias", {kOutputs}, std::vector<float>(kOutputs, c.shuffled ? 1 : 0), Dtype::F16));
     if (!c.version2) weights.push_back(raw_weight("w.g_idx", Dtype::I32, {kInputs}, order));
     const Views views =
         joined(scratch, weights,
                fmt::format(R"({{"quant_method": "gptq", "bits": {}, "group_size": {}, "checkpoint_format": "{}"}})",
                            c.bits, c.group, c.version2 ? "gptq_v2" : "gptq"));
-    EXPECT_EQ(views.size(), 1);
+    EXPECT_EQ(views.size(), c.shuffled ? 2 : 1) << "only a bias of zeros is dropped";
     expect_values_through_views(views.at("w.weight"), expected);
   }
 }
