@@ -81,10 +81,16 @@ uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked) {
 void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period) {
   const uint32_t period = period_of(decoder, sliding);
   if (period == 1) throw decoder.config().unsupported("layer_types", "needs a sliding layer in this family");
+  // A bidirectional model has no cache, whose unused half is what stops llama.cpp.
+  if (period == 0 && !decoder.config().flag("use_bidirectional_attention")) note_no_full_attention(decoder);
   decoder.set("attention.sliding_window", decoder.config().count("sliding_window"));
   // Ollama reads this key only as a list. llama.cpp reads it only as a number, and otherwise takes the usual period.
   const bool usual = sliding == periodic_layers(decoder.layer_count(), usual_period);
   decoder.set("attention.sliding_window_pattern", usual ? Value(sliding) : Value(period));
+}
+
+void note_no_full_attention(const Decoder& decoder) {
+  decoder.notice("no layer of this model has full attention, so llama.cpp will not run the file");
 }
 
 void require_full_attention(const Decoder& decoder) {

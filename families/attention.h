@@ -50,6 +50,10 @@ uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked);
 // Writes the window and its layers, of which there must be one. `usual_period` is llama.cpp's for the architecture.
 void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period);
 
+// llama.cpp aborts on a model with no layer of full attention. Only one that was cut short for a benchmark is like
+// that, so this is a notice.
+void note_no_full_attention(const Decoder& decoder);
+
 // For architectures without a window in llama.cpp. Refuses Qwen's use_sliding_window if it reaches any layer.
 void require_full_attention(const Decoder& decoder);
 // The same for families that were published with a window over all layers, which llama.cpp ignores. A notice says up

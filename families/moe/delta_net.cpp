@@ -24,6 +24,7 @@ DeltaNet::DeltaNet(const Decoder& decoder, Layout layout)
   linear_ = config.has("layer_types") ? decoder.marked_layers("layer_types", "linear_attention", "full_attention")
                                       : periodic_layers(decoder.layer_count(), stated_interval);
   const uint32_t period = period_of(decoder, linear_);
+  if (period == 0) note_no_full_attention(decoder);
   decoder.set("full_attention_interval", period != 0 ? period : decoder.layer_count() + 1);
   decoder.set_count("ssm.conv_kernel", kernel_);
   decoder.set_count("ssm.state_size", head_);

@@ -12,6 +12,8 @@ void require_published_attention(const Decoder& decoder, const Experts& experts)
   std::vector<bool> turning;
   for (uint32_t i = 1; i <= decoder.layer_count(); ++i) turning.push_back(i % kPeriod != 0);
 
+  if (decoder.layer_count() < kPeriod) note_no_full_attention(decoder);
+
   const auto stated = config.get<std::vector<bool>>("no_rope_layers", {});
   if (stated.empty()) config.require_number("no_rope_layer_interval", kPeriod);
   if (!stated.empty() && stated != turning) throw config.unsupported("no_rope_layers", "needs a 0 in every 4th layer");

@@ -158,6 +158,8 @@ constexpr OptionCase kWrittenOptions[] = {
 
 // `expected` is a part of the one notice.
 constexpr OptionCase kNotedOptions[] = {
+    {"gemma3 gpt_oss", R"("layer_types": ["sliding_attention", "sliding_attention"])", "will not run"},
+    {"llama4", "", "will not run"},
     {"mistral mixtral phi3", R"("sliding_window": 2047)", "--ctx-size 2047"},
     {"deepseek_v3",
      R"("rope_scaling": {"type": "yarn", "factor": 32, "beta_fast": 0.1, "mscale": 1, "mscale_all_dim": 1})",
@@ -243,6 +245,17 @@ TEST(FamilyOptions, Gemma4LayersThatShareKeysNeedNoneAndMayBeTwiceAsWide) {
   EXPECT_EQ(result.key("feed_forward_length"), "24,24,48");
   EXPECT_EQ(result.key("attention.shared_kv_layers"), "1");
   EXPECT_FALSE(result.has("blk.2.attn_k.weight"));
+}
+
+TEST(FamilyOptions, Gemma3nLayersThatShareKeysGetZerosForWhatWasNotSaved) {
+  TinyModel model = sample("gemma3n").config(R"("num_hidden_layers": 21, "num_kv_shared_layers": 1,
+      "intermediate_size": 24, "activation_sparsity_pattern": null)");
+  for (int i = 2; i < 21; ++i)
+    model.stored.merge(sample("gemma3n").renamed("layers.1.", fmt::format("layers.{}.", i)).stored);
+  model.tensors("embed_tokens_per_layer~:30x5376 per_layer_model_projection~:5376x16", "model.");
+  const TinyResult result = model.without("20.self_attn.k_").without("20.self_attn.v_").convert();
+  EXPECT_EQ(result.values("blk.20.attn_k.weight"), std::vector<float>(8 * 16));
+  EXPECT_THAT(model.without("19.self_attn.k_").refusal(), HasSubstr("no tensor model.layers.19.self_attn.k_proj"));
 }
 
 TEST(PredictionLayers, AFineTuneThatLostThemGetsTheRightBlockCount) {
