@@ -108,7 +108,9 @@ int bench_command(CommandLine& line) {
       "  togguf bench --shape deepseek-v3 --layers 1 --experts 32 --vocabulary 8192 --type q4_k_m\n"
       "  togguf bench --kernels-only --json");
   line.parse();
-  if (!options.checkpoint.layers && !options.checkpoint.size) options.checkpoint.size = kDefaultBenchBytes;
+  pipeline::SynthOptions& checkpoint = options.checkpoint;
+  if (!checkpoint.layers && !checkpoint.size && lower_case(checkpoint.shape) != "tiny")
+    checkpoint.size = kDefaultBenchBytes;
 
   const Stopwatch stopwatch;
   options.stream.stop = &stop_on_signals();

@@ -60,6 +60,10 @@ int synth_command(CommandLine& line) {
     };
     report = pipeline::synthesize(folder, options);
   }
+  if (report.layers < report.least_runnable_layers) {
+    print_notices({fmt::format("this cut converts, but llama.cpp runs this family only with {} layers or more",
+                               report.least_runnable_layers)});
+  }
   if (json) {
     print_json({{"seconds", stopwatch.seconds()},
                 {"bytes_read", 0},

@@ -31,6 +31,7 @@ struct Blueprint {
   std::vector<std::string> config;  // the members of config.json
   std::vector<BlueprintTensor> tensors;
   uint64_t weights = 0;
+  uint32_t least_runnable_layers = 1;  // llama.cpp aborts on a model that lacks one of its kinds of attention
 
   // `value` is JSON once formatted.
   template <typename T>

@@ -182,6 +182,7 @@ void draw_kimi_k2(const ModelShape& shape, Blueprint& model) {
 
 void draw_llama4(const ModelShape& shape, Blueprint& model) {
   draw_common(shape, "Llama4ForCausalLM", "llama4_text", model);
+  model.least_runnable_layers = 4;
   const uint32_t step = std::min(2U, model.layers);
   model.set("head_dim", shape.head_size);
   model.set("intermediate_size", shape.expert_width);
@@ -209,6 +210,7 @@ void draw_llama4(const ModelShape& shape, Blueprint& model) {
 
 void draw_gpt_oss(const ModelShape& shape, Blueprint& model) {
   draw_common(shape, "GptOssForCausalLM", "gpt_oss", model);
+  model.least_runnable_layers = 2;
   model.set("head_dim", shape.head_size);
   model.set("intermediate_size", shape.expert_width);
   model.set("num_local_experts", model.experts);

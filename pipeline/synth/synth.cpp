@@ -144,7 +144,13 @@ SynthReport synthesize(const Path& folder, const SynthOptions& options) {
   // Last, so that a killed run leaves nothing that passes for a checkpoint.
   writer.create("config.json").write_at(0, fmt::format("{{\n  {}\n}}\n", join(model.config, ",\n  ")));
   writer.keep();
-  return {model.layers, model.experts, shards.size(), model.tensors.size(), model.weights, model.bytes()};
+  return {model.layers,
+          model.experts,
+          shards.size(),
+          model.tensors.size(),
+          model.weights,
+          model.bytes(),
+          model.least_runnable_layers};
 }
 
 }  // namespace togguf::pipeline

@@ -33,6 +33,7 @@ struct SynthReport {
   uint64_t tensors = 0;
   uint64_t weights = 0;
   uint64_t bytes = 0;  // of the tensors
+  uint32_t least_runnable_layers = 1;
 };
 
 struct SynthShape {
