@@ -5,6 +5,7 @@ option(TOGGUF_BUILD_TESTS "Build the tests and the kernel benchmarks" OFF)
 option(TOGGUF_WERROR "Treat warnings as errors" OFF)
 option(TOGGUF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TOGGUF_FUZZ "Build the libFuzzer targets, with Clang and the sanitizers" OFF)
+option(TOGGUF_LINT "Configure for clang-tidy, not for building" OFF)
 option(CMAKE_UNITY_BUILD "Compile sources in batches: a faster full build, a slower rebuild" ON)
 
 if(TOGGUF_FUZZ)
@@ -12,6 +13,7 @@ if(TOGGUF_FUZZ)
   add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link)
 endif()
 
+include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
@@ -30,6 +32,17 @@ if(NOT TOGGUF_SANITIZE) # AddressSanitizer cannot see into mimalloc.
   target_link_libraries(togguf PRIVATE mimalloc)
   target_compile_definitions(togguf PRIVATE TOGGUF_MIMALLOC)
 endif()
+
+add_library(togguf_api SHARED api/togguf.cpp)
+target_link_libraries(togguf_api PRIVATE togguf_pipeline)
+target_include_directories(togguf_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api>
+                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(togguf_api PUBLIC cxx_std_17)
+set_target_properties(
+  togguf_api PROPERTIES OUTPUT_NAME togguf EXPORT_NAME togguf VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR} CXX_VISIBILITY_PRESET hidden)
+
+include(cmake/Install.cmake)
 
 if(TOGGUF_BUILD_TESTS)
   enable_testing()

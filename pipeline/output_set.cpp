@@ -9,7 +9,6 @@
 namespace togguf::pipeline {
 namespace {
 
-constexpr std::chrono::seconds kJournalInterval(1);
 // Each takes two descriptors. One job may need more.
 constexpr size_t kMostOpenOutputs = 8;
 
@@ -46,13 +45,13 @@ PartialFile* OutputSet::find(size_t file) const {
 
 void OutputSet::expect_job(size_t file) { ++outputs_.at(file).jobs_left; }
 
-void OutputSet::start() {
+void OutputSet::start(std::chrono::milliseconds journal_interval) {
   for (const auto& [file, output] : outputs_) {
     if (output.jobs_left == 0) whole_.push_back(file);
   }
-  committer_ = std::jthread([this](const std::stop_token& stop) {
+  committer_ = std::jthread([this, journal_interval](const std::stop_token& stop) {
     try {
-      commit_until(stop);
+      commit_until(stop, journal_interval);
     } catch (...) {
       const std::lock_guard lock(mutex_);
       error_ = std::current_exception();
@@ -100,8 +99,8 @@ void OutputSet::throw_if_failed() const {
   if (error_) std::rethrow_exception(error_);
 }
 
-void OutputSet::commit_until(const std::stop_token& stop) {
-  auto next_save = std::chrono::steady_clock::now() + kJournalInterval;
+void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval) {
+  auto next_save = std::chrono::steady_clock::now() + journal_interval;
   while (true) {
     std::unique_lock lock(mutex_);
     change_.wait_until(lock, stop, next_save, [this] { return !whole_.empty(); });
@@ -110,7 +109,7 @@ void OutputSet::commit_until(const std::stop_token& stop) {
     const std::optional<size_t> whole = whole_.empty() ? std::nullopt : std::optional(whole_.front());
     lock.unlock();
     if (std::chrono::steady_clock::now() >= next_save) {
-      next_save = std::chrono::steady_clock::now() + kJournalInterval;
+      next_save = std::chrono::steady_clock::now() + journal_interval;
       for (const size_t file : open) {
         if (file != whole) find(file)->save();
       }

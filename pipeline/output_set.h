@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -26,7 +27,7 @@ class OutputSet {
 
   // Call once for each file of each job, then start().
   void expect_job(size_t file);
-  void start();
+  void start(std::chrono::milliseconds journal_interval);
 
   // Opens a job's files. False if too many are open and the stream is not `idle`.
   bool open(const std::set<size_t>& files, bool idle);
@@ -50,7 +51,7 @@ class OutputSet {
   };
 
   void open_output(size_t file);
-  void commit_until(const std::stop_token& stop);
+  void commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval);
   void finish_output(size_t file);
 
   const Plan& plan_;

@@ -101,12 +101,13 @@ RunReport run_plan(const Plan& plan, const StreamOptions& options) {
   return run_plan(plan, files, options);
 }
 
-RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options) {
+RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options,
+                   std::chrono::milliseconds journal_interval) {
   OutputSet outputs(plan, files);
   Conversion conversion(plan, outputs, options);
   RunReport report;
   try {
-    outputs.start();
+    outputs.start(journal_interval);
     report.stream = stream(conversion, options);
     outputs.finish();
   } catch (const UnfitWeights&) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <span>
 
 #include "pipeline/plan.h"
@@ -18,7 +19,8 @@ struct RunReport {
 // only when whole.
 RunReport run_plan(const Plan& plan, const StreamOptions& options);
 // The same for some of the files, given by ascending index.
-RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options);
+RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options,
+                   std::chrono::milliseconds journal_interval = std::chrono::seconds(1));
 
 // The peak memory that run_plan() will take from a fresh start.
 uint64_t planned_memory(const Plan& plan, std::span<const size_t> files, const StreamOptions& options);

@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Optimizing the tests themselves would take longer than running them.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(togguf_test_support STATIC ${support})
 target_link_libraries(togguf_test_support PUBLIC togguf_io GTest::gmock GTest::gtest)
@@ -27,3 +30,9 @@ togguf_tests(decoding pipeline)
 togguf_tests(pipeline pipeline)
 togguf_tests(cli cli)
 togguf_tests(verify verify)
+togguf_tests(api api)
+
+togguf_tests(faults pipeline)
+foreach(call open fcntl pread pwrite fsync ftruncate fallocate rename unlink io_uring_submit_and_wait)
+  target_link_options(faults_tests PRIVATE LINKER:--wrap=${call})
+endforeach()

@@ -1,0 +1,57 @@
+#include "togguf/togguf.h"
+
+#include "pipeline/run.h"
+#include "quant/overrides.h"
+
+namespace togguf {
+
+struct Conversion::State {
+  pipeline::Plan plan;
+  pipeline::StreamOptions stream;
+};
+
+Conversion::Conversion(const ConversionOptions& options) {
+  pipeline::Request request = {options.source, options.output, options.types};
+  if (!options.imatrix.empty()) request.imatrix = {.path = options.imatrix};
+  for (const std::string& text : options.tensor_types)
+    request.recipe.tensor_types.push_back(quant::parse_override(text));
+  request.edits.set = options.set;
+  if (options.split_max_size > 0) request.splits.max_size = options.split_max_size;
+  state_ = std::make_unique<State>(State{pipeline::make_plan(request), {.threads = options.threads}});
+  if (options.memory > 0) state_->stream.memory = options.memory;
+}
+
+Conversion::Conversion(Conversion&&) noexcept = default;
+Conversion& Conversion::operator=(Conversion&&) noexcept = default;
+Conversion::~Conversion() = default;
+
+std::vector<OutputFile> Conversion::outputs() const {
+  std::vector<OutputFile> outputs;
+  outputs.reserve(state_->plan.files.size());
+  for (const pipeline::PlannedFile& file : state_->plan.files)
+    outputs.push_back({file.path, file.type_name, file.size});
+  return outputs;
+}
+
+const std::vector<std::string>& Conversion::notices() const { return state_->plan.notices; }
+
+ConversionSummary Conversion::run(const Progress& progress) {
+  std::atomic<bool> stop = false;
+  pipeline::StreamOptions options = state_->stream;
+  options.stop = &stop;
+  if (progress) {
+    options.on_progress = [&](uint64_t done, uint64_t total) {
+      stop = !progress(done, total);
+      options.throw_if_stopped();
+    };
+  }
+  try {
+    const pipeline::RunReport report = pipeline::run_plan(state_->plan, options);
+    state_->plan.notices.insert(state_->plan.notices.end(), report.notices.begin(), report.notices.end());
+    return {true, report.stream.bytes_read, report.bytes_written, report.bytes_resumed};
+  } catch (const pipeline::Interrupted&) {
+    return {};
+  }
+}
+
+}  // namespace togguf

@@ -1,0 +1,50 @@
+# One model across a Kubernetes indexed Job. `completions` and the N of `--part auto/N` must agree, and the volume
+# must be writable from several nodes (ReadWriteMany). A pod that is evicted resumes.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: togguf
+spec:
+  completionMode: Indexed
+  completions: 16
+  parallelism: 16
+  backoffLimit: 32
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions:
+          - type: DisruptionTarget
+            status: "True"
+      - action: FailJob # bad usage
+        onExitCodes:
+          operator: In
+          values: [2]
+  template:
+    spec:
+      restartPolicy: Never
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
+      containers:
+        - name: togguf
+          image: togguf:0.1.0 # built from deploy/Dockerfile
+          args:
+            - convert
+            - /models/DeepSeek-V3
+            - --output=/models/DeepSeek-V3-Q4_K_M.gguf
+            - --type=q4_k_m
+            - --split-max-size=5G
+            - --part=auto/16
+          resources:
+            limits:
+              cpu: "16"
+              memory: 2Gi
+          volumeMounts:
+            - name: models
+              mountPath: /models
+      volumes:
+        - name: models
+          persistentVolumeClaim:
+            claimName: models

@@ -1,0 +1,18 @@
+# Fills togguf.1.in with each command's --help, so that the page cannot fall behind the program.
+execute_process(COMMAND ${PROGRAM} --help OUTPUT_VARIABLE overview COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX REPLACE ".*Commands:(.*)\nExamples:.*" "\\1" listing "${overview}")
+string(REGEX MATCHALL "\n  [a-z-]+" commands "${listing}")
+
+set(COMMANDS "")
+foreach(command IN LISTS commands)
+  string(STRIP "${command}" command)
+  execute_process(COMMAND ${PROGRAM} ${command} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\\" "\\e" help "${help}")
+  string(REPLACE "-" "\\-" help "${help}")
+  string(REPLACE "'" "\\(aq" help "${help}")
+  string(REPLACE "\n." "\n\\&." help "${help}")
+  string(APPEND COMMANDS ".SS togguf ${command}\n.nf\n${help}.fi\n")
+endforeach()
+string(STRIP "${COMMANDS}" COMMANDS)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/togguf.1.in ${OUTPUT} @ONLY)
+file(TOUCH ${OUTPUT})

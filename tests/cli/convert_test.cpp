@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "cli/command_line.h"
+#include "cli/part.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+#include "io/json.h"
+#include "io/text.h"
+#include "pipeline/synth/synth.h"
+#include "tests/cli/run_togguf.h"
+#include "tests/support/sample_gguf.h"
+#include "tests/support/scratch.h"
+
+namespace togguf::test {
+namespace {
+
+TEST(Convert, ADryRunWritesNothingAndForetellsTheRealRun) {
+  const Scratch scratch;
+  pipeline::synthesize(scratch / "checkpoint", {.shape = "tiny"});
+  std::vector<std::string> words = {"convert",  scratch / "checkpoint", "-o", scratch / "m.gguf", "--type", "Q4_K_M",
+                                    "--dry-run"};
+  EXPECT_THAT(run_togguf(words).out, testing::ContainsRegex("blk.0.ffn_up_exps.weight +\\[.*\\] +Q4_K "));
+  words.emplace_back("--json");
+  const auto planned = io::Json::parse(run_togguf(words).out, "dry run").at("parts").elements().at(0);
+  EXPECT_THAT(names_in(scratch.path()), testing::ElementsAre("checkpoint"));
+
+  std::erase(words, "--dry-run");
+  const Outcome outcome = run_togguf(words);
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, testing::HasSubstr("The limit was"));
+  const auto report = io::Json::parse(outcome.out, "run");
+  EXPECT_EQ(report.get<uint64_t>("bytes_written"), std::filesystem::file_size(scratch / "m.gguf"));
+  EXPECT_EQ(report.get<uint64_t>("bytes_written"), planned.get<uint64_t>("bytes_written"));
+  EXPECT_EQ(report.get<uint64_t>("bytes_read"), planned.get<uint64_t>("bytes_read"));
+  EXPECT_EQ(report.get<uint64_t>("bytes_resumed"), 0);
+}
+
+TEST(Convert, BadUsageExitsTwoAndBadInputOneEachNamingTheCause) {
+  const std::vector<std::tuple<std::string, int, std::string>> cases = {
+      {"transmute", 2, "no command 'transmute'"},
+      {"convert x", 2, "-o OUT"},
+      {"convert x -o y --frobnicate", 2, "--frobnicate"},
+      {"convert x -o y --type q4_k_m,q9", 2, "--type: there is no type 'q9'"},
+      {"convert x -o y --threads 0", 2, "--threads"},
+      {"convert x -o y --io fast", 2, "'fast'"},
+      {"convert x -o y --part 1/2", 2, "--split-max-size"},
+      {"convert x -o y --include-weights a", 2, "needs --imatrix"},
+      {"convert /no/such/folder -o y", 1, "/no/such/folder"},
+  };
+  for (const auto& [words, status, cause] : cases) {
+    const Outcome outcome = run_togguf(split(words, ' '));
+    EXPECT_EQ(outcome.status, status) << words;
+    EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
+    EXPECT_EQ(outcome.out, "");
+  }
+  EXPECT_THAT(run_togguf({"convert", "--help"}).out, testing::HasSubstr("Examples:"));
+}
+
+TEST(Sizes, AreDecimalForFilesAndBinaryForMemory) {
+  EXPECT_EQ(cli::parse_file_size("48G"), 48'000'000'000);
+  EXPECT_EQ(cli::parse_file_size("1.5mb"), 1'500'000);
+  EXPECT_EQ(cli::parse_file_size("2GiB"), 2ULL << 30);
+  EXPECT_EQ(cli::parse_memory_size("128M"), 128 << 20);
+  for (const char* bad : {"", "G", "0", "-1G", "1X", "1,5G", "nan", "1e3", "9999999T"}) {
+    EXPECT_THROW(cli::parse_file_size(bad), UsageError) << bad;
+  }
+}
+
+// "2/3", or the error.
+std::string part_under(const std::string& environment, const std::string& text) {
+  const std::vector<std::string> settings = split(replace_all(environment, "@", "SLURM_ARRAY_TASK_"), ' ');
+  for (const std::string& setting : settings)
+    setenv(split(setting, '=')[0].c_str(), split(setting, '=').back().c_str(), 1);
+  cli::Part part;
+  const std::string error = error_of([&] { part = cli::parse_part(text); });
+  for (const std::string& setting : settings) unsetenv(split(setting, '=')[0].c_str());
+  return error.empty() ? fmt::format("{}/{}", part.index + 1, part.count) : error;
+}
+
+TEST(Part, ComesFromTheSchedulerWhateverTheArraysFirstIndexAndStep) {
+  EXPECT_EQ(part_under("", "2/3"), "2/3");
+  EXPECT_EQ(part_under("@ID=0 @MIN=0 @MAX=3 @STEP=1 @COUNT=4 SLURM_PROCID=0 SLURM_NTASKS=1", "auto"), "1/4");
+  EXPECT_EQ(part_under("@ID=15 @MIN=5 @MAX=15 @STEP=5 @COUNT=3", "auto"), "3/3");
+  EXPECT_EQ(part_under("@ID=10 @MIN=5 @MAX=17 @STEP=5 @COUNT=3", "auto/3"), "2/3");
+  EXPECT_EQ(part_under("@ID=2 @MIN=1 @MAX=2 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=4", "auto"), "6/8");
+  EXPECT_EQ(part_under("SLURM_PROCID=6 SLURM_NTASKS=8", "auto"), "7/8");
+  EXPECT_EQ(part_under("JOB_COMPLETION_INDEX=0", "auto/16"), "1/16");
+}
+
+TEST(Part, IsRefusedWhenSomeSplitsWouldNeverBeWritten) {
+  EXPECT_THAT(part_under("", "4/3"), testing::HasSubstr("no part 4 of 3"));
+  EXPECT_THAT(part_under("", "0/3"), testing::HasSubstr("from 1"));
+  EXPECT_THAT(part_under("", "auto"), testing::HasSubstr("needs a Slurm array"));
+  EXPECT_THAT(part_under("@ID=2 @MIN=1 @MAX=5 @STEP=1 @COUNT=3", "auto"), testing::HasSubstr("not evenly spaced"));
+  EXPECT_THAT(part_under("@ID=2 @MIN=1 @MAX=3", "auto/4"), testing::HasSubstr("started 3 tasks"));
+  EXPECT_THAT(part_under("JOB_COMPLETION_INDEX=1", "auto"), testing::HasSubstr("auto/N"));
+}
+
+TEST(Terminal, NamesCannotDriveItOrForgeALine) {
+  EXPECT_EQ(cli::printable("模型 \"é\" 🦙"), "模型 \"é\" 🦙");
+  EXPECT_EQ(cli::printable("a\033[2J\nb\xC2\x9B\xFF"), "a\\x1b[2J\\nb\\x9b\\xff");
+}
+
+TEST(Progress, ShowsTheRateAndTheTimeLeft) {
+  EXPECT_EQ(cli::describe_progress(100'000'000'000, 400'000'000'000, 50),
+            " 25%  100 GB of 400 GB  2.00 GB/s  2 min 30 s left");
+}
+
+}  // namespace
+}  // namespace togguf::test
