@@ -20,9 +20,10 @@ uint64_t placed_bytes(const PlannedTensor& tensor, const Placement& placement) {
 std::string describe_output(const pipeline::Plan& plan, const PlannedFile& file) {
   uint64_t weights = 0;
   for (size_t i = file.first_tensor; i < file.end_tensor; ++i) weights += element_count(plan.tensors[i].view.shape());
+  const size_t tensors = file.end_tensor - file.first_tensor;
   const auto bits = static_cast<double>(8 * (file.size - file.header.size()));
-  return fmt::format("{}: {}, {}, {} tensors{}", file.path.string(), file.type_name, format_bytes(file.size),
-                     file.end_tensor - file.first_tensor,
+  return fmt::format("{}: {}, {}, {} tensor{}{}", file.path.string(), file.type_name, format_bytes(file.size), tensors,
+                     tensors == 1 ? "" : "s",
                      weights == 0 ? "" : fmt::format(", {:.2f} bits a weight", bits / static_cast<double>(weights)));
 }
 

@@ -18,11 +18,8 @@ void load_gguf(Source& source, const families::LoadOptions& options) {
     throw InputError(source.path, "is a GGUF, but --mmproj, --base and --pre-tokenizer apply to checkpoints");
   }
   std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
+  require_one_plan(files);
   for (const io::GgufFile& file : files) {
-    if (file.metadata.text(kPlanIdKey) != files[0].metadata.text(kPlanIdKey)) {
-      throw InputError(file.file->path, "comes from another run than {}; convert it again",
-                       files[0].file->path.string());
-    }
     source.files.push_back(file.file);
     for (const io::GgufTensor& tensor : file.tensors) {
       auto weights = std::make_shared<const families::SourceTensor>(

@@ -103,6 +103,17 @@ std::vector<FileLayout> lay_out_files(Metadata metadata, const std::vector<io::G
   return files;
 }
 
+void require_one_plan(const std::vector<io::GgufFile>& splits) {
+  // Merged and split again by llama-gguf-split, a model keeps its id in the first file alone.
+  const auto has_id = [](const io::GgufFile& split) { return split.metadata.has(kPlanIdKey); };
+  if (std::none_of(splits.begin() + 1, splits.end(), has_id)) return;
+  for (const io::GgufFile& split : splits) {
+    if (split.metadata.text(kPlanIdKey) == splits[0].metadata.text(kPlanIdKey)) continue;
+    throw InputError(split.file->path, "comes from another run than {} ({} differs); convert them again together",
+                     splits[0].file->path.string(), kPlanIdKey);
+  }
+}
+
 void erase_layout_keys(Metadata& metadata) {
   for (const char* key : {"split.no", "split.count", "split.tensors.count", "general.alignment"}) metadata.erase(key);
   metadata.erase(kPlanIdKey);

@@ -32,6 +32,9 @@ struct FileLayout {
 std::vector<FileLayout> lay_out_files(Metadata metadata, const std::vector<io::GgufTensor>& tensors,
                                       const SplitOptions& options, std::string_view plan_id, Notices& notices);
 
+// Refuses splits that come from different runs.
+void require_one_plan(const std::vector<io::GgufFile>& splits);
+
 // Removes the keys that describe a file rather than its model.
 void erase_layout_keys(Metadata& metadata);
 

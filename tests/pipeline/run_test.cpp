@@ -146,7 +146,11 @@ TEST_F(Conversion, FinishedSplitsOfOtherWeightsAreWrittenAgainEvenIfThoseAreOlde
   const auto time = std::filesystem::last_write_time(source_);
   write_sample_gguf(source_, 6, 37, /*seed=*/2);
   std::filesystem::last_write_time(source_, time);
+  const std::string older_split = contents(folder_ / "out-00002-of-00003.gguf");
   EXPECT_EQ(run(split).bytes_resumed, 0);
+
+  const Path mixed_in = folder_.write("out-00002-of-00003.gguf", older_split);
+  EXPECT_THAT(error_of([&] { run({mixed_in, folder_ / "joined.gguf"}); }), HasSubstr("comes from another run"));
 }
 
 TEST_F(Conversion, ChecksumsListEverySplitAsSha256sumDoes) {
