@@ -7,3 +7,4 @@ TOGGUF_COMMAND("pack", pack_command, "Store a folder's files in a GGUF container
 TOGGUF_COMMAND("unpack", unpack_command, "Restore the files of a GGUF container")
 TOGGUF_COMMAND("llama-quantize", llama_quantize_command, "Quantize with the command line of llama.cpp's tool")
 TOGGUF_COMMAND("families", families_command, "List the model families that togguf converts")
+TOGGUF_COMMAND("create", create_command, "Write a model straight into Ollama's store, from a Modelfile")

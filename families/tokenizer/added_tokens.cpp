@@ -1,9 +1,11 @@
 #include "families/tokenizer/added_tokens.h"
 
 #include <algorithm>
-#include <charconv>
+
 #include <map>
 #include <set>
+
+#include "io/text.h"
 
 namespace togguf::families {
 namespace {
@@ -16,16 +18,15 @@ struct AddedToken {
   std::optional<bool> special;  // added_tokens.json does not say
 };
 
-std::map<uint32_t, AddedToken> listed_added_tokens(const TokenizerFiles& files) {
-  std::map<uint32_t, AddedToken> added;
+std::map<uint64_t, AddedToken> listed_added_tokens(const TokenizerFiles& files) {
+  std::map<uint64_t, AddedToken> added;
   const io::Json ids = io::Json::load_if_present(files.request.folder / "added_tokens.json");
   for (const auto& [text, id] : ids.members()) added[id.as<uint32_t>()] = {std::string(text), std::nullopt};
   if (const auto decoder = files.settings.find("added_tokens_decoder")) {
     for (const auto& [key, token] : decoder->members()) {
-      uint32_t id = 0;
-      const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
-      if (error != std::errc() || end != key.data() + key.size()) throw token.error("is not under a token id");
-      added[id] = {token_content(token), token.is_object() && token.get("special", false)};
+      const auto id = parse_whole_number(key);
+      if (!id) throw token.error("is not under a token id");
+      added[*id] = {token_content(token), token.is_object() && token.get("special", false)};
     }
   }
   // tokenizer.json comes last because it is what tokenizes: a token that only another file renames keeps its text.

@@ -1,8 +1,9 @@
 #include "families/tokenizer/tiktoken.h"
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
+
+#include "io/text.h"
 
 namespace togguf::families {
 namespace {
@@ -60,12 +61,12 @@ class MergeFinder {
 void read_ranked_token(std::string_view line, size_t line_number, Vocabulary& vocabulary) {
   const size_t space = std::min(line.find(' '), line.size() - 1);
   std::optional<std::string> bytes = decode_base64(line.substr(0, space));
-  uint64_t rank = 0;
-  const auto [end, error] = std::from_chars(line.data() + space + 1, line.data() + line.size(), rank);
-  if (!bytes || bytes->empty() || error != std::errc() || end != line.data() + line.size()) {
+  const auto parsed_rank = parse_whole_number(line.substr(space + 1));
+  if (!bytes || bytes->empty() || !parsed_rank) {
     throw InputError(vocabulary.file, "line {} is not a base64 token and its rank; download the file again",
                      line_number);
   }
+  const uint64_t rank = *parsed_rank;
   if (bytes->size() > kMaxTiktokenBytes) {
     throw InputError(vocabulary.file, "token {} is longer than the limit of {} bytes", rank, kMaxTiktokenBytes);
   }

@@ -1,0 +1,224 @@
+#include <gmock/gmock.h>
+
+#include "io/gguf.h"
+#include "io/json.h"
+#include "io/lock.h"
+#include "io/ollama_store.h"
+#include "io/sha256.h"
+#include "io/text.h"
+#include "pipeline/ollama/chat_format.h"
+#include "pipeline/ollama/support.h"
+#include "tests/cli/run_togguf.h"
+#include "tests/support/scratch.h"
+
+namespace togguf::test {
+namespace {
+
+class Create : public testing::Test {
+ protected:
+  Create() { write_gguf("model.gguf", {{"tokenizer.chat_template", "<|im_start|>"}, {"general.sampling.temp", 0.7F}}); }
+
+  void write_gguf(const Path& name, const std::vector<Metadata::Entry>& keys) const {
+    Metadata metadata;
+    metadata.set("general.architecture", "llama");
+    metadata.set("llama.block_count", 1U);
+    for (const auto& [key, value] : keys) metadata.set(key, value);
+    const io::GgufTensor tensors[] = {{"blk.0.attn_q.weight", {32, 32}, TensorType::F32, 0},
+                                      {"blk.0.ffn_up.weight", {32, 32}, TensorType::F32, 4096}};
+    scratch_.write(name, io::encode_gguf_header(metadata, tensors) + std::string(8192, '='));
+  }
+
+  Outcome create(const std::string& name, std::string_view modelfile, std::vector<std::string> flags = {}) const {
+    flags.insert(flags.begin(),
+                 {"create", name, "-f", scratch_.write("Modelfile", modelfile), "--store", store_.root()});
+    return run_togguf(flags);
+  }
+
+  // The bytes of each layer of that kind, checked against its digest.
+  std::vector<std::string> layers(std::string_view name, std::string_view kind) const {
+    io::OllamaManifest manifest = store_.find(*io::OllamaName::parse(name)).value();
+    manifest.layers.push_back(manifest.config);
+    std::vector<std::string> found;
+    for (const io::OllamaLayer& layer : manifest.layers) {
+      if (layer.kind != kind) continue;
+      found.push_back(contents(store_.path_of(layer)));
+      EXPECT_EQ(io::sha256(found.back()), layer.sha256);
+    }
+    return found;
+  }
+  std::string layer(std::string_view name, std::string_view kind) const { return join(layers(name, kind), "+"); }
+  Metadata stored_keys(std::string_view name) const {
+    return io::read_gguf(scratch_.write("stored.gguf", layer(name, "model"))).metadata;
+  }
+
+  Scratch scratch_;
+  io::OllamaStore store_{scratch_ / "store"};
+};
+
+TEST_F(Create, StoresWhatConvertWritesAndEveryDirective) {
+  write_gguf("eyes.gguf", {{"general.architecture", "clip"}});
+  write_gguf("lora.gguf", {{"general.type", "adapter"}});
+  const Outcome outcome = create("m", R"(FROM model.gguf
+      FROM eyes.gguf
+      ADAPTER lora.gguf
+      DRAFT model.gguf
+      TEMPLATE {{ .Prompt }}
+      SYSTEM Be "brief"
+      LICENSE a
+      LICENSE b
+      PARAMETER num_ctx 64
+      PARAMETER stop "\"
+      MESSAGE user "hi"
+      PARSER passthrough
+      REQUIRES 0.14.0)",
+                                 {"--quantize", "Q8_0"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  run_togguf({"convert", scratch_ / "model.gguf", "-o", scratch_ / "q.gguf", "--type", "q8_0"});
+  EXPECT_TRUE(layer("m", "model") == contents(scratch_ / "q.gguf"));
+  for (const char* kind : {"projector", "adapter", "draft"})
+    EXPECT_THAT(layer("m", kind), testing::EndsWith("====")) << kind;
+  EXPECT_EQ(layer("m", "template"), "{{ .Prompt }}");
+  EXPECT_EQ(layer("m", "system"), R"(Be "brief")");
+  EXPECT_EQ(layer("m", "license"), "a+b");
+  EXPECT_EQ(layer("m", "params"), R"({"num_ctx":64,"stop":["\\"],"temperature":0.7})");
+  EXPECT_EQ(layer("m", "messages"), R"([{"content":"hi","role":"user"}])");
+  const io::Json config = io::Json::parse(layer("m", "config"), "config");
+  for (const auto& [key, value] :
+       {std::pair{"file_type", "Q8_0"}, {"model_family", "llama"}, {"parser", "passthrough"}, {"requires", "0.14.0"}}) {
+    EXPECT_EQ(config.get<std::string>(key), value);
+  }
+  EXPECT_FALSE(std::filesystem::exists(store_.work_folder(*io::OllamaName::parse("m"))));
+}
+
+TEST_F(Create, JoinsSplitsHoweverTheyAreNamed) {
+  std::filesystem::create_directory(scratch_ / "splits");
+  run_togguf({"convert", scratch_ / "model.gguf", "-o", scratch_ / "splits/m.gguf", "--split-max-tensors", "1"});
+  ASSERT_EQ(create("whole", "FROM model.gguf").status, 0);
+  for (const char* modelfile : {"FROM splits", "FROM splits/m-00002-of-00002.gguf",
+                                "FROM splits/m-00001-of-00002.gguf\nFROM ./splits/m-00002-of-00002.gguf"}) {
+    ASSERT_EQ(create("joined", modelfile).status, 0) << modelfile;
+    EXPECT_TRUE(layer("joined", "model") == layer("whole", "model")) << modelfile;
+  }
+}
+
+TEST_F(Create, SuppliesAKnownChatFormatAndOtherwiseWarns) {
+  ASSERT_EQ(create("m", "FROM model.gguf").status, 0);
+  EXPECT_THAT(layer("m", "template"), testing::HasSubstr("<|im_start|>user\n{{ .Content }}<|im_end|>"));
+  EXPECT_THAT(layer("m", "params"), testing::HasSubstr(R"("stop":["<|im_end|>")"));
+
+  write_gguf("model.gguf", {{"tokenizer.chat_template", "<|turn>"}, {"tokenizer.ggml.add_bos_token", true}});
+  ASSERT_EQ(create("m", "FROM model.gguf").status, 0);
+  EXPECT_THAT(layer("m", "config"), testing::HasSubstr(R"("renderer":"gemma4")"));
+  EXPECT_EQ(stored_keys("m").number("tokenizer.ggml.add_bos_token"), 0);
+
+  write_gguf("model.gguf", {{"tokenizer.chat_template", "### Human:"}});
+  EXPECT_THAT(create("m", "FROM model.gguf").err, testing::HasSubstr("does not know this model's chat format"));
+  EXPECT_EQ(layer("m", "template"), "");
+}
+
+TEST_F(Create, AModelOfTheStoreIsInheritedWithoutWritingItsWeights) {
+  ASSERT_EQ(create("base", "FROM model.gguf\nSYSTEM old\nLICENSE a\nPARAMETER seed 1\nPARAMETER stop x").status, 0);
+  const Outcome outcome = create("child", "FROM BASE\nSYSTEM new\nLICENSE b\nPARAMETER temperature 0", {"--json"});
+  EXPECT_EQ(io::Json::parse(outcome.out, "").get<uint64_t>("bytes_written"), 0);
+  EXPECT_EQ(layer("child", "system"), "new");
+  EXPECT_EQ(layer("child", "license"), "a+b");
+  EXPECT_EQ(layer("child", "params"), R"({"seed":1,"stop":["x"],"temperature":0.0})");
+  EXPECT_EQ(layer("child", "template"), layer("base", "template"));
+
+  ASSERT_EQ(create("small", "FROM child", {"-q", "q8_0"}).status, 0);
+  EXPECT_LT(layer("small", "model").size(), layer("base", "model").size());
+  EXPECT_EQ(layer("small", "system"), "new");
+}
+
+TEST_F(Create, ARunThatStopsBeforeTheManifestKeepsItsWeightsForTheSameCommandOnly) {
+  const auto resumed_after_a_stop = [&](const std::string& type) {
+    std::filesystem::remove_all(store_.root());
+    const Path obstacle = scratch_.write("store/manifests", "");
+    EXPECT_EQ(create("m", "FROM model.gguf", {"-q", "f16"}).status, 1);
+    std::filesystem::remove(obstacle);
+    return io::Json::parse(create("m", "FROM model.gguf", {"-q", type, "--json"}).out, "")
+        .get<uint64_t>("bytes_resumed");
+  };
+  const uint64_t resumed = resumed_after_a_stop("f16");
+  EXPECT_EQ(resumed, layer("m", "model").size());
+  EXPECT_EQ(resumed_after_a_stop("bf16"), 0);
+  EXPECT_EQ(stored_keys("m").number("general.file_type"), 32);
+}
+
+TEST_F(Create, ARefusalLeavesTheOlderModel) {
+  ASSERT_EQ(create("m", "FROM model.gguf\nSYSTEM old").status, 0);
+  write_gguf("other.gguf", {});
+  const std::pair<const char*, const char*> cases[] = {
+      {"FROM llama3:8b", "nothing is downloaded"},
+      {"FROM model.gguf\nFROM other.gguf", "FROM gives 2 models"},
+      {"FROM model.gguf\nADAPTER other.gguf", "is no LoRA adapter"},
+  };
+  for (const auto& [modelfile, cause] : cases) {
+    const Outcome outcome = create("m", modelfile);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
+  }
+  EXPECT_EQ(create("../m", "FROM model.gguf").status, 2);
+  const Path work_folder = store_.work_folder(*io::OllamaName::parse("m"));
+  std::filesystem::create_directory(work_folder);
+  const io::Lock another_run(work_folder / "create");
+  EXPECT_EQ(create("m", "FROM other.gguf").status, 1);
+  EXPECT_EQ(layer("m", "system"), "old");
+}
+
+TEST_F(Create, WarnsForWhatOllamaGetsWrongAndForNothingElse) {
+  write_gguf("eyes.gguf", {{"general.architecture", "clip"}});
+  const struct {
+    std::string family, more, warning;
+  } cases[] = {
+      {"llama", "ADAPTER lora.gguf", ""},
+      {"qwen3", "", ""},
+      {"qwen3", "ADAPTER lora.gguf", "does not load an ADAPTER"},
+      {"qwen3vl", "", "does not run this family"},
+      {"gemma4", "FROM eyes.gguf", "with a projector"},
+  };
+  for (const auto& each : cases) {
+    write_gguf("model.gguf", {{"general.architecture", each.family}, {"tokenizer.chat_template", "<|im_start|>"}});
+    write_gguf("lora.gguf", {{"general.architecture", each.family}, {"general.type", "adapter"}});
+    const Outcome outcome = create("m", "FROM model.gguf\n" + each.more);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(outcome.err.find("Ollama 0.24") == std::string::npos, each.warning.empty()) << outcome.err;
+    EXPECT_THAT(outcome.err, testing::HasSubstr(each.warning));
+  }
+}
+
+TEST(OllamaKeys, AreRespelledWhereItWouldMisreadThem) {
+  const struct {
+    std::string family;
+    Metadata::Entry given, expected;
+  } cases[] = {
+      {"deepseek2", {"tokenizer.ggml.pre", "deepseek-v3"}, {"tokenizer.ggml.pre", "hunyuan-dense"}},
+      {"gemma4",
+       {"gemma4.attention.head_count_kv", std::vector{2U, 1U}},
+       {"gemma4.attention.head_count_kv", std::vector{2, 1}}},
+      {"mistral3", {"mistral3.rope.scaling.yarn_log_multiplier", 1.0F}, {"mistral3.rope.scaling.mscale_all_dim", 1.0F}},
+  };
+  for (const auto& each : cases) {
+    families::Model model;
+    Notices notices;
+    model.metadata.set("general.architecture", each.family);
+    model.metadata.set(each.given.first, each.given.second);
+    pipeline::adapt_to_ollama(model, notices);
+    const Value* value = model.metadata.find(each.expected.first);
+    EXPECT_TRUE(value != nullptr && *value == each.expected.second) << each.family;
+  }
+}
+
+TEST(ChatFormat, WritesTheBosThatTheTokenizerLeavesOutAsPlainText) {
+  Metadata metadata;
+  metadata.set("tokenizer.chat_template", "{{ bos_token }}<|start_header_id|>");
+  metadata.set("tokenizer.ggml.tokens", std::vector<std::string>{"{{ .System }}"});
+  metadata.set("tokenizer.ggml.bos_token_id", 0U);
+  metadata.set("tokenizer.ggml.add_bos_token", true);
+  const std::string without = pipeline::recognize_chat_format(metadata)->go_template;
+  metadata.set("tokenizer.ggml.add_bos_token", false);
+  EXPECT_EQ(pipeline::recognize_chat_format(metadata)->go_template, R"({{ "{" }}{{ "{" }} .System }})" + without);
+}
+
+}  // namespace
+}  // namespace togguf::test
