@@ -62,7 +62,7 @@ struct EvenLevels {
     return hn::Clamp(hn::SaturatedAdd(position, shorts(kUnit / 2)) & shorts(-kUnit), shorts(0), shorts(kTop * kUnit));
   }
   static HWY_INLINE Shorts nearest_level(Shorts position) {
-    return hn::ShiftRight<kUnitBits>(nearest_position(position));
+    return hn::Clamp(hn::ShiftRight<kUnitBits>(hn::SaturatedAdd(position, shorts(kUnit / 2))), shorts(0), shorts(kTop));
   }
 };
 
@@ -190,19 +190,6 @@ struct Group {
       squares.add(error, error);
     }
     return hn::Abs(squares.total()) * (grid.step * grid.step);
-  }
-
-  // The same for a grid through 0 that no weight lies beyond, where wrapping does the rounding. Its unit is another.
-  template <class Levels>
-  HWY_INLINE Floats unclipped_cost(Floats step) const {
-    const Shorts gain = round_to_shorts(radius * splat(Levels::kUnit * 32768 / kFullScale) / step);
-    DotProduct squares;
-    for (size_t i = 0; i < kPairs; ++i) {
-      const Shorts fraction = hn::ShiftLeft<16 - Levels::kUnitBits>(hn::MulFixedPoint15(weights[i], gain));
-      const Shorts error = hn::MulHigh(fraction, hn::ShiftRight<2>(roots[i]));
-      squares.add(error, error);
-    }
-    return squares.total() * (step * step);
   }
 
   // Each weight's nearest level, a byte each, in kSize / 4 words.

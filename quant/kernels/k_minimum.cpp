@@ -60,8 +60,8 @@ struct Q45KBlock {
   static constexpr size_t kGroupSize = 32;
   static constexpr int kLimit = 63;
   // Weights that were 4-bit integers before often span 14 of their steps, which the stretched scale finds again.
-  static constexpr Effort kPlain{Measure::kPhases,           0.5F, {}, 59, {kBits == 4 ? -2 : -1, 1, 4}, 1,
-                                 kBits == 4 ? 15.0F / 14 : 0};
+  static constexpr Effort kPlain = kBits == 4 ? Effort{Measure::kPhases, 0.8F, {}, 59, {-2, 1, 4}, 1, 15.0F / 14}
+                                              : Effort{Measure::kPhases, 2, {}, 59, {-1, 1, 4}};
   static constexpr Effort kWeighted{Measure::kSquares, 0.4F, {-0.3F, 0.5F, 3}, 63, {-1, 1, 3}, 3};
 
   static void encode(const Batch& batch) {

@@ -56,7 +56,7 @@ struct Q6KBlock {
   static constexpr size_t kBytes = 210;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 127;
-  static constexpr Effort kPlain{Measure::kPhases, 1, {}, 120, {0.5F, 1, 7}};
+  static constexpr Effort kPlain{Measure::kUnclipped, 5, {}, 118, {0.5F, 1, 8}};
   static constexpr Effort kWeighted{Measure::kUnclipped, 0.2F, {}, 112, {0.5F, 1, 14, 0.06F}};
 
   static void encode(const Batch& batch) {

@@ -146,10 +146,14 @@ void quantize_batches(const Rows& rows, std::byte* out) {
   Batch batch{.weighted = rows.importance != nullptr};
   size_t column = 0;
   for (size_t first = 0; first < blocks; first += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      const size_t block = std::min(first + lane, blocks - 1);
+    const auto aim = [&](size_t lane, size_t block) {
       batch.weights[lane] = rows.weights + block * kBlockWeights;
       batch.out[lane] = reinterpret_cast<uint8_t*>(out) + block * kBlockBytes;
+    };
+    if (first + kLanes <= blocks) {
+      for (size_t lane = 0; lane < kLanes; ++lane) aim(lane, first + lane);
+    } else {
+      for (size_t lane = 0; lane < kLanes; ++lane) aim(lane, std::min(first + lane, blocks - 1));
     }
     for (size_t lane = 0; batch.weighted && lane < kLanes; ++lane) {
       batch.importance[lane] = rows.importance + column;

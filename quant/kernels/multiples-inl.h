@@ -16,11 +16,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 
-// How grids are compared. With no minimum, the last two need scales that only grow from the spanning grid's.
+// How grids are compared.
 enum class Measure {
   kSquares,    // Group::cost
-  kUnclipped,  // Group::unclipped_cost
-  kPhases,     // Phases, which ignores importance
+  kUnclipped,  // UnclippedCost: needs no minimum, and scales that only grow from the spanning grid's
+  kPhases,     // Phases: needs a minimum, and ignores importance
 };
 
 struct Effort {
@@ -64,12 +64,12 @@ class MultipleSearch {
       : group_(group), start_(start), units_(units), wanted_(hn::Abs(start.step) * units.per_scale) {}
 
   HWY_INLINE Multiples run() const {
-    if constexpr (kEffort.measure != Measure::kPhases) {
-      return by_squares();
-    } else if constexpr (Levels::kHasMinimum) {
-      return both_by_phases();
+    if constexpr (kEffort.measure == Measure::kPhases) {
+      return by_phases();
+    } else if constexpr (kEffort.measure == Measure::kUnclipped) {
+      return by_unclipped_squares();
     } else {
-      return scale_by_phases();
+      return by_squares();
     }
   }
 
@@ -106,8 +106,6 @@ class MultipleSearch {
         for (int m = 0; m < kEffort.minimums; ++m, minimum += splat(1)) {
           best.offer(scale, minimum, group_.template cost<Levels>(units_.grid<Levels>({scale, minimum})));
         }
-      } else if constexpr (kEffort.measure == Measure::kUnclipped) {
-        best.offer(scale, splat(0), group_.template unclipped_cost<Levels>(scale * units_.scale));
       } else {
         best.offer(scale, splat(0), group_.template cost<Levels>(units_.grid<Levels>({scale, splat(0)})));
       }
@@ -115,29 +113,22 @@ class MultipleSearch {
     return best.multiples;
   }
 
-  static HWY_INLINE Floats with_emphasis(Floats squared_error, Floats extreme_error) {
-    return hn::MulAdd(extreme_error * extreme_error, splat(kEffort.emphasis / kSize), squared_error);
-  }
-
-  HWY_INLINE Multiples scale_by_phases() const {
-    const PhaseSource<kSize> source(group_);
+  HWY_INLINE Multiples by_unclipped_squares() const {
+    const UnclippedCost<kSize> cost(group_);
     const Floats radius = group_.radius * units_.per_scale;
     const Floats first = storable(wanted_ + splat(kEffort.scales.first), splat(1));
     Choice best;
     for (int s = 0; s < kEffort.scales.count; ++s) {
-      const Floats scale = hn::Min(first + splat(kEffort.scales[s] - kEffort.scales.first), splat(Shape::kLimit));
-      const Floats reach = radius / scale;
-      Phases<kSize> phases;
-      phases.measure(source, reach);
-      const Floats error = with_emphasis(phases.squared_error(hn::Zero(kI8)), reach - hn::Round(reach));
-      best.offer(scale, splat(0), error * (scale * scale));
+      const auto further = static_cast<int>(kEffort.scales[s] - kEffort.scales.first);
+      const Floats scale = hn::Min(first + splat(static_cast<float>(further)), splat(Shape::kLimit));
+      best.offer(scale, splat(0), cost.in_steps(radius / scale) * (scale * scale));
     }
     return {hn::CopySignToAbs(best.multiples.scale, start_.step), splat(0)};
   }
 
   // For each scale, the phases point to the one minimum worth trying. A shift is how many steps lower a grid lies
   // than the centred one, on which the group's middle is half a step from a level.
-  HWY_INLINE Multiples both_by_phases() const {
+  HWY_INLINE Multiples by_phases() const {
     struct Trial {
       Phases<kSize> phases;
       Floats scale;
@@ -171,7 +162,8 @@ class MultipleSearch {
       const Floats minimum = storable(hn::MulAdd(aim, step, centred), splat(0));
       const Floats shift = (minimum - centred) / step;
       const Floats overhang = hn::Abs(shift) - room;
-      const Floats error = with_emphasis(trial.phases.squared_error(phase_of(shift + splat(0.5F))), overhang);
+      const Floats error = hn::MulAdd(overhang * overhang, splat(kEffort.emphasis / kSize),
+                                      trial.phases.squared_error(phase_of(shift + splat(0.5F))));
       // Phases cannot see clipping, so it is charged as though every weight suffered it.
       const Floats clipped = hn::Max(overhang - splat(0.5F), splat(0));
       best.offer(trial.scale, minimum, hn::MulAdd(clipped, clipped, error) * (trial.scale * trial.scale));

@@ -20,6 +20,38 @@ inline constexpr hn::ScalableTag<int8_t> kI8;
 inline constexpr hn::ScalableTag<uint8_t> kU8;
 using SignedBytes = hn::Vec<hn::ScalableTag<int8_t>>;
 
+// Weights in parts of this radius, times phase_gain(), are phases in 65536ths of a step.
+inline constexpr int kCoarseRadius = 1024;
+
+HWY_INLINE Shorts phase_gain(Floats reach) { return round_to_shorts(reach * splat(65536.0F / kCoarseRadius)); }
+
+// Group::cost for grids through 0, in 16-bit phases: a product that wraps is the rounding error.
+template <size_t kSize>
+class UnclippedCost {
+ public:
+  HWY_INLINE explicit UnclippedCost(const Group<kSize>& group) {
+    for (size_t i = 0; i < kSize / 2; ++i) {
+      weights_[i] = hn::MulFixedPoint15(group.weights[i], shorts(kCoarseRadius));
+      roots_[i] = hn::ShiftRight<2>(group.roots[i]);
+    }
+  }
+
+  // For the grid with `reach` steps in the group's radius, in proportion to its step squared.
+  HWY_INLINE Floats in_steps(Floats reach) const {
+    const Shorts gain = phase_gain(reach);
+    DotProduct squares;
+    for (size_t i = 0; i < kSize / 2; ++i) {
+      const Shorts error = hn::MulHigh(weights_[i] * gain, roots_[i]);
+      squares.add(error, error);
+    }
+    return squares.total();
+  }
+
+ private:
+  Shorts weights_[kSize / 2];
+  Shorts roots_[kSize / 2];
+};
+
 // The phase of a point so many steps from a level, in all four bytes of the lane.
 HWY_INLINE SignedBytes phase_of(Floats steps) {
   alignas(16) static constexpr int8_t kLowBytes[16] = {0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12};
@@ -31,12 +63,12 @@ HWY_INLINE SignedBytes phase_of(Floats steps) {
 template <size_t kSize>
 struct PhaseSource {
   Shorts fine[kSize / 4];
-  Shorts coarse[kSize / 4];  // in 1024ths of the radius
+  Shorts coarse[kSize / 4];
 
   HWY_INLINE explicit PhaseSource(const Group<kSize>& group) {
     for (size_t i = 0; i < kSize / 4; ++i) {
       fine[i] = group.weights[2 * i];
-      coarse[i] = hn::MulFixedPoint15(group.weights[2 * i + 1], shorts(1024));
+      coarse[i] = hn::MulFixedPoint15(group.weights[2 * i + 1], shorts(kCoarseRadius));
     }
   }
 };
@@ -46,7 +78,7 @@ class Phases {
  public:
   // On a grid with a level at the group's middle, and `reach` steps in its radius.
   HWY_INLINE void measure(const PhaseSource<kSize>& source, Floats reach) {
-    const Shorts gain = round_to_shorts(reach * splat(64));
+    const Shorts gain = phase_gain(reach);
     for (size_t i = 0; i < kQuads; ++i) {
       const Shorts low = hn::MulFixedPoint15(source.fine[i], hn::ShiftLeft<2>(gain));
       phases_[i] = hn::OddEven(hn::BitCast(kI8, source.coarse[i] * gain), hn::BitCast(kI8, low));
