@@ -30,23 +30,26 @@ Checkpoint::Tensors base_stand_ins(const Path& folder, const io::Json& config) {
 }
 
 // PEFT names a module as transformers does in memory, and the wrappers there differ from those in the files.
-std::string_view without_wrappers(std::string_view name) {
-  for (const std::string_view wrapper : {"base_model.", "model.", "language_model.", "transformer.", "bert."}) {
-    if (name.starts_with(wrapper)) return without_wrappers(name.substr(wrapper.size()));
+std::string without_wrappers(std::string_view name) {
+  std::string bare = fmt::format(".{}", name);
+  for (const std::string_view wrapper :
+       {".base_model.", ".model.", ".language_model.", ".vision_model.", ".transformer.", ".backbone.", ".bert."}) {
+    while (bare.find(wrapper) != std::string::npos) bare = replace_all(bare, wrapper, ".");
   }
-  return name;
+  return bare;
 }
 
-// Whether llama.cpp's graph looks for an adapter where it uses this tensor. It loads one for any tensor.
+// Whether llama.cpp's graph can apply an adapter where it uses this tensor. It loads one for any tensor.
 bool takes_adapter(const Model& base, std::string_view name) {
   if (name.starts_with("blk.")) name.remove_prefix(name.find('.', 4) + 1);
   const auto is_any = [name](std::initializer_list<std::string_view> stems) {
     return std::ranges::any_of(stems, [name](std::string_view stem) { return name.starts_with(stem); });
   };
-  if (base.metadata.architecture().starts_with("deepseek2") && is_any({"attn_q", "attn_k", "attn_v", "output."})) {
-    return false;
-  }
-  return !is_any({"position_embd.", "token_types.", "per_layer_token_embd.", "altup_", "ffn_latent_", "dense_"});
+  const std::string architecture = base.metadata.architecture();
+  if (architecture.starts_with("deepseek2") && is_any({"attn_q", "attn_k", "attn_v", "output."})) return false;
+  // It asks for more precision in these products, and aborts when it finds an adapter's sum in their place.
+  if (architecture.starts_with("glm4") && is_any({"attn_output.", "ffn_down.", "ffn_down_shexp."})) return false;
+  return !is_any({"position_embd.", "token_types.", "per_layer_", "altup_", "ffn_latent_", "dense_"});
 }
 
 // With no output.weight, llama.cpp would apply the embedding's adapter to the logits too, and abort on its shape.
@@ -100,7 +103,7 @@ class AdapterReader {
   }
 
   const Checkpoint::Tensors::value_type& base_weight(const std::string& module) const {
-    const auto found = base_names_.find(fmt::format("{}.weight", without_wrappers(module)));
+    const auto found = base_names_.find(without_wrappers(module + ".weight"));
     if (found == base_names_.end()) {
       throw InputError(folder_, "adapts {}, but the base model has no such weight of its own; is --base right?",
                        module);
@@ -177,6 +180,7 @@ LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   const Checkpoint::Tensors base_tensors = base_stand_ins(*options.base, base_config);
   Notices about_the_base;
   Model base;
+  base.metadata.set("general.architecture", family.gguf_architecture);
   family.convert(Checkpoint(*options.base, base_config, base_tensors, about_the_base), base);
 
   LoadedSource loaded;

@@ -15,12 +15,8 @@ void embedding_gemma(const Checkpoint& source, Model& model) {
     gemma3(source, model);
     return add_sentence_modules(source, model);
   }
-  constexpr std::string_view kDefaults = R"({
-    "vocab_size": 262208, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
-    "rms_norm_eps": 1e-6, "rope_theta": 1000000, "rope_local_base_freq": 10000, "query_pre_attn_scalar": 256,
-    "sliding_window": 4096})";
   const Decoder decoder(source, model, "gemma-embedding",
-                        {.defaults = kDefaults, .activation = Activation::gelu, .norm_offset = 1});
+                        {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   config.require_flag("attention_bias", false);
   if (config.has("attn_logit_softcapping")) throw config.unsupported("attn_logit_softcapping", "has none here");

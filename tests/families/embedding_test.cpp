@@ -1,0 +1,213 @@
+#include <gmock/gmock.h>
+
+#include "families/prequantized.h"
+#include "families/registry.h"
+#include "families/source_tensor.h"
+#include "io/text.h"
+#include "io/weights.h"
+#include "tests/families/tiny_model.h"
+#include "tests/support/scratch.h"
+#include "tests/support/weights.h"
+
+namespace togguf::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+TinyModel bert_sample(const std::string& prefix = "") {
+  TinyModel model("BertModel");
+  model.config(R"("max_position_embeddings": 10)")
+      .tensors(R"(word_embeddings~:32x16>token_embd~ position_ids:1x10
+      position_embeddings~:10x16>position_embd~ token_type_embeddings~:2x16>token_types~ LayerNorm~:16>token_embd_norm~
+      LayerNorm.bias:16>token_embd_norm.bias)",
+               prefix + "embeddings.");
+  for (const int i : {0, 1}) {
+    for (const std::string& word : words_of(R"(attention.self.query:16x16>attn_q attention.self.key:16x16>attn_k
+        attention.self.value:16x16>attn_v attention.output.dense:16x16>attn_output intermediate.dense:24x16>ffn_up
+        attention.output.LayerNorm:16>attn_output_norm output.dense:16x24>ffn_down
+        output.LayerNorm:16>layer_output_norm)")) {
+      const std::vector<std::string> parts = words_of(word, ":>");
+      model.tensors(
+          fmt::format("{0}~:{1}>{2}~ {0}.bias:{3}>{2}.bias", parts[0], parts[1], parts[2], parts[1].substr(0, 2)),
+          fmt::format("{}encoder.layer.{}.", prefix, i), fmt::format("blk.{}.", i));
+    }
+  }
+  return model.tensors("pooler.dense~:16x16", prefix).tensors("cls.predictions.bias:32");
+}
+
+TinyModel nomic_sample(bool experts) {
+  TinyModel model("NomicBertModel");
+  model.settings = {{"architectures", model.settings["architectures"]}};
+  model
+      .config(R"("n_embd": 16, "n_head": 2, "n_inner": 24, "n_layer": 2, "n_positions": 8192, "vocab_size": 30,
+      "pad_vocab_size_multiple": 8)")
+      .tensors(R"(embeddings.word_embeddings~:32x16>token_embd~ embeddings.token_type_embeddings~:2x16>token_types~
+      emb_ln~:16>token_embd_norm~ emb_ln.bias:16>token_embd_norm.bias)")
+      .layers({0, 1}, R"(attn.Wqkv~:48x16>attn_qkv~ attn.out_proj~:16x16>attn_output~ norm1~:16>attn_output_norm~
+      norm1.bias:16>attn_output_norm.bias norm2~:16>layer_output_norm~ norm2.bias:16>layer_output_norm.bias)");
+  if (experts) {
+    model.config(R"("moe_every_n_layers": 2, "num_experts": 3, "moe_top_k": 2, "mlp_fc1_bias": true)")
+        .layers({0}, "mlp.fc1~:24x16>ffn_up~ mlp.fc1.bias:24>ffn_up.bias mlp.fc2~:16x24>ffn_down~")
+        .layers({1}, R"(mlp.router.layer~:3x16>ffn_gate_inp~ mlp.experts.mlp.w1:72x16>ffn_up_exps~
+            mlp.experts.mlp.w2:72x16>ffn_down_exps~)");
+  } else {
+    model.layers({0, 1}, "mlp.fc11~:24x16>ffn_up~ mlp.fc12~:24x16>ffn_gate~ mlp.fc2~:16x24>ffn_down~");
+  }
+  return model.renamed("model.", "encoder.");
+}
+
+TinyModel embedding_gemma_sample() {
+  return sample("gemma3").without("lm_head").renamed("model.", "").config(R"("architectures": ["Gemma3TextModel"],
+      "use_bidirectional_attention": true, "sliding_window": 8)");
+}
+
+// A model with sentence-transformers' files. Module number i lives in the folder "i".
+class SentenceRig {
+ public:
+  explicit SentenceRig(const TinyModel& model) { model.write(folder.path()); }
+
+  SentenceRig& module(std::string_view type, std::string_view members = "") {
+    modules_.push_back(
+        fmt::format(R"({{"type": "sentence_transformers.models.{}", "path": "{}"}})", type, modules_.size()));
+    folder.write(fmt::format("{}/config.json", modules_.size() - 1), fmt::format("{{{}}}", members));
+    folder.write("modules.json", "[" + join(modules_) + "]");
+    return *this;
+  }
+
+  SentenceRig& pooled(std::string_view members = R"("pooling_mode": "mean")") {
+    return module("Transformer").module("Pooling", members);
+  }
+
+  SentenceRig& dense(uint64_t inputs, uint64_t outputs, std::string_view activation = "linear.Identity") {
+    module("Dense", fmt::format(R"("in_features": {}, "out_features": {}, "bias": false,
+        "activation_function": "torch.nn.modules.{}")",
+                                inputs, outputs, activation));
+    write_safetensors(folder / std::to_string(modules_.size() - 1) / "model.safetensors",
+                      {weight("linear.weight", {outputs, inputs}, std::vector<float>(outputs * inputs, outputs))});
+    return *this;
+  }
+
+  TinyResult convert() const {
+    const io::Json config = io::Json::load(folder / "config.json");
+    TinyResult result;
+    const families::Checkpoint source(
+        folder.path(), config, families::logical_tensors(io::read_weights(folder.path()), config), result.notices);
+    families::find_family(config).convert(source, result.model);
+    return result;
+  }
+
+  std::string refusal() const {
+    return error_of([this] { convert(); });
+  }
+
+  Scratch folder;
+
+ private:
+  std::vector<std::string> modules_;
+};
+
+TEST(EmbeddingFamily, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
+  const FamilySample samples[] = {
+      {"bert", bert_sample(), "context_length=10 attention.causal=0 attention.layer_norm_epsilon=1e-12"},
+      {"bert", bert_sample("bert.").renamed("Norm.weight", "Norm.gamma").renamed("Norm.bias", "Norm.beta"),
+       "block_count=2"},
+      {"nomic-bert", nomic_sample(false), "context_length=2048 rope.freq_base=1000 feed_forward_length=24"},
+      {"nomic-bert-moe", nomic_sample(true),
+       "context_length=512 expert_count=3 expert_used_count=2 moe_every_n_layers=2"},
+      {"gemma-embedding", embedding_gemma_sample(), "attention.sliding_window=8 rope.freq_base_swa=10000"},
+      {"gemma3", embedding_gemma_sample().without_key("use_bidirectional_attention"), "block_count=2"},
+  };
+  for (const FamilySample& each : samples) {
+    SCOPED_TRACE(each.name);
+    const TinyResult result = each.model.convert();
+    EXPECT_EQ(result.model.metadata.architecture(), each.name);
+    for (const std::string& word : words_of(each.keys)) {
+      const std::string key = words_of(word, "=")[0];
+      EXPECT_EQ(key + "=" + result.key(key), word);
+    }
+    TinyModel misshapen = each.model;
+    for (const auto& [name, tensor] : each.model.stored) {
+      if (tensor.targets.empty()) continue;
+      EXPECT_EQ(result.view(*tensor.targets.begin()).pieces()[0].source->name, name);
+      ++misshapen.stored[name].shape.back();
+      EXPECT_THAT(misshapen.refusal(), HasSubstr(name + " has shape"));
+      misshapen.stored[name] = tensor;
+    }
+  }
+}
+
+TEST(EmbeddingFamily, RefusesOptionsThatLlamaCppWouldIgnore) {
+  const std::pair<TinyModel, const char*> cases[] = {
+      {bert_sample(), R"("hidden_act":"relu" "position_embedding_type":"relative_key" "is_decoder":true)"},
+      {nomic_sample(false), R"("prenorm":true "causal":true "use_rms_norm":true "rotary_emb_fraction":0.5
+          "rotary_emb_interleaved":true "rotary_emb_scale_base":512 "activation_function":"geglu" "mlp_fc1_bias":true)"},
+      {nomic_sample(true), R"("activation_function":"swiglu" "moe_normalize_expert_weights":true "moe_top_k":4)"},
+      {embedding_gemma_sample(), R"("attention_bias":true "attn_logit_softcapping":50)"},
+  };
+  for (const auto& [model, settings] : cases) {
+    for (const std::string& setting : words_of(settings)) {
+      EXPECT_THAT(TinyModel(model).config(setting).refusal(), HasSubstr(words_of(setting, "\"")[0] + " is"));
+    }
+  }
+}
+
+TEST(NomicExperts, TheSecondMatrixOfEachIsTransposed) {
+  const TinyModel model = nomic_sample(true);
+  const std::vector<float> stored = model.values("encoder.layers.1.mlp.experts.mlp.w2");
+  const std::vector<float> down = model.convert().values("blk.1.ffn_down_exps.weight");
+  ASSERT_EQ(down.size(), stored.size());
+  for (size_t i = 0; i < down.size(); ++i) EXPECT_EQ(down[i], stored[i / 384 * 384 + i % 24 * 16 + i % 384 / 24]);
+}
+
+TEST(NomicExperts, ABiasThatIsLostGivesANotice) {
+  EXPECT_THAT(SentenceRig(nomic_sample(true).tensors("encoder.layers.1.mlp.experts.bias:16")).convert().notices,
+              Contains(HasSubstr("experts.bias, which is not zero")));
+}
+
+TEST(SentenceModules, PoolingIsReadInEitherSpelling) {
+  const auto pooling = [](std::string_view members) {
+    return SentenceRig(bert_sample()).pooled(members).module("Normalize").convert().key("pooling_type");
+  };
+  EXPECT_EQ(pooling(R"("pooling_mode_mean_tokens": true, "pooling_mode_cls_token": false)"), "1");
+  EXPECT_EQ(pooling(R"("pooling_mode_cls_token": true)"), "2");
+  EXPECT_EQ(pooling(R"("pooling_mode": "lasttoken")"), "3");
+  EXPECT_EQ(pooling(R"("pooling_mode": ["cls"])"), "2");
+}
+
+TEST(SentenceModules, WhatTheFileCannotSayGivesANotice) {
+  EXPECT_THAT(SentenceRig(bert_sample()).convert().notices, Contains(HasSubstr("--pooling")));
+  EXPECT_THAT(SentenceRig(bert_sample()).pooled(R"("pooling_mode": "mean", "include_prompt": false)").convert().notices,
+              Contains(HasSubstr("include_prompt")));
+}
+
+TEST(SentenceModules, EmbeddingGemmaKeepsItsDenseLayersInOrder) {
+  SentenceRig rig(embedding_gemma_sample());
+  const TinyResult result = rig.pooled().dense(16, 20).dense(20, 16).module("Normalize").convert();
+  EXPECT_EQ(result.values("dense_2.weight"), std::vector<float>(320, 20));
+  EXPECT_EQ(result.view("dense_3.weight").shape(), (Shape{16, 20}));
+  EXPECT_EQ(result.key("dense_2_feat_out"), "20");
+  EXPECT_EQ(result.key("dense_3_feat_in"), "20");
+}
+
+TEST(SentenceModules, ThoseThatLlamaCppWouldLeaveOutAreRefused) {
+  const TinyModel bert = bert_sample();
+  const TinyModel gemma = embedding_gemma_sample();
+  EXPECT_THAT(SentenceRig(bert).pooled(R"("pooling_mode_max_tokens": true)").refusal(), HasSubstr("pools by [max]"));
+  EXPECT_THAT(SentenceRig(bert).pooled(R"("pooling_mode": ["cls", "mean"])").refusal(), HasSubstr("[cls, mean]"));
+  EXPECT_THAT(SentenceRig(bert).pooled().dense(16, 16).refusal(), HasSubstr("Dense module"));
+  EXPECT_THAT(SentenceRig(gemma).pooled().module("LayerNorm").refusal(), HasSubstr("LayerNorm module"));
+  EXPECT_THAT(SentenceRig(gemma).pooled().module("Normalize").dense(16, 16).refusal(), HasSubstr("Dense module"));
+  EXPECT_THAT(SentenceRig(gemma).pooled().dense(16, 16, "activation.Tanh").refusal(), HasSubstr("activation_function"));
+  EXPECT_THAT(SentenceRig(gemma).pooled().dense(16, 8).refusal(), HasSubstr("out_features is 8"));
+}
+
+TEST(SentenceModules, APathMayNotLeaveTheFolder) {
+  const SentenceRig rig(bert_sample());
+  rig.folder.write("modules.json",
+                   R"([{"type": "Transformer", "path": ""}, {"type": "Pooling", "path": "a/../../b"}])");
+  EXPECT_THAT(rig.refusal(), HasSubstr("leads out of the checkpoint's folder"));
+}
+
+}  // namespace
+}  // namespace togguf::test
