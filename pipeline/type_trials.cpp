@@ -18,18 +18,15 @@ std::vector<double> usage_of_matrices(const Plan& plan, size_t tensor) {
   return usage;
 }
 
-// The last norm's weights scale the output matrix's inputs, so their squares stand in for the importance that
-// an imatrix rarely has for it. Empty if there is no such norm.
-std::vector<float> squares_of_output_norm(const Plan& plan, const StreamOptions& options) {
+// An imatrix rarely has an entry for the output matrix. Empty if there is no norm before it.
+std::vector<float> guess_output_importance(const Plan& plan, const StreamOptions& options) {
   const auto norm = std::ranges::find(plan.tensors, "output_norm.weight", &PlannedTensor::name);
-  std::vector<float> squares;
-  if (norm == plan.tensors.end() || element_count(norm->view.shape()) == 0) return squares;
+  std::vector<float> importance;
+  if (norm == plan.tensors.end() || element_count(norm->view.shape()) == 0) return importance;
   const RowSample whole{0, &norm->view, 0, {0}};
-  read_rows({&whole, 1}, options, [&](size_t, std::span<const float> weights) {
-    if (!(simd::largest_magnitude(weights.data(), weights.size()) <= quant::kLargestWeight)) return;
-    for (const float weight : weights) squares.push_back(weight * weight);
-  });
-  return squares;
+  read_rows({&whole, 1}, options,
+            [&](size_t, std::span<const float> gains) { importance = quant::importance_after_norm(gains); });
+  return importance;
 }
 
 }  // namespace
@@ -42,7 +39,7 @@ void estimate_costs(std::vector<quant::TypeChoices>& choices, const Plan& plan, 
     std::ranges::move(draw_rows(tensor, plan.tensors[tensor].view, usage_of_matrices(plan, tensor), tensor),
                       std::back_inserter(samples));
   }
-  const std::vector<float> output_importance = squares_of_output_norm(plan, options);
+  const std::vector<float> output_importance = guess_output_importance(plan, options);
 
   std::vector<std::vector<quant::SquaredSums>> trials(samples.size());
   read_rows(samples, options, [&](size_t index, std::span<const float> rows) {

@@ -27,6 +27,11 @@ std::unique_ptr<RE2> compile_pattern(const std::string& pattern) {
   return compiled;
 }
 
+// Without backslashes for the usual names, so that it survives a terminal and a shell.
+std::string literal_pattern(std::string_view text) {
+  return replace_all(RE2::QuoteMeta(std::string(text)), "\\.", "[.]");
+}
+
 // Gives tensors to the overrides in order of precedence.
 class OverrideMatcher {
  public:
@@ -123,13 +128,13 @@ std::vector<TypeOverride> overrides_for(std::span<const std::pair<std::string, T
   std::map<std::pair<std::string, TensorType>, std::vector<std::string>> layers_of_ending;
   for (const auto& [name, type] : tensors) {
     if (const auto parts = split_layer_name(name)) {
-      layers_of_ending[{RE2::QuoteMeta(std::string(parts->ending)), type}].push_back(std::to_string(parts->layer));
+      layers_of_ending[{literal_pattern(parts->ending), type}].push_back(std::to_string(parts->layer));
     } else {
-      overrides.push_back({"^" + RE2::QuoteMeta(name) + "$", type});
+      overrides.push_back({"^" + literal_pattern(name) + "$", type});
     }
   }
   for (const auto& [key, layers] : layers_of_ending) {
-    overrides.push_back({fmt::format(R"(^blk\.({}){}$)", join(layers, "|"), key.first), key.second});
+    overrides.push_back({fmt::format("^blk[.]({}){}$", join(layers, "|"), key.first), key.second});
   }
   return overrides;
 }

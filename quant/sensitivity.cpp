@@ -21,7 +21,7 @@ constexpr std::pair<std::string_view, double> kSensitivityOfNamePart[] = {
 // clang-format on
 constexpr double kOtherSensitivity = 1.5;
 // What a matrix of sensitivity 1 in every layer adds up to.
-constexpr double kSensitivityOfAllLayers = 1.5;
+constexpr double kSensitivityOfAllLayers = 1.2;
 
 double sensitivity_of_name(std::string_view name) {
   for (const auto& [part, sensitivity] : kSensitivityOfNamePart) {
@@ -66,15 +66,29 @@ bool makes_logits(const TensorFacts& tensor, const ModelFacts& model) {
   return tensor.name == "output.weight" || (tensor.name == "token_embd.weight" && has_tied_embedding(model));
 }
 
+std::vector<float> importance_after_norm(std::span<const float> gains) {
+  double total = 0;
+  for (const double gain : gains) total += gain * gain;
+  std::vector<float> importance;
+  if (!(total > 0 && total <= double{kLargestWeight} * kLargestWeight)) return importance;
+  // A gain scales its column, and a column tends to be large already in proportion to its gain.
+  const double mean = total / static_cast<double>(gains.size());
+  for (const double gain : gains) importance.push_back(static_cast<float>(gain * gain * (gain * gain / mean)));
+  return importance;
+}
+
 std::vector<double> sensitivities(const ModelFacts& model, double logit_variance) {
   const uint32_t all_layers = std::max(1U, hyperparameter(model.metadata, "block_count").value_or(1));
   const uint32_t layers =
       all_layers - std::min(all_layers - 1, hyperparameter(model.metadata, "nextn_predict_layers").value_or(0));
+  // Some families multiply by it and others divide, always to make the logits smaller.
+  const double stated_scale = model.metadata.number(model.metadata.architecture() + ".logit_scale").value_or(1);
+  const double scale = stated_scale > 0 ? std::min(stated_scale, 1 / stated_scale) : 1;
   std::vector<double> result;
   for (const TensorFacts& tensor : model.tensors) {
     if (makes_logits(tensor, model)) {
-      // Independent noise in the logits adds half its variance. Some models scale their logits, hence the bounds.
-      result.push_back(std::clamp(logit_variance / 2, 2.0, 60.0));
+      // Independent noise in the logits adds half its variance.
+      result.push_back(std::clamp(logit_variance * scale * scale / 2, 2.0, 2000.0));
     } else {
       result.push_back(sensitivity_of_name(tensor.name) * sensitivity_of_depth(layer_of(tensor.name).value_or(0), layers) *
                        kSensitivityOfAllLayers / layers);

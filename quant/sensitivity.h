@@ -22,8 +22,11 @@ SquaredSums trial_error(TensorType type, std::span<const float> rows, size_t len
 // Whether the tensor turns the last hidden state into logits.
 bool makes_logits(const TensorFacts& tensor, const ModelFacts& model);
 
+// A guess at the mean square of each of a norm's outputs. Empty if its weights are unusable.
+std::vector<float> importance_after_norm(std::span<const float> gains);
+
 // For each tensor, roughly the KL divergence that it adds for a unit of squared error relative to its own output.
-// `logit_variance` is the mean square of the logits that the output matrix would give for inputs of unit size.
+// `logit_variance` is the mean square of the logits for the inputs that importance_after_norm() expects.
 std::vector<double> sensitivities(const ModelFacts& model, double logit_variance);
 
 }  // namespace togguf::quant

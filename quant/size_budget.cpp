@@ -49,17 +49,41 @@ void spend(std::span<const TypeChoices> tensors, std::vector<TypeChoice>& chosen
   }
 }
 
+template <typename T>
+T total_of(const std::vector<TypeChoice>& chosen, T TypeChoice::* field) {
+  T total = 0;
+  for (const TypeChoice& choice : chosen) total += choice.*field;
+  return total;
+}
+
 }  // namespace
 
 std::vector<TypeChoice> fill_budget(std::span<const TypeChoices> tensors, uint64_t budget) {
-  std::vector<TypeChoice> chosen;
-  uint64_t bytes = 0;
+  std::vector<TypeChoice> smallest;
   for (const TypeChoices& choices : tensors) {
-    chosen.push_back(std::ranges::min(choices, {}, [](const TypeChoice& c) { return std::pair(c.bytes, c.cost); }));
-    bytes += chosen.back().bytes;
+    smallest.push_back(std::ranges::min(choices, {}, [](const TypeChoice& c) { return std::pair(c.bytes, c.cost); }));
   }
-  if (bytes < budget) spend(tensors, chosen, budget - bytes);
-  return chosen;
+  std::vector<TypeChoice> best = smallest;
+  const auto try_from = [&](std::vector<TypeChoice> chosen) {
+    const uint64_t bytes = total_of(chosen, &TypeChoice::bytes);
+    if (bytes > budget) return;
+    spend(tensors, chosen, budget - bytes);
+    if (total_of(chosen, &TypeChoice::cost) < total_of(best, &TypeChoice::cost)) best = std::move(chosen);
+  };
+  try_from(smallest);
+
+  // A step of a very large tensor, such as a small model's embedding, may no longer fit when its turn comes.
+  constexpr uint64_t kLargeShare = 16;
+  for (size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    if (best[tensor].bytes < budget / kLargeShare) continue;
+    for (const TypeChoice& choice : tensors[tensor]) {
+      if (choice.bytes <= best[tensor].bytes || choice.cost >= best[tensor].cost) continue;
+      std::vector<TypeChoice> start = smallest;
+      start[tensor] = choice;
+      try_from(std::move(start));
+    }
+  }
+  return best;
 }
 
 }  // namespace togguf::quant

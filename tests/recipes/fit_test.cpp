@@ -8,7 +8,9 @@
 
 #include "pipeline/row_sample.h"
 #include "quant/overrides.h"
+#include "quant/sensitivity.h"
 #include "quant/size_budget.h"
+#include "tests/recipes/model_facts.h"
 #include "tests/support/random_experts.h"
 
 namespace togguf::pipeline {
@@ -77,6 +79,16 @@ TEST_F(Fit, AllSplitsTogetherStayWithinTheSize) {
 
 TEST_F(Fit, SaysHowSmallTheModelCanGet) {
   EXPECT_THAT(test::error_of([&] { fit(1000); }), testing::HasSubstr("needs at least"));
+}
+
+TEST(Sensitivity, TheOutputMatrixMattersMoreTheLargerItsLogits) {
+  test::OutlinedModel model({.tied = true});
+  const size_t embedding = model.index_of("token_embd.weight");
+  const double large = quant::sensitivities(model.facts(), 400).at(embedding);
+  EXPECT_GT(large, 10 * quant::sensitivities(model.facts(), 10).at(embedding));
+  model.metadata.set("llama.logit_scale", 0.0625F);
+  EXPECT_GT(large, 10 * quant::sensitivities(model.facts(), 400).at(embedding));
+  EXPECT_THAT(quant::importance_after_norm(std::vector<float>{1, -3}), testing::ElementsAre(0.2F, 16.2F));
 }
 
 TEST(RowSample, IsSmallAndFollowsHowOftenExpertsAreUsed) {
