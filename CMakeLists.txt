@@ -24,6 +24,7 @@ togguf_layer(quant KERNELS kernels LINKS togguf_io togguf_simd PkgConfig::re2)
 togguf_layer(families LINKS togguf_io PkgConfig::re2 PkgConfig::yaml)
 togguf_layer(pipeline LINKS togguf_families togguf_quant TBB::tbb PkgConfig::xxhash)
 togguf_layer(verify LINKS togguf_pipeline)
+target_link_libraries(togguf_verify PRIVATE PkgConfig::httplib)
 togguf_layer(cli LINKS togguf_verify)
 
 add_executable(togguf cli/main.cpp)

@@ -8,3 +8,4 @@ TOGGUF_COMMAND("unpack", unpack_command, "Restore the files of a GGUF container"
 TOGGUF_COMMAND("llama-quantize", llama_quantize_command, "Quantize with the command line of llama.cpp's tool")
 TOGGUF_COMMAND("families", families_command, "List the model families that togguf converts")
 TOGGUF_COMMAND("create", create_command, "Write a model straight into Ollama's store, from a Modelfile")
+TOGGUF_COMMAND("verify", verify_command, "Prove that a GGUF loads and runs, and that it matches its source")

@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "io/error.h"
-#include "io/metadata.h"
+#include "io/gguf.h"
 
 // A GGUF that carries a folder's files as tensors of bytes.
 namespace togguf::io {
@@ -24,6 +23,9 @@ struct ContainerTotals {
 
 // `metadata` goes before the container's own keys. A symbolic link to a file is stored as that file.
 ContainerTotals pack_folder(const Path& folder, Metadata metadata, const Path& output);
+
+// Refuses what unpack_container would for its keys. Returns the number of files.
+size_t check_container(std::span<const GgufFile> splits);
 
 // Makes `folder` if need be. Writes nothing outside it, and replaces nothing in it.
 ContainerTotals unpack_container(const Path& container, const Path& folder);

@@ -41,7 +41,7 @@ Path require_plain_path(std::string_view text, const Path& container) {
   return *path.begin();
 }
 
-ContainerContents contents_of(const std::vector<GgufFile>& splits) {
+ContainerContents contents_of(std::span<const GgufFile> splits) {
   const Path& path = splits[0].file->path;
   const Metadata& metadata = splits[0].metadata;
   if (metadata.number(kContainerKey) != 1)
@@ -80,6 +80,8 @@ void write_contents(const ContainerContents& contents, const Path& staging) {
 }
 
 }  // namespace
+
+size_t check_container(std::span<const GgufFile> splits) { return contents_of(splits).paths.size(); }
 
 ContainerTotals unpack_container(const Path& container, const Path& folder) {
   const std::vector<GgufFile> splits = read_gguf_splits(container);

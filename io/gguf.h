@@ -35,7 +35,10 @@ struct GgufTensor {
   uint64_t bytes() const { return byte_size(type, element_count(shape)); }
 };
 
-// Everything before the tensor data, padded to the alignment. Refuses names and shapes that ggml cannot load.
+// Refuses a name, shape or offset that ggml cannot load.
+void require_loadable(const GgufTensor& tensor, uint64_t alignment);
+
+// Everything before the tensor data, padded to the alignment. The tensors must be loadable.
 std::string encode_gguf_header(const Metadata& metadata, std::span<const GgufTensor> tensors);
 // The same without the padding or the refusals, for rewriting what another tool wrote.
 std::string encode_gguf_fields(const Metadata& metadata, std::span<const GgufTensor> tensors);

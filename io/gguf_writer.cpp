@@ -13,6 +13,8 @@ void append_sized_text(std::string& header, std::string_view text) {
   header.append(text);
 }
 
+}  // namespace
+
 void require_loadable(const GgufTensor& tensor, uint64_t alignment) {
   constexpr size_t kGgmlNameBytes = 63;
   constexpr size_t kGgmlAxes = 4;
@@ -33,8 +35,6 @@ void require_loadable(const GgufTensor& tensor, uint64_t alignment) {
                 alignment);
   }
 }
-
-}  // namespace
 
 uint64_t alignment_of(const Metadata& metadata) {
   return static_cast<uint64_t>(metadata.number("general.alignment").value_or(kGgufAlignment));

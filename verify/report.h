@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/text.h"
+#include "verify/source_comparison.h"
+
+namespace togguf::verify {
+
+// Worst first.
+enum class Status { failed, skipped, passed };
+
+inline std::string_view name_of(Status status) {
+  return status == Status::failed ? "failed" : status == Status::skipped ? "skipped" : "passed";
+}
+
+inline Status status_of(const TensorComparison& tensor) {
+  using Outcome = TensorComparison::Outcome;
+  return tensor.outcome == Outcome::failed ? Status::failed : tensor.outcome == Outcome::skipped ? Status::skipped : Status::passed;
+}
+
+// The first few of a list that may be long: "a; b; c; and 7 more".
+inline std::string first_of(const std::vector<std::string>& items) {
+  constexpr size_t kShown = 3;
+  if (items.size() <= kShown) return join(items, "; ");
+  return fmt::format("{}; and {} more", join({items.begin(), items.begin() + kShown}, "; "), items.size() - kShown);
+}
+
+struct Check {
+  std::string name;
+  Status status = Status::skipped;
+  std::string detail;  // what was found, the cause of a failure, or the reason for a skip
+};
+
+struct Layer {
+  std::string_view name;
+  std::vector<Check> checks;
+
+  // Passed only if every check was made and passed.
+  Status status() const {
+    return checks.empty() ? Status::skipped : std::ranges::min(checks, {}, &Check::status).status;
+  }
+  bool failed() const { return status() == Status::failed; }
+
+  void skip(std::string check, std::string reason) { checks.push_back({std::move(check), Status::skipped, std::move(reason)}); }
+
+  // `action` returns what it found, or throws the cause of a failure. Returns whether it passed.
+  template <typename Action>
+  bool check(std::string check, const Action& action) {
+    try {
+      std::string found = action();
+      checks.push_back({std::move(check), Status::passed, std::move(found)});
+      return true;
+    } catch (const pipeline::Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      checks.push_back({std::move(check), Status::failed, error.what()});
+      return false;
+    }
+  }
+};
+
+// How far one runtime gets with one file.
+struct Attempt {
+  Path runtime;
+  Status parses = Status::skipped;
+  Status loads = Status::skipped;
+  Status runs = Status::skipped;
+};
+
+// In tokens a second, on the CPU.
+struct Rates {
+  double prefill = 0;
+  double decode = 0;
+};
+
+struct FileReport {
+  Path file;
+  Layer format{"format"};
+  Layer graph{"graph"};
+  Layer dispatch{"dispatch"};
+  Layer cross_load{"cross-load"};
+  Layer serving{"serving"};
+  std::optional<Layer> source;  // with --source
+  std::optional<SourceComparison> comparison;
+  std::vector<Attempt> attempts;  // one for each runtime, if any was tried
+  std::optional<Rates> rates;
+  Notices notices;
+
+  std::vector<const Layer*> layers() const {
+    std::vector<const Layer*> all = {&format, &graph, &dispatch, &cross_load, &serving};
+    if (source) all.push_back(&*source);
+    return all;
+  }
+  bool failed() const { return std::ranges::any_of(layers(), &Layer::failed); }
+};
+
+}  // namespace togguf::verify

@@ -1,0 +1,132 @@
+#include "verify/verify.h"
+
+#include <fstream>
+#include <set>
+
+#include "io/container.h"
+#include "io/machine.h"
+#include "pipeline/source.h"
+#include "verify/format_layer.h"
+#include "verify/graph_layer.h"
+#include "verify/runtime_layers.h"
+
+namespace togguf::verify {
+namespace {
+
+uint64_t memory_for_a_runtime() {
+  uint64_t available = UINT64_MAX;
+  std::ifstream info("/proc/meminfo");
+  for (std::string word; info >> word;) {
+    if (uint64_t kibibytes = 0; word == "MemAvailable:" && info >> kibibytes) available = kibibytes << 10;
+  }
+  // The rest is for its cache and buffers.
+  return std::min(available, io::cgroup_limits().memory.value_or(UINT64_MAX)) / 10 * 9;
+}
+
+bool is_projector(const Metadata& metadata) { return metadata.architecture() == "clip"; }
+
+// Why a runtime cannot run such a file by itself, if so.
+std::optional<std::string> why_no_model(const Metadata& metadata) {
+  if (metadata.number(io::kContainerKey) == 1) return "a container of opaque files, which a standard runtime cannot run";
+  if (is_projector(metadata)) return "a projector runs only beside its model";
+  if (metadata.text("general.type") == "adapter") return "an adapter runs only beside its model";
+  if (metadata.text("general.type") == "imatrix") return "an importance matrix is no model";
+  return std::nullopt;
+}
+
+std::string judge_comparison(const SourceComparison& comparison) {
+  using Outcome = TensorComparison::Outcome;
+  std::vector<std::string> failures;
+  for (const TensorComparison& tensor : comparison.tensors) {
+    if (tensor.outcome == Outcome::failed) failures.push_back(tensor.name + ": " + tensor.cause);
+  }
+  if (!failures.empty()) throw Error("{}", first_of(failures));
+  if (comparison.count(Outcome::passed) == 0) throw Error("the file and the source have no tensor in common");
+  return fmt::format("{} tensors lose no more than their types should", comparison.count(Outcome::passed));
+}
+
+// A source that cannot be read is the caller's mistake, not the file's, so that throws.
+void compare_source(const VerifyRequest& request, std::span<const io::GgufFile> splits, const pipeline::StreamOptions& options, FileReport& report) {
+  families::LoadOptions load = request.load;
+  load.projector = is_projector(splits[0].metadata) && !io::is_gguf(*request.source);
+  const pipeline::Source source = pipeline::load_source(*request.source, load);
+  report.source->check("weights", [&] {
+    report.comparison = compare_with_source(splits, source.projector ? *source.projector : source.model, options);
+    return judge_comparison(*report.comparison);
+  });
+  if (!report.comparison) return;
+  std::vector<std::string> left_out;
+  for (const TensorComparison& tensor : report.comparison->tensors) {
+    if (tensor.outcome == TensorComparison::Outcome::skipped) left_out.push_back(tensor.name + ": " + tensor.cause);
+  }
+  if (!left_out.empty()) report.source->skip("unmatched", first_of(left_out));
+}
+
+void skip_empty_layers(FileReport& report, const std::string& reason) {
+  for (Layer* layer : {&report.graph, &report.dispatch, &report.cross_load, &report.serving}) {
+    if (layer->checks.empty()) layer->skip("", reason);
+  }
+}
+
+void run_if_possible(const VerifyRequest& request, std::span<const io::GgufFile> splits, bool cross_load,
+                     const pipeline::StreamOptions& options, FileReport& report) {
+  std::error_code missing;
+  uint64_t bytes = splits.empty() ? file_size(report.file, missing) : 0;
+  if (missing) return;
+  for (const io::GgufFile& split : splits) bytes += split.file->size;
+  const uint64_t room = request.largest_load.value_or(memory_for_a_runtime());
+  if (request.runtimes.empty() || bytes > room) {
+    const std::string reason = request.runtimes.empty() ? "no runtime; name llama.cpp's folder with --runtime"
+                               : fmt::format("{} is too large to load in {}; --load-limit raises that", format_bytes(bytes), format_bytes(room));
+    if (!report.graph.checks.empty()) report.graph.skip("load", reason);
+    if (!report.format.failed() && !report.graph.failed()) skip_empty_layers(report, reason);
+    return;
+  }
+  std::vector<Runtime> runtimes;
+  runtimes.reserve(request.runtimes.size());
+  for (const Path& program : request.runtimes) runtimes.push_back({program, request.time_limit, options});
+  // A fork's runtime may read what togguf cannot.
+  const Metadata unread;
+  check_in_runtimes(report.file, splits.empty() ? unread : splits[0].metadata, runtimes, cross_load, report);
+}
+
+void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> splits, bool cross_load,
+                  const pipeline::StreamOptions& options, FileReport& report) {
+  if (request.source) report.source = Layer{"source"};
+  if (!splits.empty()) {
+    if (request.source) compare_source(request, splits, options, report);
+    check_finite(splits, report.comparison, options, report.format);
+    if (splits[0].metadata.number(io::kContainerKey) == 1) {
+      report.format.check("container", [&] { return fmt::format("a valid container of {} files", io::check_container(splits)); });
+    }
+    if (const auto reason = why_no_model(splits[0].metadata)) return skip_empty_layers(report, *reason);
+    if (!report.format.failed()) check_graph_statically(splits, report.graph, report.notices);
+  } else if (request.source) {
+    report.source->skip("", "the format layer failed");
+  }
+  run_if_possible(request, splits, cross_load, options, report);
+  if (!cross_load && report.cross_load.checks.empty()) report.cross_load.skip("", "needs several files or several runtimes");
+  for (const Layer* layer : report.layers()) {
+    if (layer->failed()) return skip_empty_layers(report, fmt::format("the {} layer failed", layer->name));
+  }
+}
+
+}  // namespace
+
+std::vector<FileReport> verify_files(const VerifyRequest& request, const pipeline::StreamOptions& options) {
+  std::vector<FileReport> reports;
+  // "model-*.gguf" names one model many times.
+  std::set<Path> seen;
+  for (const Path& file : request.files) {
+    if (seen.contains(file)) continue;
+    FileReport& report = reports.emplace_back(FileReport{file});
+    const std::vector<io::GgufFile> splits = check_headers(file, report.format);
+    for (const io::GgufFile& split : splits) seen.insert(split.file->path);
+    if (!splits.empty()) report.file = splits[0].file->path;
+    const bool other_models = std::ranges::any_of(request.files, [&](const Path& other) { return other != file && !seen.contains(other); });
+    verify_model(request, splits, other_models || reports.size() > 1 || request.runtimes.size() > 1, options, report);
+  }
+  return reports;
+}
+
+}  // namespace togguf::verify
