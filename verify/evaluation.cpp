@@ -9,10 +9,14 @@ namespace {
 
 // Long, since llama.cpp gives only batches of 32 tokens or more to some back ends.
 constexpr std::string_view kProbeText =
-    "The river rises in the hills and runs south for two hundred miles, past farms, mills and three old towns, before it "
-    "meets the sea. In spring the snow melts and the water stands high, so the ferries stop and people take the long road "
-    "over the stone bridge. In summer it is low enough for children to wade across. Traders once brought salt and cloth "
-    "upstream, and went back down with timber, wool and grain. Today the boats carry mostly visitors, who come to see the "
+    "The river rises in the hills and runs south for two hundred miles, past farms, mills and three old towns, before "
+    "it "
+    "meets the sea. In spring the snow melts and the water stands high, so the ferries stop and people take the long "
+    "road "
+    "over the stone bridge. In summer it is low enough for children to wade across. Traders once brought salt and "
+    "cloth "
+    "upstream, and went back down with timber, wool and grain. Today the boats carry mostly visitors, who come to see "
+    "the "
     "birds in the marshes and to hear the story of the great flood, which every guide tells in a slightly different";
 
 double cosine_of(const std::vector<double>& a, const std::vector<double>& b) {
@@ -31,7 +35,8 @@ double finite_number(const std::optional<io::Json>& number) {
 std::string prompt_tokens(const Server& server, const Metadata& metadata, size_t most) {
   const double context = metadata.number(metadata.architecture() + ".context_length").value_or(0);
   if (context >= 2 && context < 2.0 * most) most = static_cast<size_t>(context / 2);
-  const io::Json reply = server.post("/tokenize", fmt::format(R"({{"content": "{}", "add_special": true}})", kProbeText));
+  const io::Json reply =
+      server.post("/tokenize", fmt::format(R"({{"content": "{}", "add_special": true}})", kProbeText));
   std::vector<uint64_t> tokens = reply.get<std::vector<uint64_t>>("tokens");
   if (tokens.empty()) throw Error("the tokenizer turns a paragraph into no tokens");
   tokens.resize(std::min(tokens.size(), most));
@@ -47,18 +52,24 @@ Evaluation evaluate_prompt(const Server& server, const Metadata& metadata) {
         for (const io::Json& number : row.elements()) evaluation.embedding.push_back(finite_number(number));
       }
     }
-    if (!(cosine_of(evaluation.embedding, evaluation.embedding) > 0)) throw Error("the embedding is empty or all zeros");
+    if (!(cosine_of(evaluation.embedding, evaluation.embedding) > 0))
+      throw Error("the embedding is empty or all zeros");
     return evaluation;
   }
   // The probabilities are the model's own, from before the grammar.
   const io::Json reply = server.post(
-      "/completion", fmt::format(R"({{"prompt": {}, "n_predict": 1, "n_probs": 100, "temperature": 0, {}}})", prompt, kAsciiAnswer));
+      "/completion",
+      fmt::format(R"({{"prompt": {}, "n_predict": 1, "n_probs": 100, "temperature": 0, {}}})", prompt, kAsciiAnswer));
   for (const io::Json& step : reply.at("completion_probabilities").elements()) {
     for (const io::Json& token : step.at("top_logprobs").elements()) {
       evaluation.log_probabilities[token.get<uint32_t>("id")] = finite_number(token.find("logprob"));
     }
   }
-  if (evaluation.log_probabilities.empty()) throw Error("the model gives no probabilities");
+  // A norm turns activations that overflow into zeros, not into NaN.
+  const auto differ = [](const auto& a, const auto& b) { return a.second != b.second; };
+  if (std::ranges::adjacent_find(evaluation.log_probabilities, differ) == evaluation.log_probabilities.end()) {
+    throw Error("every token is equally likely, as when activations overflow or weights are zero");
+  }
   return evaluation;
 }
 
@@ -81,7 +92,8 @@ std::string require_agreement(const Evaluation& reference, const Evaluation& oth
     weights += std::exp(value);
   }
   const double nats = weighted / weights;
-  if (!(nats <= kMostNats)) throw Error("log-probabilities differ by {:.3f} on average; the limit is {}", nats, kMostNats);
+  if (!(nats <= kMostNats))
+    throw Error("log-probabilities differ by {:.3f} on average; the limit is {}", nats, kMostNats);
   return fmt::format("log-probabilities differ by {:.3f} on average", nats);
 }
 

@@ -8,7 +8,8 @@ namespace {
 
 // NaN and infinity have every exponent bit set.
 template <typename Word>
-[[gnu::always_inline]] inline bool any_scale_full(const std::byte* first, uint64_t count, uint64_t stride, Word exponent) {
+[[gnu::always_inline]] inline bool any_scale_full(const std::byte* first, uint64_t count, uint64_t stride,
+                                                  Word exponent) {
   Word found = 0;
   for (uint64_t i = 0; i < count; ++i) {
     Word word;
@@ -18,7 +19,46 @@ template <typename Word>
   return found != 0;
 }
 
-// Of a type without blocks, each weight counts as one.
+class FiniteScan : public pipeline::Workload {
+ public:
+  void add(const io::GgufTensor& tensor, const io::ByteRange& bytes) {
+    const uint64_t step = round_down(4 << 20, layout_of(tensor.type).block_bytes);
+    for (uint64_t at = 0; at < bytes.size; at += step)
+      stretches_.push_back({&tensor, bytes.part(at, std::min(step, bytes.size - at))});
+  }
+
+  size_t job_count() const override { return stretches_.size(); }
+  pipeline::JobNeeds needs(size_t job) const override { return {{stretches_[job].bytes}}; }
+
+  std::vector<pipeline::Write> compute(size_t job, std::span<const std::byte* const> reads,
+                                       std::byte* /*buffer*/) override {
+    Stretch& stretch = stretches_[job];
+    const TensorType type = stretch.tensor->type;
+    stretch.damaged = has_non_finite(type, reads[0], stretch.bytes.size / layout_of(type).block_bytes);
+    return {};
+  }
+
+  std::vector<std::string> damaged_tensors() const {
+    std::vector<std::string> names;
+    for (const Stretch& stretch : stretches_) {
+      if (stretch.damaged && (names.empty() || names.back() != stretch.tensor->name))
+        names.push_back(stretch.tensor->name);
+    }
+    return names;
+  }
+
+ private:
+  struct Stretch {
+    const io::GgufTensor* tensor;
+    io::ByteRange bytes;
+    bool damaged = false;
+  };
+
+  std::vector<Stretch> stretches_;
+};
+
+}  // namespace
+
 bool has_non_finite(TensorType type, const std::byte* blocks, uint64_t count) {
   using enum TensorType;
   constexpr uint16_t kHalfExponent = 0x7C00;
@@ -44,43 +84,6 @@ bool has_non_finite(TensorType type, const std::byte* blocks, uint64_t count) {
   // clang-format on
   return false;
 }
-
-class FiniteScan : public pipeline::Workload {
- public:
-  void add(const io::GgufTensor& tensor, const io::ByteRange& bytes) {
-    const uint64_t step = round_down(4 << 20, layout_of(tensor.type).block_bytes);
-    for (uint64_t at = 0; at < bytes.size; at += step) stretches_.push_back({&tensor, bytes.part(at, std::min(step, bytes.size - at))});
-  }
-
-  size_t job_count() const override { return stretches_.size(); }
-  pipeline::JobNeeds needs(size_t job) const override { return {{stretches_[job].bytes}}; }
-
-  std::vector<pipeline::Write> compute(size_t job, std::span<const std::byte* const> reads, std::byte* /*buffer*/) override {
-    Stretch& stretch = stretches_[job];
-    const TensorType type = stretch.tensor->type;
-    stretch.damaged = has_non_finite(type, reads[0], stretch.bytes.size / layout_of(type).block_bytes);
-    return {};
-  }
-
-  std::vector<std::string> damaged_tensors() const {
-    std::vector<std::string> names;
-    for (const Stretch& stretch : stretches_) {
-      if (stretch.damaged && (names.empty() || names.back() != stretch.tensor->name)) names.push_back(stretch.tensor->name);
-    }
-    return names;
-  }
-
- private:
-  struct Stretch {
-    const io::GgufTensor* tensor;
-    io::ByteRange bytes;
-    bool damaged = false;
-  };
-
-  std::vector<Stretch> stretches_;
-};
-
-}  // namespace
 
 void check_finite(std::span<const io::GgufFile> splits, const std::optional<SourceComparison>& comparison,
                   const pipeline::StreamOptions& options, Layer& layer) {

@@ -12,7 +12,8 @@ void require_ggml_layout(const io::GgufFile& split) {
     const uint64_t alignment = io::alignment_of(split.metadata);
     for (const io::GgufTensor& tensor : split.tensors) {
       io::require_loadable(tensor, alignment);
-      if (tensor.offset != expected) throw Error("{} has offset {}, but ggml expects {}", tensor.name, tensor.offset, expected);
+      if (tensor.offset != expected)
+        throw Error("{} has offset {}, but ggml expects {}", tensor.name, tensor.offset, expected);
       expected += round_up(tensor.bytes(), alignment);
     }
   } catch (const Error& error) {
@@ -31,16 +32,14 @@ std::vector<io::GgufFile> check_headers(const Path& path, Layer& layer) {
       require_ggml_layout(split);
       tensors += split.tensors.size();
     }
-    return fmt::format("{} keys; {} tensors, aligned and within the file", splits[0].metadata.entries().size(), tensors);
+    return fmt::format("{} keys; {} tensors, aligned and within the file", splits[0].metadata.entries().size(),
+                       tensors);
   });
   if (!readable) return {};
   if (splits.size() == 1) return splits;
   const bool one_plan = layer.check("splits", [&] {
-    const auto plan = splits[0].metadata.text(pipeline::kPlanIdKey);
-    for (const io::GgufFile& split : splits) {
-      if (split.metadata.text(pipeline::kPlanIdKey) == plan) continue;
-      throw InputError(split.file->path, "comes from another run than {}", splits[0].file->path.string());
-    }
+    pipeline::require_one_plan(splits);
+    const bool plan = splits.back().metadata.has(pipeline::kPlanIdKey);
     return fmt::format("all {} are here{}", splits.size(), plan ? ", from one plan" : "; they carry no plan id");
   });
   if (!one_plan) splits.clear();

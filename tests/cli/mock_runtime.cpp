@@ -30,7 +30,7 @@ def answer(path, asked):
         return {"prompt": "<end>".join(message["content"] for message in asked["messages"])}
     grammar = asked.get("grammar", "")
     wrong = fault == "device" and options["--device"] == "GPU0"
-    top = [{"id": int(wrong), "logprob": None if fault == "nan" else -0.1}, {"id": int(not wrong), "logprob": -3}]
+    top = [{"id": int(wrong), "logprob": {"nan": None, "flat": -3}.get(fault, -0.1)}, {"id": int(not wrong), "logprob": -3}]
     return {
         "completion_probabilities": [{"top_logprobs": top}],
         "tokens": [0] * asked.get("n_predict", 0),

@@ -13,6 +13,7 @@
 #include "tests/cli/mock_runtime.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/weights.h"
+#include "verify/format_layer.h"
 
 namespace togguf::cli {
 namespace {
@@ -24,18 +25,24 @@ using testing::Not;
 // A Mixtral of one layer and two experts.
 struct ModelToVerify {
   Metadata keys;
-  std::map<std::string, Shape> shapes = {
-      {"token_embd", {2, 4}},           {"output_norm", {4}},           {"blk.0.attn_norm", {4}},
-      {"blk.0.attn_q", {4, 4}},         {"blk.0.attn_k", {4, 4}},       {"blk.0.attn_v", {4, 4}},
-      {"blk.0.attn_output", {4, 4}},    {"blk.0.ffn_norm", {4}},        {"blk.0.ffn_gate_inp", {2, 4}},
-      {"blk.0.ffn_gate_exps", {2, 8, 4}}, {"blk.0.ffn_up_exps", {2, 8, 4}}, {"blk.0.ffn_down_exps", {2, 4, 8}}};
+  std::map<std::string, Shape> shapes = {{"token_embd", {2, 4}},           {"output_norm", {4}},
+                                         {"blk.0.attn_norm", {4}},         {"blk.0.attn_q", {4, 4}},
+                                         {"blk.0.attn_k", {4, 4}},         {"blk.0.attn_v", {4, 4}},
+                                         {"blk.0.attn_output", {4, 4}},    {"blk.0.ffn_norm", {4}},
+                                         {"blk.0.ffn_gate_inp", {2, 4}},   {"blk.0.ffn_gate_exps", {2, 8, 4}},
+                                         {"blk.0.ffn_up_exps", {2, 8, 4}}, {"blk.0.ffn_down_exps", {2, 4, 8}}};
   std::function<void(std::vector<float>&)> change_experts = [](std::vector<float>& /*values*/) {};
   size_t gap = 0;
 
   ModelToVerify() {
     keys.set("general.architecture", "llama");
-    for (const auto& [key, count] : std::map<std::string, uint32_t>{{"context_length", 64}, {"embedding_length", 4}, {"block_count", 1},
-                                    {"feed_forward_length", 8}, {"attention.head_count", 2}, {"expert_count", 2}, {"expert_used_count", 1}}) {
+    for (const auto& [key, count] : std::map<std::string, uint32_t>{{"context_length", 64},
+                                                                    {"embedding_length", 4},
+                                                                    {"block_count", 1},
+                                                                    {"feed_forward_length", 8},
+                                                                    {"attention.head_count", 2},
+                                                                    {"expert_count", 2},
+                                                                    {"expert_used_count", 1}}) {
       keys.set("llama." + key, count);
     }
     keys.set("llama.attention.layer_norm_rms_epsilon", 1e-5F);
@@ -127,18 +134,18 @@ TEST_F(Verify, TheScanFindsExactlyTheBlocksThatDecodeToNaN) {
   for (const TypeLayout& layout : type_layouts()) {
     // ggml reads MXFP4's NaN as a number, but its own validation refuses it.
     if (!quant::has_codec(layout.type) || layout.type == TensorType::MXFP4) continue;
-    const io::GgufTensor tensor = {"t", {layout.block_weights}, layout.type};
     std::vector<float> weights(layout.block_weights);
-    std::map<bool, int> tried;
-    while (tried[false] < 4 || tried[true] < 4) {
-      std::string block(layout.block_bytes, '\0');
-      for (char& byte : block) byte = static_cast<char>(random());
-      quant::dequantize(layout.type, reinterpret_cast<const std::byte*>(block.data()), weights.size(), weights.data());
+    std::vector<std::byte> blocks(2 * layout.block_bytes);  // the first stays zero
+    int damaged = 0;
+    for (int round = 0; round < 1000; ++round) {
+      const std::span<std::byte> block = std::span(blocks).last(layout.block_bytes);
+      for (std::byte& byte : block) byte = static_cast<std::byte>(random());
+      quant::dequantize(layout.type, block.data(), weights.size(), weights.data());
       const bool finite = std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); });
-      if (++tried[finite] > 4) continue;
-      const Path file = scratch_.write(std::to_string(random()), io::encode_gguf_header({}, {&tensor, 1}) + block);
-      EXPECT_EQ(verdict({file, "--no-runtime"}).front(), finite ? '+' : 'X') << layout.name;
+      ASSERT_EQ(verify::has_non_finite(layout.type, blocks.data(), 2), !finite) << layout.name;
+      damaged += finite ? 0 : 1;
     }
+    EXPECT_GT(damaged, 0) << layout.name;
   }
 }
 
@@ -149,12 +156,14 @@ TEST_F(Verify, ARuntimesFaultFailsItsOwnLayerAndTheRuntimeIsStopped) {
       {"load", "+X---", "exited with 1: llama_model_load: error loading model"},
       {"hang", "+X---", "within 1 s"},
       {"nan", "++X--", "NaN"},
+      {"flat", "++X--", "equally likely"},
       {"device", "++X-+", "differ by 2.900"},
       {"template", "+++-X", "Unexpected token"},
       {"stop", "+++-X", "ends a turn with <end>"},
   };
   for (const auto& [fault, expected, cause] : cases) {
-    EXPECT_EQ(verdict({good_, "--runtime", runtime(fault), "--timeout", fault == "hang" ? "1" : "60"}), expected) << fault;
+    EXPECT_EQ(verdict({good_, "--runtime", runtime(fault), "--timeout", fault == "hang" ? "1" : "60"}), expected)
+        << fault;
     EXPECT_THAT(said_, HasSubstr(cause));
     if (!exists(scratch_ / fault / "started")) continue;  // on a busy machine, the limit may pass before it notes that
     for (const std::string& id : split(test::contents(scratch_ / fault / "started"), '\n')) {
@@ -165,8 +174,9 @@ TEST_F(Verify, ARuntimesFaultFailsItsOwnLayerAndTheRuntimeIsStopped) {
 }
 
 TEST_F(Verify, TheMatrixSaysHowFarEachRuntimeGets) {
-  const test::Outcome outcome = test::run_togguf({"verify", good_, "--runtime", runtime("none"), "--runtime", runtime("parse"),
-                                                  "--runtime", runtime("load"), "--runtime", runtime("nan")});
+  const test::Outcome outcome =
+      test::run_togguf({"verify", good_, "--runtime", runtime("none"), "--runtime", runtime("parse"), "--runtime",
+                        runtime("load"), "--runtime", runtime("nan")});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("graph       passed"), HasSubstr("cross-load  FAILED"),
                                  HasSubstr("runs            does not parse  only parses     only loads")));
@@ -191,9 +201,11 @@ TEST_F(Verify, SwappedExpertsFailOnlyAgainstTheSourceAndThePageShowsThem) {
   ModelToVerify model;
   model.change_experts = [](std::vector<float>& values) { std::ranges::rotate(values, values.begin() + 32); };
   const Path swapped = scratch_.write("<script>.gguf", model.bytes());
-  EXPECT_EQ(verdict({swapped, "--runtime", runtime("none"), "--source", good_, "--report", scratch_ / "r.html"}), "+++-+X");
+  EXPECT_EQ(verdict({swapped, "--runtime", runtime("none"), "--source", good_, "--report", scratch_ / "r.html"}),
+            "+++-+X");
   EXPECT_THAT(test::contents(scratch_ / "r.html"),
-              AllOf(HasSubstr("#e0261c\"><title>blk.0.ffn_up_exps.weight, expert 1"), HasSubstr("&lt;script&gt;"), Not(HasSubstr("<script"))));
+              AllOf(HasSubstr("#e0261c\"><title>blk.0.ffn_up_exps.weight, expert 1"), HasSubstr("&lt;script&gt;"),
+                    Not(HasSubstr("<script"))));
 
   model.change_experts = [](std::vector<float>& values) { values[3] = INFINITY; };
   EXPECT_EQ(verdict({scratch_.write("bad.gguf", model.bytes()), "--no-runtime", "--source", good_}), "X----X");
