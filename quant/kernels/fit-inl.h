@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 
-// `count` values, at first `stride` apart, and then ever further by twice `growth`.
+// `count` values from `first` on: about `stride` apart, with each gap twice `growth` wider than the last.
 struct Sweep {
   float first = 0;
   float stride = 0;

@@ -22,7 +22,8 @@ struct Q3KBlock {
   static constexpr size_t kBytes = 110;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 31;
-  static constexpr Effort kPlain{Measure::kSquares, 0.7F, {}, 29, {0, 1, 4}};
+  // The largest group can grow from 27.55 to 31, which puts its extreme right on a level.
+  static constexpr Effort kPlain{Measure::kSquares, 0.7F, {}, 27.55F, {0.3F, 1, 4}};
   static constexpr Effort kWeighted{Measure::kSquares, 0.2F, {-0.9F, 0.3F, 8, 0.02F}, 31, {-0.5F, 1, 2}};
 
   static void encode(const Batch& batch) {

@@ -164,9 +164,10 @@ class MultipleSearch {
       const Floats overhang = hn::Abs(shift) - room;
       const Floats error = hn::MulAdd(overhang * overhang, splat(kEffort.emphasis / kSize),
                                       trial.phases.squared_error(phase_of(shift + splat(0.5F))));
-      // Phases cannot see clipping, so it is charged as though every weight suffered it.
+      // Phases cannot see clipping, so it is charged as though a third of the weights suffered it.
       const Floats clipped = hn::Max(overhang - splat(0.5F), splat(0));
-      best.offer(trial.scale, minimum, hn::MulAdd(clipped, clipped, error) * (trial.scale * trial.scale));
+      best.offer(trial.scale, minimum,
+                 hn::MulAdd(clipped, clipped * splat(1.0F / 3), error) * (trial.scale * trial.scale));
     }
     return best.multiples;
   }

@@ -1,6 +1,6 @@
-// The fastest way to compare grids. While no weight lies beyond a grid, its rounding error depends only on its phase:
-// where it falls between two levels. A phase fits a byte that wraps, so a lane holds four weights, and moving the
-// grid is one addition.
+// The fastest ways to compare grids. While no weight lies beyond a grid, its rounding error depends only on its phase:
+// where it falls between two levels. An integer that wraps holds a phase with no rounding or clamping, and in a byte
+// it lets a lane hold four weights.
 
 #include <cstddef>
 

@@ -72,8 +72,8 @@ TEST(KnownBytes, SearchesGiveTheSameBytesOnEveryCpuWithFma) {
   constexpr KnownHash kKnown[] = {
       {TensorType::Q4_0, 0x8E6C6F9ECD263F22},   {TensorType::Q4_1, 0xAFC2F94109289E77},
       {TensorType::Q5_0, 0x765456E40265D6DB},   {TensorType::Q5_1, 0xE5472C7194B1D6F0},
-      {TensorType::Q2_K, 0x77B3148A3460586},    {TensorType::Q3_K, 0xC07AC1EB4E5F0861},
-      {TensorType::Q4_K, 0x489A5DEE817B6178},   {TensorType::Q5_K, 0x89BA81BD9655A239},
+      {TensorType::Q2_K, 0xDE618D12BF93EAC1},   {TensorType::Q3_K, 0x739E5FC55DE59AD6},
+      {TensorType::Q4_K, 0x2AE610B0E91B51ED},   {TensorType::Q5_K, 0x620870C36B88F95D},
       {TensorType::Q6_K, 0xD5E9102E06980407},   {TensorType::IQ4_NL, 0x79D1160B4CC6BBE2},
       {TensorType::IQ4_XS, 0x234D8631F7257C06}, {TensorType::MXFP4, 0x6E650E0D6D25BCAF},
   };
