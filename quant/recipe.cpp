@@ -95,7 +95,8 @@ void name_after_overrides(Recipe& recipe, const ModelFacts& model) {
     const TensorType type = recipe.types[i];
     const uint64_t count = element_count(model.tensors[i].shape);
     weights[type] += count;
-    (is_quantized(type) && type != model.tensors[i].native_type ? quantized_here : others) += count;
+    const bool auto_keeps_it = type == model.tensors[i].native_type && (model.from_gguf || type == TensorType::MXFP4);
+    (is_quantized(type) && !auto_keeps_it ? quantized_here : others) += count;
   }
   if (quantized_here <= others) return;
   const Mix& nearest = plain_mix_of(commonest_of(weights));

@@ -95,6 +95,13 @@ TEST(Recipe, AutoKeepsThePrecisionOfMostWeights) {
   EXPECT_EQ(OutlinedModel({.native = TensorType::Q4_0}).recipe("auto").file_type, 32U);
 }
 
+TEST(Recipe, AutoIsNamedAfterOverridesThatQuantizeMostWeights) {
+  for (const TensorType native : {TensorType::BF16, TensorType::Q4_0}) {
+    EXPECT_EQ(OutlinedModel({.native = native}).recipe("auto", overriding({"ffn=q4_0"})).name, "Q4_0");
+    EXPECT_EQ(OutlinedModel({.native = native}).recipe("auto", overriding({"attn_v=q4_0"})).name, "BF16");
+  }
+}
+
 TEST(Recipe, FloatFilesKeepWhatTheRuntimeNeedsInF32) {
   OutlinedModel model({.layers = 0});
   const std::map<std::string, std::string> expected = {
