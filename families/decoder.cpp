@@ -90,7 +90,7 @@ void Decoder::set_count(std::string_view key, uint64_t count) const {
 
 void Decoder::set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count,
                            uint64_t otherwise) const {
-  std::vector<uint32_t> counts;
+  std::vector<int32_t> counts;  // llama.cpp reads a list of either sign, Ollama only this one
   counts.reserve(marked.size());
   for (const bool mark : marked) counts.push_back(mark ? count : otherwise);
   set(key, counts);

@@ -53,7 +53,7 @@ void declare_gemma3n_width(Decoder& decoder) {
     }
     decoder.sizes.feed_forward = as_count(item);
   }
-  decoder.set("feed_forward_length", decoder.config().get<std::vector<uint32_t>>("intermediate_size"));
+  decoder.set("feed_forward_length", decoder.config().get<std::vector<int32_t>>("intermediate_size"));
 }
 
 View stack_altup(const Decoder& decoder, std::string_view name) {

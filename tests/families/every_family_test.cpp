@@ -49,7 +49,7 @@ TEST(EveryFamily, WritesItsKeysInTypesThatLlamaCppReads) {
       if (real) {
         EXPECT_EQ(value.type(), f32) << key;
       } else {
-        EXPECT_THAT(value.type(), testing::AnyOf(u32, boolean, string, value.is_array() ? i32 : u32)) << key;
+        EXPECT_THAT(value.type(), testing::AnyOf(boolean, string, value.is_array() ? i32 : u32)) << key;
       }
     }
   });
