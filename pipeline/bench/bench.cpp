@@ -2,31 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 
+#include "io/temporary_folder.h"
 #include "pipeline/bench/disk_probe.h"
 #include "pipeline/run.h"
 
 namespace togguf::pipeline {
 namespace {
-
-class BenchFolder {
- public:
-  explicit BenchFolder(const Path& parent) : name_((parent / "togguf-bench-XXXXXX").string()) {
-    if (mkdtemp(name_.data()) == nullptr) throw SystemError(parent, "make a folder in it");
-  }
-  BenchFolder(const BenchFolder&) = delete;
-  BenchFolder& operator=(const BenchFolder&) = delete;
-  ~BenchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(name_, ignored);
-  }
-
-  Path operator/(std::string_view name) const { return Path(name_) / name; }
-
- private:
-  std::string name_;
-};
 
 double median_of(std::vector<double> values) {
   std::ranges::sort(values);
@@ -89,7 +71,7 @@ class DiskBench {
 
   const BenchOptions& options_;
   BenchReport& report_;
-  BenchFolder folder_;
+  io::TemporaryFolder folder_;
   std::vector<Path> shards_;
 };
 
