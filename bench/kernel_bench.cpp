@@ -6,6 +6,7 @@
 #include <benchmark/benchmark.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -68,13 +69,33 @@ double relative_error(TensorType type, const quant::Rows& rows, const std::vecto
   return std::sqrt(error / total);
 }
 
-// Seconds a call, over enough calls to steady the figure.
-double time_ggml(const Ggml& ggml, TensorType type, const quant::Rows& rows, std::byte* out) {
-  ggml.prepare(type);
+// Seconds a call, over a few milliseconds of calls.
+template <class Call>
+double time_briefly(const Call& call) {
   const double start = thread_seconds();
   int calls = 0;
-  for (; calls == 0 || thread_seconds() - start < 0.02; ++calls) ggml.quantize(type, rows, out);
+  for (; calls == 0 || thread_seconds() - start < 0.004; ++calls) call();
   return (thread_seconds() - start) / calls;
+}
+
+// The two take turns, so that both meet the same load on a shared core, and each one's best turn counts.
+void compare_with(const Ggml& ggml, benchmark::State& state, TensorType type, const quant::Rows& rows, double error) {
+  std::vector<std::byte> ours(byte_size(type, rows.count * rows.length));
+  std::vector<std::byte> theirs(ours.size());
+  ggml.prepare(type);
+  double our_seconds = INFINITY;
+  double their_seconds = INFINITY;
+  for (int turn = 0; turn < 5; ++turn) {
+    our_seconds = std::min(our_seconds, time_briefly([&] { quant::quantize(type, rows, ours.data()); }));
+    their_seconds = std::min(their_seconds, time_briefly([&] { ggml.quantize(type, rows, theirs.data()); }));
+  }
+  state.counters["ggml_Mw/s"] = 1e-6 * static_cast<double>(rows.count * rows.length) / their_seconds;
+  state.counters["speedup"] = their_seconds / our_seconds;
+  if (ours == theirs) {
+    state.SetLabel("same bytes");
+  } else {
+    state.counters["error_ratio"] = error / relative_error(type, rows, theirs);
+  }
 }
 
 void time_quantize(benchmark::State& state, TensorType type, const quant::Rows& rows, const Ggml* ggml) {
@@ -87,16 +108,8 @@ void time_quantize(benchmark::State& state, TensorType type, const quant::Rows& 
   const double error = relative_error(type, rows, ours);
   state.counters["Mw/s"] = 1e-6 * static_cast<double>(count) / seconds;
   state.counters["error"] = error;
-  if (ggml == nullptr || (rows.importance == nullptr && ggml->needs_importance(type))) return;
-
-  std::vector<std::byte> theirs(ours.size());
-  const double ggml_seconds = time_ggml(*ggml, type, rows, theirs.data());
-  state.counters["ggml_Mw/s"] = 1e-6 * static_cast<double>(count) / ggml_seconds;
-  state.counters["speedup"] = ggml_seconds / seconds;
-  if (ours == theirs) {
-    state.SetLabel("same bytes");
-  } else {
-    state.counters["error_ratio"] = error / relative_error(type, rows, theirs);
+  if (ggml != nullptr && (rows.importance != nullptr || !ggml->needs_importance(type))) {
+    compare_with(*ggml, state, type, rows, error);
   }
 }
 
