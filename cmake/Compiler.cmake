@@ -16,8 +16,8 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Contraction would make the output depend on which products the compiler chose to fuse.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # GCC 12 raises these falsely inside std::string (bugs 105329, 105651).
-  add_compile_options(-Wno-restrict -Wno-stringop-overread -Wno-psabi)
+  # GCC 12 raises these falsely inside std::string and std::optional.
+  add_compile_options(-Wno-restrict -Wno-stringop-overread -Wno-psabi $<$<CONFIG:Release>:-Wno-maybe-uninitialized>)
 endif()
 if(TOGGUF_WERROR)
   add_compile_options(-Werror)
@@ -34,4 +34,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 else()
   # The kernels keep vectors in arrays, which SVE's sizeless types do not allow.
   add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    # Highway 1.0.3 marks its vectors' constructors +crypto, and GCC will not inline them otherwise. No kernel uses
+    # those instructions.
+    add_compile_options(-march=armv8-a+crypto)
+  endif()
 endif()

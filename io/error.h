@@ -23,7 +23,10 @@ class Error : public std::runtime_error {
  public:
   template <typename... Args>
   explicit Error(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : std::runtime_error(message(format, fmt::make_format_args(args...))) {}
+
+ private:
+  static std::string message(fmt::string_view format, fmt::format_args args);
 };
 
 // Says which file, what was found against what was expected, and what to do next.

@@ -11,9 +11,6 @@ target_link_libraries(togguf_test_support PUBLIC togguf_io GTest::gmock GTest::g
 # One program for each folder of tests. `layer` is the highest layer that its tests call.
 function(togguf_tests folder layer)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE togguf_test_support togguf_${layer} GTest::gtest_main)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)

@@ -102,6 +102,10 @@ TEST(Cgroup, TheTightestLimitOnTheWayUpHoldsInEitherVersion) {
   EXPECT_EQ(first.memory, 1 << 30);
 }
 
+TEST(Errors, ANulInANameDoesNotHideTheCause) {
+  EXPECT_STREQ(InputError("file", "{} is empty", std::string("a\0b", 3)).what(), "file: a\\0b is empty");
+}
+
 TEST(Text, SizesAreDecimalWithThreeDigits) {
   EXPECT_EQ(format_bytes(999), "999 B");
   EXPECT_EQ(format_bytes(999'600), "1 MB");
