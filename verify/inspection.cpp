@@ -79,17 +79,20 @@ void inspect_gguf(Inspection& inspection) {
 void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>& stored, const io::Json& config) {
   std::set<std::string> files;
   std::set<std::tuple<const io::SourceFile*, uint64_t, uint64_t>> places;
-  // PyTorch stores tied tensors once, under both names.
-  std::vector<io::StoredTensor> distinct;
   for (const io::StoredTensor& tensor : stored) {
-    const io::ByteRange& bytes = tensor.bytes;
-    if (files.insert(bytes.file->path).second) inspection.file_bytes += bytes.file->size;
+    if (files.insert(tensor.bytes.file->path).second) inspection.file_bytes += tensor.bytes.file->size;
     const uint64_t size = element_count(tensor.shape) * size_of(tensor.dtype);
     inspection.tensors.push_back({tensor.name, tensor.shape, name_of(tensor.dtype), size, role_by_name(tensor.name)});
-    if (!places.emplace(bytes.file.get(), bytes.offset, bytes.size).second) continue;
-    count_bytes(inspection, inspection.tensors.back());
-    distinct.push_back(tensor);
   }
+  // PyTorch stores tied tensors once, under both names. Going backwards meets the embedding before lm_head.
+  std::vector<io::StoredTensor> distinct;
+  for (size_t i = stored.size(); i-- > 0;) {
+    const io::ByteRange& bytes = stored[i].bytes;
+    if (!places.emplace(bytes.file.get(), bytes.offset, bytes.size).second) continue;
+    count_bytes(inspection, inspection.tensors[i]);
+    distinct.push_back(stored[i]);
+  }
+  std::ranges::reverse(distinct);
   inspection.files.assign(files.begin(), files.end());
 
   try {
