@@ -17,8 +17,6 @@
 namespace togguf::verify {
 namespace {
 
-using Outcome = TensorComparison::Outcome;
-
 // What the strips of one matrix add up to.
 struct MatrixTally {
   double squared_error = 0;
@@ -144,7 +142,7 @@ TensorComparison judge(const TensorPair& pair) {
   }
   TensorComparison result{pair.stored->name,
                           pair.stored->type,
-                          failed.empty() ? Outcome::passed : Outcome::failed,
+                          failed.empty() ? TensorComparison::Outcome::passed : TensorComparison::Outcome::failed,
                           "",
                           whole.error(),
                           pair.limits.matrix,
@@ -180,14 +178,15 @@ Shape without_outer_ones(const Shape& shape) {
 
 }  // namespace
 
-size_t SourceComparison::count(Outcome outcome) const {
+size_t SourceComparison::count(TensorComparison::Outcome outcome) const {
   return static_cast<size_t>(std::ranges::count(tensors, outcome, &TensorComparison::outcome));
 }
 
 SourceComparison compare_with_source(std::span<const io::GgufFile> files, const families::Model& source,
                                      const pipeline::StreamOptions& options) {
   SourceComparison result;
-  const auto set_aside = [&](const std::string& name, TensorType type, Outcome outcome, std::string cause) {
+  const auto set_aside = [&](const std::string& name, TensorType type, TensorComparison::Outcome outcome,
+                             std::string cause) {
     result.tensors.push_back({name, type, outcome, std::move(cause), 0, 0, {}, {}});
   };
   std::map<std::string_view, const families::View*> unpaired;
@@ -200,13 +199,14 @@ SourceComparison compare_with_source(std::span<const io::GgufFile> files, const 
       const auto found = unpaired.extract(tensor.name);
       const families::View* view = found ? found.mapped() : nullptr;
       if (view == nullptr) {
-        set_aside(tensor.name, tensor.type, Outcome::skipped, "the source has no such tensor");
+        set_aside(tensor.name, tensor.type, TensorComparison::Outcome::skipped, "the source has no such tensor");
       } else if (without_outer_ones(view->shape()) != without_outer_ones(tensor.shape)) {
         set_aside(
-            tensor.name, tensor.type, Outcome::failed,
+            tensor.name, tensor.type, TensorComparison::Outcome::failed,
             fmt::format("the shape is {}, but {} in the source", to_string(tensor.shape), to_string(view->shape())));
       } else if (!is_decodable(*view) || !quant::has_codec(tensor.type)) {
-        set_aside(tensor.name, tensor.type, Outcome::skipped, "togguf cannot decode its type, or the source's");
+        set_aside(tensor.name, tensor.type, TensorComparison::Outcome::skipped,
+                  "togguf cannot decode its type, or the source's");
       } else {
         LossLimits limits = loss_limits(tensor.type, weighted);
         if (is_exact_copy(*view, tensor.type)) limits.block = 0;
@@ -216,7 +216,8 @@ SourceComparison compare_with_source(std::span<const io::GgufFile> files, const 
     }
   }
   for (const auto& entry : unpaired) {
-    set_aside(std::string(entry.first), TensorType::F32, Outcome::skipped, "only the source has this tensor");
+    set_aside(std::string(entry.first), TensorType::F32, TensorComparison::Outcome::skipped,
+              "only the source has this tensor");
   }
 
   ComparisonWorkload workload(pairs);
