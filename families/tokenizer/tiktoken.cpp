@@ -1,7 +1,7 @@
 #include "families/tokenizer/tiktoken.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <bit>
 
 #include "io/text.h"
 
@@ -11,18 +11,48 @@ namespace {
 // Finding a token's merge takes time in the square of its length.
 constexpr size_t kMaxTiktokenBytes = 1024;
 
+// Most look-ups miss. An open table settles those within one cache line, where std::unordered_map chases pointers.
+class RankIndex {
+ public:
+  explicit RankIndex(const Vocabulary& vocabulary)
+      : tokens_(vocabulary.tokens), slots_(std::bit_ceil(2 * vocabulary.tokens.size())) {
+    for (uint32_t rank = 0; rank < tokens_.size(); ++rank) {
+      if (tokens_[rank].text.empty()) continue;
+      Slot& slot = slot_of(tokens_[rank].text);
+      if (slot.rank != kMaxTokens)
+        throw InputError(vocabulary.file, "ranks {} and {} are the same token", slot.rank, rank);
+      slot = {hash_of(tokens_[rank].text), rank};
+    }
+  }
+
+  // kMaxTokens if there is no such token.
+  uint32_t find(std::string_view bytes) { return slot_of(bytes).rank; }
+
+ private:
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t rank = kMaxTokens;
+  };
+
+  static uint32_t hash_of(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
+
+  Slot& slot_of(std::string_view bytes) {
+    const uint32_t hash = hash_of(bytes);
+    for (size_t at = hash;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (slot.rank == kMaxTokens || (slot.hash == hash && tokens_[slot.rank].text == bytes)) return slot;
+    }
+  }
+
+  const std::vector<Token>& tokens_;
+  std::vector<Slot> slots_;
+};
+
 // tiktoken joins the neighbours whose union has the lowest rank. Replaying that on a token's own bytes, with only the
 // ranks below its own, leaves the two parts that its merge joins.
 class MergeFinder {
  public:
-  explicit MergeFinder(const Vocabulary& vocabulary) : ranks_(vocabulary.tokens.size()) {
-    for (uint32_t rank = 0; rank < vocabulary.tokens.size(); ++rank) {
-      const std::string& bytes = vocabulary.tokens[rank].text;
-      if (!bytes.empty() && !ranks_.emplace(bytes, rank).second) {
-        throw InputError(vocabulary.file, "ranks {} and {} are the same token", ranks_[bytes], rank);
-      }
-    }
-  }
+  explicit MergeFinder(const Vocabulary& vocabulary) : ranks_(vocabulary) {}
 
   // The length of the left part; nothing if the token is no union of two earlier ones.
   std::optional<size_t> split(std::string_view token, uint32_t rank) {
@@ -50,11 +80,10 @@ class MergeFinder {
     parts_[part].union_rank = kMaxTokens;
     if (part + 1 == parts_.size() || parts_.size() == 2) return;
     const size_t end = part + 2 < parts_.size() ? parts_[part + 2].start : token.size();
-    const auto found = ranks_.find(token.substr(parts_[part].start, end - parts_[part].start));
-    if (found != ranks_.end()) parts_[part].union_rank = found->second;
+    parts_[part].union_rank = ranks_.find(token.substr(parts_[part].start, end - parts_[part].start));
   }
 
-  std::unordered_map<std::string_view, uint32_t> ranks_;
+  RankIndex ranks_;
   std::vector<Part> parts_;
 };
 
