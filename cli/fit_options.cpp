@@ -31,7 +31,8 @@ void save_recipe(const Path& path, const pipeline::FittedPlan& fitted) {
 }
 
 pipeline::Plan plan_to_fit(const FitArguments& fit, const ConvertOptions& options, const pipeline::Source& source) {
-  pipeline::FittedPlan fitted = pipeline::make_fitted_plan(options.request, source, fit.size.value_or(0), options.stream);
+  pipeline::FittedPlan fitted =
+      pipeline::make_fitted_plan(options.request, source, fit.size.value_or(0), options.stream);
   if (fit.recipe_file) save_recipe(*fit.recipe_file, fitted);
   for (const quant::TypeOverride& item : fitted.recipe) {
     (options.json ? print_status : print_line)(quant::format_override(item));
@@ -50,10 +51,11 @@ void add_fit_options(CommandLine& line, ConvertOptions& options) {
                     return plan_to_fit(*fit, parsed, source);
                   };
                 });
-  line.optional("--save-recipe", "FILE", "Save what --fit chose, for --tensor-type-file", [fit](const std::string& path) {
-    if (!fit->size) throw UsageError("needs --fit");
-    fit->recipe_file = path;
-  });
+  line.optional("--save-recipe", "FILE", "Save what --fit chose, for --tensor-type-file",
+                [fit](const std::string& path) {
+                  if (!fit->size) throw UsageError("needs --fit");
+                  fit->recipe_file = path;
+                });
 }
 
 }  // namespace togguf::cli

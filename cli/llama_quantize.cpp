@@ -47,7 +47,8 @@ void print_llama_quantize_help() {
   for (const quant::Mix& mix : quant::mixes()) numbers.emplace(mix.name, mix.file_type);
   for (const std::string& name : quant::file_type_names()) {
     const auto number = numbers.find(upper_case(name));
-    help += fmt::format("{:>10}{}\n", number == numbers.end() ? "" : fmt::format("{}  or  ", number->second), upper_case(name));
+    help += fmt::format("{:>10}{}\n", number == numbers.end() ? "" : fmt::format("{}  or  ", number->second),
+                        upper_case(name));
   }
   print_verbatim(help);
 }

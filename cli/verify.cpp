@@ -29,9 +29,13 @@ nlohmann::json file_report_json(const FileReport& report) {
   for (const verify::Layer* layer : report.layers()) object["layers"][layer->name] = layer_json(*layer);
   nlohmann::json& runtimes = object["runtimes"] = nlohmann::json::array();
   for (const verify::Attempt& attempt : report.attempts) {
-    runtimes.push_back({{"runtime", attempt.runtime.string()}, {"parses", name_of(attempt.parses)}, {"loads", name_of(attempt.loads)}, {"runs", name_of(attempt.runs)}});
+    runtimes.push_back({{"runtime", attempt.runtime.string()},
+                        {"parses", name_of(attempt.parses)},
+                        {"loads", name_of(attempt.loads)},
+                        {"runs", name_of(attempt.runs)}});
   }
-  if (report.rates) object["tokens_per_second"] = {{"prefill", report.rates->prefill}, {"decode", report.rates->decode}};
+  if (report.rates)
+    object["tokens_per_second"] = {{"prefill", report.rates->prefill}, {"decode", report.rates->decode}};
   if (!report.comparison) return object;
   for (const verify::TensorComparison& tensor : report.comparison->tensors) {
     object["tensors"].push_back({{"name", tensor.name},
@@ -49,11 +53,14 @@ nlohmann::json file_report_json(const FileReport& report) {
 void print_worst_tensors(const verify::SourceComparison& comparison) {
   constexpr size_t kShown = 10;
   print_line(fmt::format("  {:<36}{:<9}{:>8}{:>8}  worst expert", "worst tensors", "type", "error", "limit"));
-  for (const verify::TensorComparison& tensor : std::span(comparison.tensors).first(std::min(kShown, comparison.tensors.size()))) {
+  for (const verify::TensorComparison& tensor :
+       std::span(comparison.tensors).first(std::min(kShown, comparison.tensors.size()))) {
     if (status_of(tensor) == Status::skipped) break;
     const auto worst = std::ranges::max_element(tensor.expert_errors);
-    const std::string expert = tensor.expert_errors.empty() ? "" : fmt::format("  {} ({:.4f})", worst - tensor.expert_errors.begin(), *worst);
-    print_line(fmt::format("  {:<36}{:<9}{:>8.4f}{:>8.4f}{}", tensor.name, name_of(tensor.type), tensor.error, tensor.limit, expert));
+    const std::string expert =
+        tensor.expert_errors.empty() ? "" : fmt::format("  {} ({:.4f})", worst - tensor.expert_errors.begin(), *worst);
+    print_line(fmt::format("  {:<36}{:<9}{:>8.4f}{:>8.4f}{}", tensor.name, name_of(tensor.type), tensor.error,
+                           tensor.limit, expert));
   }
 }
 
@@ -64,7 +71,8 @@ void print_file_report(const FileReport& report) {
     print_line(fmt::format("  {:<12}{}{}", layer->name, layer->failed() ? "FAILED" : name_of(layer->status()),
                            only_a_reason ? ": " + layer->checks[0].detail : ""));
     if (only_a_reason) continue;
-    for (const verify::Check& check : layer->checks) print_line(fmt::format("    {:<10} {:<8}{}", check.name, name_of(check.status), check.detail));
+    for (const verify::Check& check : layer->checks)
+      print_line(fmt::format("    {:<10} {:<8}{}", check.name, name_of(check.status), check.detail));
   }
   if (report.comparison) print_worst_tensors(*report.comparison);
   print_notices(report.notices);
@@ -83,7 +91,8 @@ void print_cross_load(std::span<const FileReport> reports, std::span<const Path>
     for (size_t i = 0; i < runtimes.size(); ++i) {
       const verify::Attempt attempt = i < report.attempts.size() ? report.attempts[i] : verify::Attempt();
       const char* reached = attempt.loads == Status::failed ? "does not load" : "not tried";
-      if (attempt.parses != Status::skipped) reached = attempt.parses == Status::passed ? "only parses" : "does not parse";
+      if (attempt.parses != Status::skipped)
+        reached = attempt.parses == Status::passed ? "only parses" : "does not parse";
       if (attempt.loads == Status::passed) reached = attempt.runs == Status::passed ? "runs" : "only loads";
       row += fmt::format("{:<16}", reached);
     }
@@ -101,7 +110,8 @@ int verify_command(CommandLine& line) {
   bool no_runtime = false;
   bool json = false;
   line.repeated("FILE", "", "GGUF files; of splits, any", append(request.files));
-  line.optional("--source", "SRC", "Compare every tensor with the checkpoint or GGUF that it was made from", store(request.source));
+  line.optional("--source", "SRC", "Compare every tensor with the checkpoint or GGUF that it was made from",
+                store(request.source));
   line.optional("--base", "DIR", "For a LoRA source, as for convert", store(request.load.base));
   line.optional("--pre-tokenizer", "NAME", "For the source, as for convert", store(request.load.pre_tokenizer));
   line.optional("--report", "FILE.html", "Write the results as one page", store(page));
@@ -109,8 +119,10 @@ int verify_command(CommandLine& line) {
   line.group("The runtime");
   line.repeated("--runtime", "DIR", "Where llama.cpp's llama-server is. Default: on PATH", append(places));
   line.flag("--no-runtime", "Only the checks that need none", no_runtime);
-  line.optional("--timeout", "SECONDS", "For each load and each request. Default: 600", store(request.time_limit, parse_count));
-  line.optional("--load-limit", "SIZE", "The largest model to load. Default: 90% of the free memory", store(request.largest_load, parse_file_size));
+  line.optional("--timeout", "SECONDS", "For each load and each request. Default: 600",
+                store(request.time_limit, parse_count));
+  line.optional("--load-limit", "SIZE", "The largest model to load. Default: 90% of the free memory",
+                store(request.largest_load, parse_file_size));
   add_stream_options(line, stream);
   line.examples(R"(  togguf verify model.gguf
   togguf verify model.gguf --source ./Qwen3-30B-A3B --report report.html
@@ -120,13 +132,16 @@ int verify_command(CommandLine& line) {
   if (request.files.empty()) throw UsageError("name a GGUF to verify");
   if (no_runtime && !places.empty()) throw UsageError("--runtime and --no-runtime exclude each other");
   if (page && io::is_gguf(*page)) throw UsageError("--report would replace the GGUF {}", page->string());
-  if (page && !is_directory(io::folder_of(*page))) throw InputError(*page, "cannot be written: its folder does not exist");
+  if (page && !is_directory(io::folder_of(*page)))
+    throw InputError(*page, "cannot be written: its folder does not exist");
   for (const Path& place : places) request.runtimes.push_back(verify::find_server_in(place));
-  if (const auto found = verify::find_server_on_path(); found && places.empty() && !no_runtime) request.runtimes.push_back(*found);
+  if (const auto found = verify::find_server_on_path(); found && places.empty() && !no_runtime)
+    request.runtimes.push_back(*found);
 
   const Stopwatch stopwatch;
   std::vector<FileReport> reports;
-  with_progress(stream, [&](const pipeline::StreamOptions& options) { reports = verify::verify_files(request, options); });
+  with_progress(stream,
+                [&](const pipeline::StreamOptions& options) { reports = verify::verify_files(request, options); });
   const bool failed = std::ranges::any_of(reports, &FileReport::failed);
   if (json) {
     nlohmann::json object = {{"failed", failed}, {"seconds", stopwatch.seconds()}};

@@ -76,7 +76,8 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
   if (layers.empty()) return;
   const uint32_t layer_count = quant::hyperparameter(model.metadata, "block_count").value_or(0);
   if (layers.back() >= layer_count) {
-    throw Error("--prune-layers names layer {}, but the model has {} layers, counted from 0", layers.back(), layer_count);
+    throw Error("--prune-layers names layer {}, but the model has {} layers, counted from 0", layers.back(),
+                layer_count);
   }
   if (layers.size() == layer_count) throw Error("--prune-layers names all {} layers of the model", layer_count);
 
@@ -94,8 +95,9 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
 
   const bool renumbers = layers.front() + layers.size() < layer_count;
   if (renumbers && has_periodic_layers(model.metadata)) {
-    notices.emplace_back("llama.cpp may tell this model's kinds of layer apart by their numbers, which --prune-layers "
-                         "changes; prune whole periods of layers, and check the result with togguf verify");
+    notices.emplace_back(
+        "llama.cpp may tell this model's kinds of layer apart by their numbers, which --prune-layers "
+        "changes; prune whole periods of layers, and check the result with togguf verify");
   }
 }
 

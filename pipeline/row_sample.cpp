@@ -62,7 +62,8 @@ class RowReading : public Workload {
 
 }  // namespace
 
-std::vector<RowSample> draw_rows(size_t tensor, const families::View& view, std::span<const double> usage, uint64_t seed) {
+std::vector<RowSample> draw_rows(size_t tensor, const families::View& view, std::span<const double> usage,
+                                 uint64_t seed) {
   // The standard fixes this generator's numbers, but not what its distributions make of them.
   std::mt19937_64 random(seed);
   const uint64_t height = matrix_rows(view.shape());
@@ -75,8 +76,8 @@ std::vector<RowSample> draw_rows(size_t tensor, const families::View& view, std:
   // One draw from each of several equal parts covers the tensor more evenly than independent draws.
   std::vector<RowSample> samples;
   for (uint64_t part = 0; part < matrices; ++part) {
-    const double share = (static_cast<double>(part) + static_cast<double>(random() >> 11) * 0x1p-53) /
-                         static_cast<double>(matrices);
+    const double share =
+        (static_cast<double>(part) + static_cast<double>(random() >> 11) * 0x1p-53) / static_cast<double>(matrices);
     const auto matrix = std::upper_bound(usage_so_far.begin(), usage_so_far.end() - 1, share * usage_so_far.back());
     RowSample sample{tensor, &view, static_cast<uint64_t>(matrix - usage_so_far.begin()), {}};
     for (uint64_t i = 0; i < rows; ++i) sample.rows.push_back((i * height + random() % height) / rows);

@@ -20,7 +20,8 @@ struct RowSample {
 
 // A few ten thousand weights of the view, however large it is, and the same for the same seed. `usage` has a share
 // for each matrix: the more a matrix is used, the likelier it is drawn.
-std::vector<RowSample> draw_rows(size_t tensor, const families::View& view, std::span<const double> usage, uint64_t seed);
+std::vector<RowSample> draw_rows(size_t tensor, const families::View& view, std::span<const double> usage,
+                                 uint64_t seed);
 
 // Calls `visit` with each sample's index and its rows, one after another, on several threads at once.
 void read_rows(std::span<const RowSample> samples, const StreamOptions& options,

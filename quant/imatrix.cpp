@@ -75,9 +75,10 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
       if (entry.size == matrices * row_length(tensor.shape) && (index_.legacy || entry.counts.size() == matrices)) {
         chosen = chosen.value_or(found->second);
       } else if (role_of(name) != Role::embedding) {  // Old files hold a meaningless entry for it.
-        throw InputError(file_.path(), "this importance matrix is for another model: {} has {} values, but a tensor of "
-                         "shape {} needs {} x {}", name, entry.size, to_string(tensor.shape), matrices,
-                         row_length(tensor.shape));
+        throw InputError(file_.path(),
+                         "this importance matrix is for another model: {} has {} values, but a tensor of "
+                         "shape {} needs {} x {}",
+                         name, entry.size, to_string(tensor.shape), matrices, row_length(tensor.shape));
       }
     }
   }
@@ -88,7 +89,8 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
   // A few strangers come from another converter's layout of the same model, as with DeepSeek's attn_kv_b.
   const bool deeper = std::ranges::any_of(names, [&](const std::string& name) { return layer_of(name) > last_layer; });
   if (deeper || names.size() * 4 > by_name.size()) {
-    throw InputError(file_.path(), "this importance matrix is for another model: this one has no {}", list_names(names));
+    throw InputError(file_.path(), "this importance matrix is for another model: this one has no {}",
+                     list_names(names));
   }
   notices.push_back("the importance matrix has entries for tensors that the model lacks: " + list_names(names));
 }
@@ -165,8 +167,10 @@ bool Imatrix::read_means(const ImatrixEntry& entry, uint64_t matrix, std::span<f
     valid &= std::isfinite(column) && column >= 0;
   }
   if (!valid) {
-    throw InputError(file_.path(), "the entry for {} holds a value that is negative or not finite; compute the "
-                     "importance matrix again, or pass --exclude-weights for that tensor", entry.name);
+    throw InputError(file_.path(),
+                     "the entry for {} holds a value that is negative or not finite; compute the "
+                     "importance matrix again, or pass --exclude-weights for that tensor",
+                     entry.name);
   }
   if (all_zero) std::ranges::fill(columns, 1.0F);
   // The legacy form has no count for each expert, and stores ones for those that it never saw.

@@ -22,8 +22,10 @@ class LegacyImatrixCursor {
   // Returns where the bytes start.
   uint64_t skip(uint64_t bytes) {
     if (bytes > size_ - position_) {
-      throw InputError(file_.path(), "the importance matrix needs at least {} bytes, but the file has only {}; "
-                       "download it again", position_ + bytes, size_);
+      throw InputError(file_.path(),
+                       "the importance matrix needs at least {} bytes, but the file has only {}; "
+                       "download it again",
+                       position_ + bytes, size_);
     }
     position_ += bytes;
     return position_ - bytes;

@@ -6,8 +6,8 @@
 
 #include "io/text.h"
 #include "quant/mixes.h"
-#include "quant/type_assignment.h"
 #include "quant/tensor_roles.h"
+#include "quant/type_assignment.h"
 
 namespace togguf::quant {
 namespace {

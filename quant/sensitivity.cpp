@@ -90,8 +90,9 @@ std::vector<double> sensitivities(const ModelFacts& model, double logit_variance
       // Independent noise in the logits adds half its variance.
       result.push_back(std::clamp(logit_variance * scale * scale / 2, 2.0, 2000.0));
     } else {
-      result.push_back(sensitivity_of_name(tensor.name) * sensitivity_of_depth(layer_of(tensor.name).value_or(0), layers) *
-                       kSensitivityOfAllLayers / layers);
+      result.push_back(sensitivity_of_name(tensor.name) *
+                       sensitivity_of_depth(layer_of(tensor.name).value_or(0), layers) * kSensitivityOfAllLayers /
+                       layers);
     }
   }
   return result;

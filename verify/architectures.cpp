@@ -60,7 +60,8 @@ constexpr auto kArchitectureRows = std::to_array<ArchitectureRow>({
 std::optional<TensorRules> tensor_rules(std::string_view architecture) {
   for (const ArchitectureRow& row : kArchitectureRows) {
     if (std::ranges::count(split(row.architectures, ' '), architecture) == 0) continue;
-    TensorRules rules{std::string("token_embd ").append(row.model), std::string(row.layer).append(" ").append(kCompanions)};
+    TensorRules rules{std::string("token_embd ").append(row.model),
+                      std::string(row.layer).append(" ").append(kCompanions)};
     if (row.gated) rules.layer.append(" ").append(kGatedFeedForward);
     if (!row.may_share_keys_and_values) rules.layer.append(" ").append(kOwnKeysAndValues);
     return rules;

@@ -34,10 +34,12 @@ std::string check_graph_keys(const Metadata& metadata, bool is_known) {
   for (const char* name : {"context_length", "embedding_length", "block_count"}) {
     if (count_key(metadata, name) == 0) problems.push_back(fmt::format("{}.{} is missing or 0", architecture, name));
   }
-  if (count_key(metadata, "block_count") > kLlamaCppLayers) problems.push_back(fmt::format("llama.cpp takes at most {} layers", kLlamaCppLayers));
+  if (count_key(metadata, "block_count") > kLlamaCppLayers)
+    problems.push_back(fmt::format("llama.cpp takes at most {} layers", kLlamaCppLayers));
   const uint64_t experts = count_key(metadata, "expert_count");
   const uint64_t used = count_key(metadata, "expert_used_count");
-  if (used > experts || (experts > 0 && used == 0)) problems.push_back(fmt::format("expert_used_count is {} of {} experts", used, experts));
+  if (used > experts || (experts > 0 && used == 0))
+    problems.push_back(fmt::format("expert_used_count is {} of {} experts", used, experts));
   if (is_known) {
     const std::string attention = architecture + ".attention.";
     if (!metadata.has(attention + "head_count")) problems.push_back(attention + "head_count is missing");
@@ -48,7 +50,8 @@ std::string check_graph_keys(const Metadata& metadata, bool is_known) {
       if (value.is_array() || (!key.starts_with(architecture) && !key.starts_with("tokenizer."))) continue;
       const std::optional<io::KeyType> type = io::known_key_type(key, architecture);
       if (type && (type->item != value.type() || type->is_array)) {
-        problems.push_back(fmt::format("{} is {}, but should be {}{}", key, name_of(value.type()), name_of(type->item), type->is_array ? "[]" : ""));
+        problems.push_back(fmt::format("{} is {}, but should be {}{}", key, name_of(value.type()), name_of(type->item),
+                                       type->is_array ? "[]" : ""));
       }
     }
   }
@@ -67,7 +70,8 @@ std::string check_vocabulary_keys(const Metadata& metadata) {
   const std::vector<std::string_view> tokens = list->texts();
   std::unordered_set<std::string_view> seen(tokens.size());
   for (const std::string_view token : tokens) {
-    if (!token.empty() && !seen.insert(token).second) problems.push_back(fmt::format("the token '{:.60}' appears twice", token));
+    if (!token.empty() && !seen.insert(token).second)
+      problems.push_back(fmt::format("the token '{:.60}' appears twice", token));
   }
   for (const auto& [name, value] : metadata.entries()) {
     if ((name == key("scores") || name == key("token_type")) && value.size() < tokens.size()) {
@@ -90,7 +94,8 @@ std::string check_vocabulary_keys(const Metadata& metadata) {
   return fmt::format("{} tokens; the special ones are among them", tokens.size());
 }
 
-void apply_tensor_rules(std::string_view rules, const std::string& prefix, const TensorShapes& shapes, Problems& problems) {
+void apply_tensor_rules(std::string_view rules, const std::string& prefix, const TensorShapes& shapes,
+                        Problems& problems) {
   const auto has = [&](const std::string& name) { return shapes.contains(prefix + name); };
   for (const std::string& rule : split(rules, ' ')) {
     const std::vector<std::string> sides = split(rule, '>');
@@ -132,8 +137,10 @@ std::multimap<std::string_view, Shape> layer_shapes(const Metadata& metadata, si
       {"ffn_down_exps", {experts, expert_input, expert_hidden}},
   };
   for (const char* kind : {"", "_swa", "_mla"}) {
-    const uint64_t key = count(fmt::format("attention.key_length{}", kind), count("attention.key_length", width / heads));
-    const uint64_t value = count(fmt::format("attention.value_length{}", kind), count("attention.value_length", width / heads));
+    const uint64_t key =
+        count(fmt::format("attention.key_length{}", kind), count("attention.key_length", width / heads));
+    const uint64_t value =
+        count(fmt::format("attention.value_length{}", kind), count("attention.value_length", width / heads));
     shapes.insert({{"attn_q", {heads * key * (gated_query ? 2 : 1), width}},
                    {"attn_k", {shared_heads * key, width}},
                    {"attn_v", {shared_heads * value, width}},
@@ -142,13 +149,15 @@ std::multimap<std::string_view, Shape> layer_shapes(const Metadata& metadata, si
   return shapes;
 }
 
-void compare_shapes(const std::multimap<std::string_view, Shape>& allowed, const std::string& prefix, const TensorShapes& shapes,
-                    Problems& problems) {
+void compare_shapes(const std::multimap<std::string_view, Shape>& allowed, const std::string& prefix,
+                    const TensorShapes& shapes, Problems& problems) {
   for (auto first = allowed.begin(); first != allowed.end(); first = allowed.upper_bound(first->first)) {
     const auto tensor = shapes.find(prefix + std::string(first->first));
     if (tensor == shapes.end()) continue;
-    if (std::none_of(first, allowed.upper_bound(first->first), [&](const auto& item) { return item.second == tensor->second; })) {
-      problems.push_back(fmt::format("{} has shape {}, but the keys imply {}", tensor->first, to_string(tensor->second), to_string(first->second)));
+    if (std::none_of(first, allowed.upper_bound(first->first),
+                     [&](const auto& item) { return item.second == tensor->second; })) {
+      problems.push_back(fmt::format("{} has shape {}, but the keys imply {}", tensor->first, to_string(tensor->second),
+                                     to_string(first->second)));
     }
   }
 }
@@ -161,7 +170,8 @@ std::string check_graph_tensors(std::span<const io::GgufFile> splits, const Tens
   for (const io::GgufFile& split : splits) {
     for (const io::GgufTensor& tensor : split.tensors) {
       shapes.emplace(replace_all(tensor.name, ".weight", ""), tensor.shape);
-      if (quant::layer_of(tensor.name) >= layers) problems.push_back(fmt::format("{} lies past block_count, {}", tensor.name, layers));
+      if (quant::layer_of(tensor.name) >= layers)
+        problems.push_back(fmt::format("{} lies past block_count, {}", tensor.name, layers));
     }
   }
   apply_tensor_rules(rules.model, "", shapes, problems);
@@ -193,7 +203,8 @@ void check_graph_statically(std::span<const io::GgufFile> splits, Layer& layer, 
   if (rules) {
     layer.check("tensors", [&] { return check_graph_tensors(splits, *rules); });
   } else {
-    notices.push_back(fmt::format("togguf does not know the tensors of {}, so only a runtime can check them", metadata.architecture()));
+    notices.push_back(fmt::format("togguf does not know the tensors of {}, so only a runtime can check them",
+                                  metadata.architecture()));
   }
 }
 

@@ -38,9 +38,11 @@ std::string layers_table(const FileReport& report) {
     for (const Check& check : layer->checks) {
       html += "<tr>";
       if (&check == layer->checks.data()) {
-        html += fmt::format(R"(<th rowspan="{0}">{1} <span class="{2}">{2}</span></th>)", layer->checks.size(), layer->name, name_of(layer->status()));
+        html += fmt::format(R"(<th rowspan="{0}">{1} <span class="{2}">{2}</span></th>)", layer->checks.size(),
+                            layer->name, name_of(layer->status()));
       }
-      html += fmt::format("<td>{}</td>{}<td>{}</td></tr>\n", html_text(check.name), status_cell(check.status), html_text(check.detail));
+      html += fmt::format("<td>{}</td>{}<td>{}</td></tr>\n", html_text(check.name), status_cell(check.status),
+                          html_text(check.detail));
     }
     html += "</tbody>\n";
   }
@@ -55,12 +57,14 @@ std::string cross_load_table(std::span<const FileReport> reports) {
   for (const FileReport& report : reports) {
     for (const Attempt& attempt : report.attempts) {
       ++count;
-      rows += fmt::format("<tr><td>{}</td>{}{}{}<td>{}</td></tr>\n", html_text(report.file.string()), status_cell(attempt.parses),
-                          status_cell(attempt.loads), status_cell(attempt.runs), html_text(attempt.runtime.string()));
+      rows += fmt::format("<tr><td>{}</td>{}{}{}<td>{}</td></tr>\n", html_text(report.file.string()),
+                          status_cell(attempt.parses), status_cell(attempt.loads), status_cell(attempt.runs),
+                          html_text(attempt.runtime.string()));
     }
   }
   if (count < 2) return "";
-  return "<h1>Cross-load</h1>\n<table><thead><tr><th>file<th>parses<th>loads<th>runs<th>runtime</thead>\n" + rows + "</table>\n";
+  return "<h1>Cross-load</h1>\n<table><thead><tr><th>file<th>parses<th>loads<th>runs<th>runtime</thead>\n" + rows +
+         "</table>\n";
 }
 
 struct HeatCell {
@@ -81,7 +85,8 @@ std::map<uint32_t, std::vector<HeatCell>> heat_cells(const SourceComparison& com
     std::vector<HeatCell>& cells = layers[*layer];
     cells.resize(std::max(cells.size(), errors.size()));
     for (size_t i = 0; i < errors.size(); ++i) {
-      const bool failed = by_expert ? std::ranges::count(tensor.failed_experts, i) > 0 : tensor.outcome == TensorComparison::Outcome::failed;
+      const bool failed = by_expert ? std::ranges::count(tensor.failed_experts, i) > 0
+                                    : tensor.outcome == TensorComparison::Outcome::failed;
       const HeatCell cell{&tensor, errors[i], tensor.limit > 0 ? errors[i] / tensor.limit : 0, failed};
       if (std::pair(cell.failed, cell.share) > std::pair(cells[i].failed, cells[i].share)) cells[i] = cell;
     }
@@ -111,24 +116,30 @@ std::string heat_map(const SourceComparison& comparison) {
     for (size_t i = 0; i < cells.size(); ++i) {
       const HeatCell& cell = cells[i];
       if (cell.tensor == nullptr) continue;
-      const std::string colour = cell.failed ? "#e0261c" : fmt::format("hsl(212,60%,{:.0f}%)", 95 - 65 * std::min(1.0, cell.share));
-      svg += fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="{}"><title>{}{}: {:.4f}</title></rect>)", kLeft + i * width, top,
-                         width - 1, kRow - 1, colour, html_text(cell.tensor->name), by_expert ? fmt::format(", expert {}", i) : "", cell.error);
+      const std::string colour =
+          cell.failed ? "#e0261c" : fmt::format("hsl(212,60%,{:.0f}%)", 95 - 65 * std::min(1.0, cell.share));
+      svg += fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="{}"><title>{}{}: {:.4f}</title></rect>)",
+                         kLeft + i * width, top, width - 1, kRow - 1, colour, html_text(cell.tensor->name),
+                         by_expert ? fmt::format(", expert {}", i) : "", cell.error);
     }
     top += kRow;
   }
   return fmt::format(R"(<h2>Error by layer{}</h2>
 <p>Each cell shows its worst tensor, from pale for no error to dark for the most that its type should lose. Red has failed.</p>
 <div class="map"><svg width="{}" height="{}" role="img" aria-label="Heat map of errors">{}</svg></div>
-)", by_expert ? " and expert" : "", kLeft + columns * width + 24, top, svg);
+)",
+                     by_expert ? " and expert" : "", kLeft + columns * width + 24, top, svg);
 }
 
 std::string tensors_table(const SourceComparison& comparison) {
-  std::string html = "<h2>Tensors, worst first</h2>\n<table><thead><tr><th>tensor<th>type<th>error<th>limit<th>result<th></thead>\n";
+  std::string html =
+      "<h2>Tensors, worst first</h2>\n<table><thead><tr><th>tensor<th>type<th>error<th>limit<th>result<th></thead>\n";
   for (const TensorComparison& tensor : comparison.tensors) {
     const Status status = status_of(tensor);
-    const std::string figures = status == Status::skipped ? "<td><td>" : fmt::format("<td>{:.4f}<td>{:.4f}", tensor.error, tensor.limit);
-    html += fmt::format("<tr><td>{}<td>{}{}{}<td>{}</tr>\n", html_text(tensor.name), name_of(tensor.type), figures, status_cell(status), html_text(tensor.cause));
+    const std::string figures =
+        status == Status::skipped ? "<td><td>" : fmt::format("<td>{:.4f}<td>{:.4f}", tensor.error, tensor.limit);
+    html += fmt::format("<tr><td>{}<td>{}{}{}<td>{}</tr>\n", html_text(tensor.name), name_of(tensor.type), figures,
+                        status_cell(status), html_text(tensor.cause));
   }
   return html + "</table>\n";
 }

@@ -20,7 +20,9 @@ inline std::string_view name_of(Status status) {
 
 inline Status status_of(const TensorComparison& tensor) {
   using Outcome = TensorComparison::Outcome;
-  return tensor.outcome == Outcome::failed ? Status::failed : tensor.outcome == Outcome::skipped ? Status::skipped : Status::passed;
+  return tensor.outcome == Outcome::failed    ? Status::failed
+         : tensor.outcome == Outcome::skipped ? Status::skipped
+                                              : Status::passed;
 }
 
 // The first few of a list that may be long: "a; b; c; and 7 more".
@@ -46,7 +48,9 @@ struct Layer {
   }
   bool failed() const { return status() == Status::failed; }
 
-  void skip(std::string check, std::string reason) { checks.push_back({std::move(check), Status::skipped, std::move(reason)}); }
+  void skip(std::string check, std::string reason) {
+    checks.push_back({std::move(check), Status::skipped, std::move(reason)});
+  }
 
   // `action` returns what it found, or throws the cause of a failure. Returns whether it passed.
   template <typename Action>

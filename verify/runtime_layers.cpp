@@ -11,7 +11,8 @@ namespace {
 // One runtime with one model.
 class Trial {
  public:
-  Trial(const Path& file, const Metadata& metadata, const Runtime& runtime) : file_(file), metadata_(metadata), runtime_(runtime) {}
+  Trial(const Path& file, const Metadata& metadata, const Runtime& runtime)
+      : file_(file), metadata_(metadata), runtime_(runtime) {}
 
   // Fills the rest of the graph layer and the start of the dispatch layer, on the CPU.
   Attempt load_and_evaluate(FileReport& report) {
@@ -21,7 +22,8 @@ class Trial {
       attempt.loads = Status::failed;
       // Any other ending, such as a crash, does not tell how far it got.
       if (cause.find("error loading model") != std::string::npos) attempt.parses = Status::passed;
-      if (cause.find("gguf_init") != std::string::npos || cause.find("load model from") != std::string::npos) attempt.parses = Status::failed;
+      if (cause.find("gguf_init") != std::string::npos || cause.find("load model from") != std::string::npos)
+        attempt.parses = Status::failed;
       return attempt;
     }
     const bool runs = report.dispatch.check("CPU", [&] {
@@ -65,7 +67,8 @@ class Trial {
 
   // A device gets as many layers as the runtime finds room for.
   std::unique_ptr<Server> start(const std::string& device) const {
-    std::vector<std::string> options = {"--model", std::filesystem::absolute(file_), "--ctx-size", "512", "--device", device};
+    std::vector<std::string> options = {"--model", std::filesystem::absolute(file_), "--ctx-size", "512", "--device",
+                                        device};
     if (device == "none") options.insert(options.end(), {"--n-gpu-layers", "0", "--no-op-offload"});
     if (is_encoder(metadata_)) options.insert(options.end(), {"--embeddings", "--pooling", "mean"});
     if (!own_template_) options.insert(options.end(), {"--chat-template", "chatml"});
@@ -86,7 +89,8 @@ void require_no_failure(const Layer& layer) {
 
 }  // namespace
 
-void check_in_runtimes(const Path& file, const Metadata& metadata, std::span<const Runtime> runtimes, bool cross_load, FileReport& report) {
+void check_in_runtimes(const Path& file, const Metadata& metadata, std::span<const Runtime> runtimes, bool cross_load,
+                       FileReport& report) {
   const bool sound = !report.format.failed() && !report.graph.failed();
   if (!sound && !cross_load) return;
   std::optional<Evaluation> first_result;

@@ -30,10 +30,13 @@ std::vector<std::string> server_environment() {
   return variables;
 }
 
-std::vector<std::string> server_arguments(const Runtime& runtime, const Path& socket, std::vector<std::string> options) {
-  if (socket.string().size() >= sizeof(sockaddr_un::sun_path)) throw InputError(socket, "is too long for a socket; set TMPDIR to a shorter path");
+std::vector<std::string> server_arguments(const Runtime& runtime, const Path& socket,
+                                          std::vector<std::string> options) {
+  if (socket.string().size() >= sizeof(sockaddr_un::sun_path))
+    throw InputError(socket, "is too long for a socket; set TMPDIR to a shorter path");
   const unsigned threads = runtime.stream.threads > 0 ? runtime.stream.threads : io::usable_cores();
-  options.insert(options.begin(), {runtime.program, "--host", socket, "--threads", std::to_string(threads), "--parallel", "1", "--no-warmup"});
+  options.insert(options.begin(), {runtime.program, "--host", socket, "--threads", std::to_string(threads),
+                                   "--parallel", "1", "--no-warmup"});
   return options;
 }
 
@@ -56,7 +59,8 @@ std::string cause_in_log(const std::string& log) {
 }
 
 // Calls `is_done`, which waits a moment, until it returns true. The process is killed before anything is thrown.
-void wait_for(const Runtime& runtime, const Process& process, std::string_view what, const std::function<bool()>& is_done) {
+void wait_for(const Runtime& runtime, const Process& process, std::string_view what,
+              const std::function<bool()>& is_done) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(runtime.time_limit);
   while (!is_done()) {
     const bool stopped = runtime.stream.stop != nullptr && *runtime.stream.stop;
@@ -133,7 +137,8 @@ Server::Reply Server::request(const std::string& path, const std::string& body) 
     const httplib::Result result = body.empty() ? client.Get(path) : client.Post(path, body, "application/json");
     return result ? Reply{result->status, result->body} : Reply();
   });
-  wait_for(runtime_, process_, "answer", [&] { return reply.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready; });
+  wait_for(runtime_, process_, "answer",
+           [&] { return reply.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready; });
   return reply.get();
 }
 

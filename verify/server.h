@@ -13,8 +13,8 @@
 namespace togguf::verify {
 
 struct Runtime {
-  Path program;                 // a llama-server
-  uint32_t time_limit = 0;      // in seconds, for each start and each request
+  Path program;                    // a llama-server
+  uint32_t time_limit = 0;         // in seconds, for each start and each request
   pipeline::StreamOptions stream;  // for its threads and its stop flag
 };
 

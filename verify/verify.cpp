@@ -27,7 +27,8 @@ bool is_projector(const Metadata& metadata) { return metadata.architecture() == 
 
 // Why a runtime cannot run such a file by itself, if so.
 std::optional<std::string> why_no_model(const Metadata& metadata) {
-  if (metadata.number(io::kContainerKey) == 1) return "a container of opaque files, which a standard runtime cannot run";
+  if (metadata.number(io::kContainerKey) == 1)
+    return "a container of opaque files, which a standard runtime cannot run";
   if (is_projector(metadata)) return "a projector runs only beside its model";
   if (metadata.text("general.type") == "adapter") return "an adapter runs only beside its model";
   if (metadata.text("general.type") == "imatrix") return "an importance matrix is no model";
@@ -46,7 +47,8 @@ std::string judge_comparison(const SourceComparison& comparison) {
 }
 
 // A source that cannot be read is the caller's mistake, not the file's, so that throws.
-void compare_source(const VerifyRequest& request, std::span<const io::GgufFile> splits, const pipeline::StreamOptions& options, FileReport& report) {
+void compare_source(const VerifyRequest& request, std::span<const io::GgufFile> splits,
+                    const pipeline::StreamOptions& options, FileReport& report) {
   families::LoadOptions load = request.load;
   load.projector = is_projector(splits[0].metadata) && !io::is_gguf(*request.source);
   const pipeline::Source source = pipeline::load_source(*request.source, load);
@@ -76,8 +78,10 @@ void run_if_possible(const VerifyRequest& request, std::span<const io::GgufFile>
   for (const io::GgufFile& split : splits) bytes += split.file->size;
   const uint64_t room = request.largest_load.value_or(memory_for_a_runtime());
   if (request.runtimes.empty() || bytes > room) {
-    const std::string reason = request.runtimes.empty() ? "no runtime; name llama.cpp's folder with --runtime"
-                               : fmt::format("{} is too large to load in {}; --load-limit raises that", format_bytes(bytes), format_bytes(room));
+    const std::string reason = request.runtimes.empty()
+                                   ? "no runtime; name llama.cpp's folder with --runtime"
+                                   : fmt::format("{} is too large to load in {}; --load-limit raises that",
+                                                 format_bytes(bytes), format_bytes(room));
     if (!report.graph.checks.empty()) report.graph.skip("load", reason);
     if (!report.format.failed() && !report.graph.failed()) skip_empty_layers(report, reason);
     return;
@@ -97,7 +101,8 @@ void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> sp
     if (request.source) compare_source(request, splits, options, report);
     check_finite(splits, report.comparison, options, report.format);
     if (splits[0].metadata.number(io::kContainerKey) == 1) {
-      report.format.check("container", [&] { return fmt::format("a valid container of {} files", io::check_container(splits)); });
+      report.format.check("container",
+                          [&] { return fmt::format("a valid container of {} files", io::check_container(splits)); });
     }
     if (const auto reason = why_no_model(splits[0].metadata)) return skip_empty_layers(report, *reason);
     if (!report.format.failed()) check_graph_statically(splits, report.graph, report.notices);
@@ -105,7 +110,8 @@ void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> sp
     report.source->skip("", "the format layer failed");
   }
   run_if_possible(request, splits, cross_load, options, report);
-  if (!cross_load && report.cross_load.checks.empty()) report.cross_load.skip("", "needs several files or several runtimes");
+  if (!cross_load && report.cross_load.checks.empty())
+    report.cross_load.skip("", "needs several files or several runtimes");
   for (const Layer* layer : report.layers()) {
     if (layer->failed()) return skip_empty_layers(report, fmt::format("the {} layer failed", layer->name));
   }
@@ -123,7 +129,8 @@ std::vector<FileReport> verify_files(const VerifyRequest& request, const pipelin
     const std::vector<io::GgufFile> splits = check_headers(file, report.format);
     for (const io::GgufFile& split : splits) seen.insert(split.file->path);
     if (!splits.empty()) report.file = splits[0].file->path;
-    const bool other_models = std::ranges::any_of(request.files, [&](const Path& other) { return other != file && !seen.contains(other); });
+    const bool other_models =
+        std::ranges::any_of(request.files, [&](const Path& other) { return other != file && !seen.contains(other); });
     verify_model(request, splits, other_models || reports.size() > 1 || request.runtimes.size() > 1, options, report);
   }
   return reports;

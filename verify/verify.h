@@ -10,7 +10,7 @@ struct VerifyRequest {
   std::vector<Path> runtimes;  // llama-server programs
   std::optional<Path> source;
   families::LoadOptions load;
-  uint32_t time_limit = 600;            // in seconds, for each start of a runtime and each request
+  uint32_t time_limit = 600;             // in seconds, for each start of a runtime and each request
   std::optional<uint64_t> largest_load;  // default: the free memory
 };
 

@@ -40,7 +40,8 @@ TEST_F(RecipeCommands, TheLlamaQuantizeLinkWritesWhatConvertWrites) {
 }
 
 TEST_F(RecipeCommands, KeepSplitKeepsEachTensorInItsSplit) {
-  ASSERT_EQ(run_togguf({"convert", source_, "-o", out_, "--split-max-tensors", "3", "--no-tensor-first-split"}).status, 0);
+  ASSERT_EQ(run_togguf({"convert", source_, "-o", out_, "--split-max-tensors", "3", "--no-tensor-first-split"}).status,
+            0);
   const Path first = scratch_ / "out-00001-of-00004.gguf";
   ASSERT_EQ(llama_quantize({"--keep-split", first, scratch_ / "small.gguf", "Q8_0"}).status, 0);
   EXPECT_EQ(names_by_split(scratch_ / "small-00001-of-00004.gguf"), names_by_split(first));

@@ -79,7 +79,8 @@ class ImatrixForms : public testing::TestWithParam<bool> {
   const SumsOfTensor query_{"blk.0.attn_q.weight", {4, 6}, {2}};
 };
 
-INSTANTIATE_TEST_SUITE_P(, ImatrixForms, testing::Bool(), [](const auto& test) { return test.param ? "Legacy" : "Gguf"; });
+INSTANTIATE_TEST_SUITE_P(, ImatrixForms, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Legacy" : "Gguf"; });
 
 TEST_P(ImatrixForms, GivesEachExpertItsOwnMeansAndListsWhatItMisses) {
   const Imatrix imatrix = load({query_, {"blk.1.ffn_down_exps.weight", {2, 4, 0, 0, 12, 20}, {1, 0, 4}}});

@@ -15,7 +15,8 @@ families::Model twelve_layers() {
   model.metadata.set("x.nextn_predict_layers", uint32_t{1});
   model.metadata.set("x.feed_forward_length", std::vector<int32_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
   model.add("output.weight", {});
-  for (const char* name : {"blk.0.a.weight", "blk.1.b.weight", "blk.2.c.weight", "blk.10.d.weight", "blk.11.e.weight"}) {
+  for (const char* name :
+       {"blk.0.a.weight", "blk.1.b.weight", "blk.2.c.weight", "blk.10.d.weight", "blk.11.e.weight"}) {
     model.add(name, {});
   }
   return model;

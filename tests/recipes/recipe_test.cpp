@@ -74,7 +74,8 @@ TEST(Recipe, MixesGiveTheTypesThatLlamaQuantizeGives) {
 TEST(Recipe, EveryTypeFitsItsRowsWhateverTheShapesAndTheOrder) {
   std::mt19937 random(1);
   for (const std::string& name : file_type_names()) {
-    OutlinedModel model({.layers = 9, .experts = 4, .width = 16U << random() % 5, .feed_forward = 24 * (1 + random() % 40)});
+    OutlinedModel model(
+        {.layers = 9, .experts = 4, .width = 16U << random() % 5, .feed_forward = 24 * (1 + random() % 40)});
     const auto types = model.with_imatrix().types(name);
     std::ranges::shuffle(model.tensors, random);
     EXPECT_EQ(model.types(name), types) << name;
@@ -105,7 +106,7 @@ TEST(Recipe, AutoIsNamedAfterOverridesThatQuantizeMostWeights) {
 TEST(Recipe, FloatFilesKeepWhatTheRuntimeNeedsInF32) {
   OutlinedModel model({.layers = 0});
   const std::map<std::string, std::string> expected = {
-      {"blk.0.ssm_conv1d.weight", "F32"},    {"blk.0.ffn_up_exps.bias", "F32"}, {"blk.0.ssm_norm.weight", "F32"},
+      {"blk.0.ssm_conv1d.weight", "F32"},     {"blk.0.ffn_up_exps.bias", "F32"}, {"blk.0.ssm_norm.weight", "F32"},
       {"blk.0.attn_q.weight.lora_a", "BF16"}, {"v.patch_embd.weight", "F32"},    {"blk.0.laurel_l.weight", "BF16"}};
   model.tensors.clear();
   for (const auto& entry : expected) model.tensors.push_back({entry.first, {32, 32}, TensorType::BF16, {}, false});
@@ -126,7 +127,8 @@ TEST(Recipe, Mxfp4ExpertsStayUnlessAnotherQuantizedTypeIsAsked) {
 }
 
 TEST(Recipe, ACheckpointsInt4WeightsStayExactUnderQ4_0) {
-  EXPECT_EQ(OutlinedModel({.native = TensorType::Q4_0}).with_imatrix().types("q4_0").at("blk.0.ffn_down.weight"), "Q4_0");
+  EXPECT_EQ(OutlinedModel({.native = TensorType::Q4_0}).with_imatrix().types("q4_0").at("blk.0.ffn_down.weight"),
+            "Q4_0");
 }
 
 TEST(Recipe, AGgufIsRequantizedOnlyWhenAllowed) {
@@ -176,7 +178,8 @@ TEST(Overrides, HoldUnderEveryTypeAndChangeNoOtherTensor) {
 
 TEST(Overrides, ThatCannotHoldSaySo) {
   OutlinedModel model({.experts = 4, .feed_forward = 96});
-  const auto types = model.types("bf16", overriding({"wombat=q8_0", "ffn_gate=q8_0", "ffn_gate_exps=q4_0", "down=q4_k"}));
+  const auto types =
+      model.types("bf16", overriding({"wombat=q8_0", "ffn_gate=q8_0", "ffn_gate_exps=q4_0", "down=q4_k"}));
   EXPECT_EQ(types.at("blk.0.ffn_gate_inp.weight"), "F32");
   EXPECT_EQ(types.at("blk.0.ffn_gate_exps.weight"), "Q8_0");
   EXPECT_THAT(model.notices, Contains(HasSubstr("wombat=q8_0 matches no tensor")));
@@ -201,7 +204,9 @@ TEST(Overrides, BadOnesAreRefused) {
 
 TEST(Overrides, AFileMayComeFromWindowsAndHoldComments) {
   const test::Scratch scratch;
-  const auto read = read_overrides(scratch.write("a", "\xEF\xBB\xBF" "attn_v=Q8_0\tup=f16\r\n\r\n# a note\r\ndown=q6_k"));
+  const auto read = read_overrides(scratch.write("a",
+                                                 "\xEF\xBB\xBF"
+                                                 "attn_v=Q8_0\tup=f16\r\n\r\n# a note\r\ndown=q6_k"));
   ASSERT_EQ(read.size(), 3U);
   EXPECT_EQ(read[0].pattern, "attn_v");
   EXPECT_EQ(read[2].type, TensorType::Q6_K);

@@ -13,10 +13,10 @@ Path write_random_experts(const Scratch& scratch) {
   metadata.set("qwen2moe.block_count", uint32_t{1});
   metadata.set("qwen2moe.expert_count", uint32_t{16});
   std::vector<io::GgufTensor> tensors = {
-      {"token_embd.weight", {16, 256}},          {"output_norm.weight", {256}},
-      {"blk.0.attn_q.weight", {8, 256}},         {"blk.0.attn_v.weight", {8, 256}},
-      {"blk.0.ffn_gate_inp.weight", {16, 256}},  {"blk.0.ffn_up_exps.weight", {16, 8, 256}},
-      {"blk.0.ffn_up_shexp.weight", {8, 256}},   {"blk.0.ffn_down_exps.weight", {16, 8, 96}},
+      {"token_embd.weight", {16, 256}},         {"output_norm.weight", {256}},
+      {"blk.0.attn_q.weight", {8, 256}},        {"blk.0.attn_v.weight", {8, 256}},
+      {"blk.0.ffn_gate_inp.weight", {16, 256}}, {"blk.0.ffn_up_exps.weight", {16, 8, 256}},
+      {"blk.0.ffn_up_shexp.weight", {8, 256}},  {"blk.0.ffn_down_exps.weight", {16, 8, 96}},
   };
   std::mt19937 random(5);
   std::normal_distribution<float> normal(0, 0.05F);

@@ -67,8 +67,8 @@ TEST_F(ComparedWithSource, OneFlippedBitFailsItsExpertAndNamesItsRow) {
     char bit;
   } flips[] = {
       {TensorType::BF16, 0, 0x01},  // the last bit of a weight
-      {TensorType::F16, 1, 0x01},   {TensorType::Q8_0, 9, 0x04},
-      {TensorType::Q4_0, 9, 0x08},  {TensorType::Q4_K, 1, 0x04},  // a scale's exponent
+      {TensorType::F16, 1, 0x01},    {TensorType::Q8_0, 9, 0x04},
+      {TensorType::Q4_0, 9, 0x08},   {TensorType::Q4_K, 1, 0x04},  // a scale's exponent
       {TensorType::Q6_K, 128, 0x02},
   };
   for (const auto& flip : flips) {
