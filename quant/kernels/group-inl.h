@@ -129,6 +129,7 @@ struct Group {
   Shorts roots[kPairs];
   Floats middle;
   Floats radius;
+  Floats root_unit;  // the root of the greatest importance, if there is any
 
   // `bounds` holds all of `values`; unless kOffCentre, it is even about 0.
   template <bool kOffCentre>
@@ -162,12 +163,26 @@ struct Group {
       value = hn::Sqrt(value) + splat(1e-30F);
       greatest = hn::Max(greatest, value);
     }
+    root_unit = greatest;
     const Floats factor = splat(kFullScale) / greatest;
     for (size_t i = 0; i < kPairs; ++i) {
       const Floats* pair = values + first_of_pair(i);
       const Shorts fixed = join_shorts(round_product(pair[0], factor), round_product(pair[2], factor));
       roots[i] = hn::MulFixedPoint15(roots[i], hn::Max(fixed, shorts(kLeastRoot)));
     }
+  }
+
+  // How far from the middle the weight with the greatest root is.
+  HWY_INLINE Floats foremost_magnitude() const {
+    Ints foremost = hn::Zero(kI32);  // a root above a magnitude
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Shorts magnitudes = hn::Abs(weights[i]);
+      const Shorts odd_magnitudes = hn::BitCast(kI16, hn::ShiftRight<16>(hn::BitCast(kU32, magnitudes)));
+      const Shorts even = join_shorts(hn::BitCast(kU32, magnitudes), hn::BitCast(kU32, roots[i]));
+      foremost =
+          hn::Max(foremost, hn::Max(hn::BitCast(kI32, even), hn::BitCast(kI32, hn::OddEven(roots[i], odd_magnitudes))));
+    }
+    return hn::ConvertTo(kF32, foremost & hn::Set(kI32, 0xFFFF)) * (radius * splat(1 / kFullScale));
   }
 
   template <class Levels>
@@ -190,6 +205,21 @@ struct Group {
       squares.add(error, error);
     }
     return hn::Abs(squares.total()) * (grid.step * grid.step);
+  }
+
+  // The sums of root^2 * (weight - its level) and of root^2, each times the same constant.
+  template <class Levels>
+  HWY_INLINE void sum_errors(const Grid& grid, Floats& errors, Floats& shares) const {
+    const Ruler on_grid = ruler<Levels>(grid);
+    DotProduct error_one, one_one;
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Shorts position = on_grid.position(weights[i]);
+      const Shorts one = hn::ShiftRight<3>(roots[i]);  // 4096 times the root
+      error_one.add(hn::MulFixedPoint15(position - Levels::nearest_position(position), roots[i]), one);
+      one_one.add(one, one);
+    }
+    errors = error_one.total() * (grid.step * splat(4096.0F / Levels::kUnit));
+    shares = one_one.total();
   }
 
   // Each weight's nearest level, a byte each, in kSize / 4 words.

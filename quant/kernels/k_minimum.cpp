@@ -23,7 +23,7 @@ struct Q2KBlock {
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 15;
   static constexpr Effort kPlain{Measure::kSquares, 0.7F, {}, 15, {-2, 1, 3}, 3};
-  static constexpr Effort kWeighted{Measure::kSquares, 0.35F, {-0.2F, 0.5F, 3}, 15, {-1, 1, 3}, 2};
+  static constexpr Effort kWeighted{Measure::kSquares, 0.35F, {-0.2F, 0.5F, 3}, 15, {-0.5F, 1, 2}, 2};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
@@ -62,7 +62,7 @@ struct Q45KBlock {
   // Weights that were 4-bit integers before often span 14 of their steps, which the stretched scale finds again.
   static constexpr Effort kPlain = kBits == 4 ? Effort{Measure::kPhases, 0.7F, {}, 59, {-1.7F, 1, 4}, 1, 15.0F / 14}
                                               : Effort{Measure::kPhases, 2, {}, 59, {-1, 1, 4}};
-  static constexpr Effort kWeighted{Measure::kSquares, 0.4F, {-0.55F, 0.65F, 3, -0.05F}, 63, {-1, 1, 3}, 3};
+  static constexpr Effort kWeighted{Measure::kSquares, 0.4F, {-0.55F, 0.65F, 3, -0.05F}, 63, {-1, 1, 3}, 2};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;

@@ -57,8 +57,9 @@ struct Q6KBlock {
   static constexpr size_t kBytes = 210;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 127;
-  static constexpr Effort kPlain{Measure::kUnclipped, 5, {}, 118, {0.5F, 1, 8}};
-  static constexpr Effort kWeighted{Measure::kUnclipped, 0.2F, {}, 112, {0.5F, 1, 14, 0.06F}};
+  // These top multiples let the block's extreme, at times a weight that the model hinges on, sit right on a level.
+  static constexpr Effort kPlain{Measure::kUnclipped, 5, {}, 120 * 32 / 32.5F, {0.5F, 1, 8}};
+  static constexpr Effort kWeighted{Measure::kUnclipped, 0.2F, {}, 114 * 32 / 32.5F, {0.5F, 1, 8, 0.06F}, 1, 0, true};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;

@@ -33,6 +33,7 @@ struct Effort {
   Sweep scales;            // the multiples to try, relative to the starting step's
   int minimums = 1;        // how many to try for each scale, about the one that keeps the pivot in place
   float last_stretch = 0;  // with phases, the last scale tried is at least this many times the starting step's
+  bool aims = false;       // with unclipped squares, also try the scales that suit the most important weight
 };
 
 struct Multiples {
@@ -92,10 +93,13 @@ class MultipleSearch {
     return hn::Round(hn::Clamp(multiple, least, splat(Shape::kLimit)));
   }
 
+  // A grid under half as wide as the group is no use, and could overflow the cost.
+  HWY_INLINE Floats least_scale() const {
+    return hn::Max(hn::MulAdd(group_.radius, units_.per_scale * splat(1.0F / Levels::kTop), splat(0.4F)), splat(1));
+  }
+
   HWY_INLINE Multiples by_squares() const {
-    // A grid under half as wide as the group is no use, and could overflow the cost.
-    const Floats least =
-        hn::Max(hn::MulAdd(group_.radius, units_.per_scale * splat(1.0F / Levels::kTop), splat(0.4F)), splat(1));
+    const Floats least = least_scale();
     Choice best;
     for (int s = 0; s < kEffort.scales.count; ++s) {
       const Floats scale = hn::CopySignToAbs(storable(wanted_ + splat(kEffort.scales[s]), least), start_.step);
@@ -123,7 +127,20 @@ class MultipleSearch {
       const Floats scale = hn::Min(first + splat(static_cast<float>(further)), splat(Shape::kLimit));
       best.offer(scale, splat(0), cost.in_steps(radius / scale) * (scale * scale));
     }
-    return {hn::CopySignToAbs(best.multiples.scale, start_.step), splat(0)};
+    if (!kEffort.aims) return {hn::CopySignToAbs(best.multiples.scale, start_.step), splat(0)};
+
+    // One column can outweigh all the others, and its weight is often so small that no nearby scale moves a level
+    // onto it. So try the two scales that do, of which the finer clips.
+    const Floats foremost = group_.foremost_magnitude() * units_.per_scale;
+    const Floats level = hn::Floor(foremost / first);
+    const Floats coarser = storable(foremost / hn::Max(level, splat(1)), first);
+    best.offer(coarser, splat(0), cost.in_steps(radius / coarser) * (coarser * coarser));
+    Choice overall;
+    for (const Floats size : {best.multiples.scale, storable(foremost / (level + splat(1)), least_scale())}) {
+      const Floats scale = hn::CopySignToAbs(size, start_.step);
+      overall.offer(scale, splat(0), group_.template cost<Levels>(units_.grid<Levels>({scale, splat(0)})));
+    }
+    return overall.multiples;
   }
 
   // For each scale, the phases point to the one minimum worth trying. A shift is how many steps lower a grid lies

@@ -37,14 +37,17 @@ class SuperBlockSearch {
   static HWY_NOINLINE void run(const Batch& batch, SuperBlock<kSize>& block) {
     SuperBlockSearch search;
     search.load(batch);
-    const Units units = search.choose_units();
-    block.unit = units.scale;
-    block.minimum_unit = units.minimum;
+    Units units = search.choose_units();
     for (size_t g = 0; g < kGroups; ++g) {
       const Multiples chosen = MultipleSearch<Shape, kEffort>(search.groups_[g], search.starts_[g], units).run();
       block.scales[g] = chosen.scale;
       block.minimums[g] = chosen.minimum;
     }
+    if constexpr (Levels::kHasMinimum && kEffort.measure == Measure::kSquares) {
+      if (batch.weighted) units.minimum = search.refit_minimum_unit(units, block);
+    }
+    block.unit = units.scale;
+    block.minimum_unit = units.minimum;
     for (size_t g = 0; g < kGroups; ++g) {
       const Grid grid = units.grid<Levels>({block.scales[g], block.minimums[g]});
       search.groups_[g].template round_to_levels<Levels>(grid, block.levels + g * kSize / 4);
@@ -97,6 +100,25 @@ class SuperBlockSearch {
     const Floats scale = unit_for(widest);
     const Floats minimum = unit_for(hn::Neg(deepest));
     return {scale, minimum, splat(1) / scale, splat(1) / minimum};
+  }
+
+  // By least squares over the block. Where one column outweighs all the others, this moves a level right onto its
+  // weight, which whole multiples cannot.
+  HWY_INLINE Floats refit_minimum_unit(const Units& units, const SuperBlock<kSize>& block) const {
+    Floats greatest = splat(0);
+    for (const Group<kSize>& group : groups_) greatest = hn::Max(greatest, group.root_unit);
+    Floats covariance = splat(0);
+    Floats variance = splat(1);
+    for (size_t g = 0; g < kGroups; ++g) {
+      Floats errors, shares;
+      groups_[g].template sum_errors<Levels>(units.grid<Levels>({block.scales[g], block.minimums[g]}), errors, shares);
+      const Floats root = groups_[g].root_unit / greatest;
+      const Floats lever = root * root * block.minimums[g];
+      covariance = hn::MulAdd(lever, errors, covariance);
+      variance = hn::MulAdd(lever * block.minimums[g], shares, variance);
+    }
+    const Floats limit = units.minimum * splat(2.0F / Shape::kLimit);
+    return round_to_f16(units.minimum - hn::Clamp(covariance / variance, hn::Neg(limit), limit));
   }
 
   // Never 0. F16's subnormals are so coarse that they must round up, or the largest multiple would fall short.

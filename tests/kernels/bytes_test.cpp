@@ -72,9 +72,9 @@ TEST(KnownBytes, SearchesGiveTheSameBytesOnEveryCpuWithFma) {
   constexpr KnownHash kKnown[] = {
       {TensorType::Q4_0, 0x8E6C6F9ECD263F22},   {TensorType::Q4_1, 0xAFC2F94109289E77},
       {TensorType::Q5_0, 0x765456E40265D6DB},   {TensorType::Q5_1, 0xE5472C7194B1D6F0},
-      {TensorType::Q2_K, 0xDE618D12BF93EAC1},   {TensorType::Q3_K, 0x739E5FC55DE59AD6},
-      {TensorType::Q4_K, 0x2AE610B0E91B51ED},   {TensorType::Q5_K, 0x620870C36B88F95D},
-      {TensorType::Q6_K, 0xD5E9102E06980407},   {TensorType::IQ4_NL, 0x79D1160B4CC6BBE2},
+      {TensorType::Q2_K, 0x3BE3018E99D6B3FC},   {TensorType::Q3_K, 0x739E5FC55DE59AD6},
+      {TensorType::Q4_K, 0x9DB445A4CF3CFB36},   {TensorType::Q5_K, 0xB839FF03854B197B},
+      {TensorType::Q6_K, 0x43CD071F0CA84EDD},   {TensorType::IQ4_NL, 0x79D1160B4CC6BBE2},
       {TensorType::IQ4_XS, 0x234D8631F7257C06}, {TensorType::MXFP4, 0x6E650E0D6D25BCAF},
   };
   Values weights = bell_weights(19 * 768, 14);

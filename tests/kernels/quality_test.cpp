@@ -85,7 +85,20 @@ TEST_P(Quality, WeightsOfNoImportanceAreStillKept) {
   for (size_t i = 0; i < importance.size(); i += 20) importance[i] = 1;
   on_every_target([&](bool) {
     const Values decoded = decode(GetParam().type, encode(GetParam().type, weights, importance));
-    EXPECT_LE(relative_error(weights, decoded), 2 * GetParam().plain);
+    // They may be clipped for the sake of the others, which shows most in the finest types.
+    EXPECT_LE(relative_error(weights, decoded), std::max(2 * GetParam().plain, 0.06));
+  });
+}
+
+TEST(Importance, ColumnThatOutweighsTheRestIsKeptClosely) {
+  const Values weights = bell_weights(16384, 16);
+  Values importance(256, 1);
+  importance[77] = 1e7F;
+  on_every_target([&](bool) {
+    for (const TensorType type : {TensorType::Q4_K, TensorType::Q5_K, TensorType::Q6_K}) {
+      const Values decoded = decode(type, encode(type, weights, importance));
+      EXPECT_LE(relative_error(weights, decoded, importance), 0.005) << name_of(type);
+    }
   });
 }
 
