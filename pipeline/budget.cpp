@@ -16,7 +16,7 @@ constexpr uint64_t kDefaultMemory = 512 * kMebibyte;
 constexpr uint64_t kThreadOverhead = 3 * kMebibyte;
 constexpr uint64_t kFixedOverhead = 24 * kMebibyte;
 // More in flight than this makes nothing faster, and each page costs a first touch.
-constexpr uint64_t kInFlightForDisk = 96 * kMebibyte;
+constexpr uint64_t kInFlightForDisk = 48 * kMebibyte;
 constexpr uint64_t kInFlightPerThread = 12 * kMebibyte;
 
 void add_demand(Demand& demand, uint64_t bytes) {

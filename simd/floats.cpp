@@ -15,10 +15,17 @@ namespace togguf::simd::HWY_NAMESPACE {
 using Floats = hn::ScalableTag<float>;
 using OneFloat = hn::CappedTag<float, 1>;
 constexpr size_t kLanes = hn::MaxLanes(Floats());
+// The source comes straight from the disk, so none of it is in a cache.
+constexpr size_t kPrefetchBytes = 2048;
+constexpr size_t kLineWeights = 32;
 
 void widen_bf16(const std::byte* in, size_t count, float* out) {
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) hn::StoreU(load_bf16(Floats(), in + 2 * i), Floats(), out + i);
+  for (; i + kLineWeights <= count; i += kLineWeights) {
+    __builtin_prefetch(in + 2 * i + kPrefetchBytes);
+    for (size_t j = i; j < i + kLineWeights; j += kLanes)
+      hn::StoreU(load_bf16(Floats(), in + 2 * j), Floats(), out + j);
+  }
   for (; i < count; ++i) hn::StoreU(load_bf16(OneFloat(), in + 2 * i), OneFloat(), out + i);
 }
 
