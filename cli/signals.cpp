@@ -17,6 +17,7 @@ void request_stop(int number) {
 }  // namespace
 
 const std::atomic<bool>& stop_on_signals() {
+  std::signal(SIGPIPE, SIG_IGN);  // a log that goes away must not end hours of work
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action = {};
     sigaction(number, nullptr, &action);

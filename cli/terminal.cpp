@@ -16,7 +16,6 @@ std::string printable(std::string_view text) {
 
 void print_line(std::string_view line) { print_verbatim(printable(line) + "\n"); }
 
-// A closed log must not end hours of work, so errors are ignored.
 void print_status(std::string_view line) {
   std::fflush(stdout);
   std::fputs((printable(line) + "\n").c_str(), stderr);

@@ -27,7 +27,8 @@ class ByteReader {
   template <typename T>
   T number() {
     T value;
-    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    const std::string_view field = bytes(sizeof value);
+    std::memcpy(&value, field.data(), field.size());
     return value;
   }
 

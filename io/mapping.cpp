@@ -59,7 +59,8 @@ void map_at(std::span<std::byte> place, const File& file, uint64_t offset) {
 void unmap_at(std::span<std::byte> place) noexcept {
   // On failure the pages stay until the next mapping replaces them.
   if (!place.empty()) {
-    static_cast<void>(mmap(place.data(), place.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+    // NOLINTNEXTLINE(bugprone-unused-return-value)
+    mmap(place.data(), place.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   }
 }
 

@@ -124,6 +124,7 @@ OllamaLayer OllamaStore::add_blob(const OllamaName& name, std::string kind, std:
 
 void OllamaStore::publish(const OllamaName& name, const OllamaManifest& manifest) const {
   std::vector<std::string> layers;
+  layers.reserve(manifest.layers.size());
   for (const OllamaLayer& layer : manifest.layers) layers.push_back(layer_json(layer));
   const Path path = manifest_path(name);
   std::filesystem::create_directories(path.parent_path());

@@ -83,7 +83,7 @@ class TorchTensorReader {
 
   const Pickled& of_kind(const Pickled& object, PickledKind kind) const {
     if (object.kind != kind) throw malformed();
-    return object;
+    return object;  // NOLINT(bugprone-return-const-ref-from-parameter): the unpickler owns it
   }
 
   const Pickled& item(const Pickled& container, size_t index, PickledKind kind) const {
@@ -177,7 +177,7 @@ const Pickled& unwrap_state_dict(const Pickled& root) {
     const Pickled& value = *root.items[i + 1];
     if (value.kind == PickledKind::dict && (key == "state_dict" || key == "model" || key == "module")) return value;
   }
-  return root;
+  return root;  // NOLINT(bugprone-return-const-ref-from-parameter): the unpickler owns it
 }
 
 void require_zip_format(const File& file) {

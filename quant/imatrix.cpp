@@ -85,6 +85,7 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
   if (strangers.empty()) return;
 
   std::vector<std::string> names;
+  names.reserve(strangers.size());
   for (const auto& stranger : strangers) names.push_back(stranger.first);
   // A few strangers come from another converter's layout of the same model, as with DeepSeek's attn_kv_b.
   const bool deeper = std::ranges::any_of(names, [&](const std::string& name) { return layer_of(name) > last_layer; });
@@ -141,6 +142,7 @@ void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notice
     notices.push_back("calibration saw nothing of these, so they get uniform importance: " + list_names(blank));
   }
   std::vector<std::string> groups;
+  groups.reserve(tensors_by_unseen.size());
   for (const auto& [experts, names] : tensors_by_unseen) {
     groups.push_back(fmt::format("{} of {}", list_numbers(experts), list_names(names)));
   }

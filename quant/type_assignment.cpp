@@ -104,6 +104,7 @@ class TypeChooser {
   void report(Notices& notices) const {
     if (!fallbacks_.empty()) {
       std::vector<std::string> changes;
+      changes.reserve(fallbacks_.size());
       for (const auto& [change, count] : fallbacks_) {
         changes.push_back(fmt::format("{} from {} to {}", count, name_of(change.first), name_of(change.second)));
       }

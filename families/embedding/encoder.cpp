@@ -37,6 +37,7 @@ void Encoder::set(std::string_view key, Value value) const {
 
 std::vector<Module> Encoder::layers(std::string_view list) const {
   std::vector<Module> all;
+  all.reserve(layer_count_);
   for (uint32_t i = 0; i < layer_count_; ++i) {
     all.emplace_back(under(list).under(std::to_string(i)), model(), fmt::format("blk.{}.", i));
   }

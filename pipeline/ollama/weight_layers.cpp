@@ -45,7 +45,7 @@ struct Origins {
 
 // A path beside the Modelfile, or else a name in the Hugging Face cache.
 Path locate_written(const io::Modelfile& modelfile, const std::string& written) {
-  const Path path = modelfile.resolve(written);
+  Path path = modelfile.resolve(written);
   if (std::filesystem::exists(path)) return path;
   const bool may_be_repository = io::OllamaName::parse(written.substr(0, written.find('@'))) &&
                                  std::ranges::count(written, '/') == 1 && !std::filesystem::exists(written);

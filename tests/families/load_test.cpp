@@ -98,6 +98,7 @@ TEST(TiedHead, IsDroppedAsACopyButKeptWhenItDiffers) {
   EXPECT_THAT(differing.notices, testing::Contains(HasSubstr("lm_head.weight differs")));
 
   std::vector<Weight> weights;
+  weights.reserve(model.stored.size());
   for (const auto& [name, tensor] : model.stored) {
     weights.push_back(
         weight(name, tensor.shape, model.values(name == "lm_head.weight" ? "model.embed_tokens.weight" : name)));

@@ -72,6 +72,7 @@ class AdapterRig {
       weights.push_back(weight(name, tensor.shape, factors_.values(name)));
     write_safetensors(folder / "adapter_model.safetensors", weights);
     std::vector<std::string> members;
+    members.reserve(factors_.settings.size());
     for (const auto& [key, value] : factors_.settings) members.push_back(fmt::format(R"("{}": {})", key, value));
     folder.write("adapter_config.json", "{" + join(members) + "}");
     return families::load_checkpoint(folder.path(), {.base = base_folder_.path()});

@@ -74,6 +74,7 @@ class TowerRig {
  private:
   static std::string text_of(const TinyModel& tiny) {
     std::vector<std::string> members;
+    members.reserve(tiny.settings.size());
     for (const auto& [key, value] : tiny.settings) members.push_back(fmt::format(R"("{}": {})", key, value));
     return "{" + join(members) + "}";
   }

@@ -27,6 +27,7 @@ TEST(Prune, RenumbersTheLayersAndTheKeysThatDescribeThem) {
   Notices notices;
   prune_layers(model, parse_layer_list("11,1, 5,1"), notices);
   std::vector<std::string> names;
+  names.reserve(model.tensors.size());
   for (const families::ModelTensor& tensor : model.tensors) names.push_back(tensor.name);
   EXPECT_THAT(names, testing::ElementsAre("output.weight", "blk.0.a.weight", "blk.1.c.weight", "blk.8.d.weight"));
   EXPECT_EQ(*model.metadata.find("x.block_count"), Value(uint32_t{9}));
