@@ -5,6 +5,7 @@
 
 #include "cli/progress.h"
 #include "cli/signals.h"
+#include "cli/terminal.h"
 #include "io/text.h"
 #include "pipeline/prune.h"
 #include "quant/overrides.h"
@@ -59,7 +60,9 @@ void add_type_options(CommandLine& line, pipeline::Request& request) {
                 [&recipe](const std::string& text) { recipe.tensor_types.push_back(quant::parse_override(text)); });
   line.repeated("--tensor-type-file", "FILE", "More of those, separated by white space",
                 [&recipe](const std::string& path) {
-                  std::ranges::move(quant::read_overrides(path), std::back_inserter(recipe.tensor_types));
+                  std::vector<quant::TypeOverride> overrides = quant::read_overrides(path);
+                  if (overrides.empty()) print_notices({path + " is empty, so it changes no tensor's type"});
+                  std::ranges::move(overrides, std::back_inserter(recipe.tensor_types));
                 });
   line.optional("--output-tensor-type", "TYPE", "The type of output.weight",
                 store(recipe.output_tensor_type, quant::parse_tensor_type));

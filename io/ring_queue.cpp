@@ -16,7 +16,7 @@ namespace {
 // Buffers are not registered with the ring: that fails for ordinary users under the 8 MiB limit on locked memory.
 class RingQueue final : public TransferQueue {
  public:
-  RingQueue() = default;
+  explicit RingQueue(uint64_t write_depth) : write_depth_(write_depth) {}
   RingQueue(const RingQueue&) = delete;
   RingQueue& operator=(const RingQueue&) = delete;
 
@@ -45,13 +45,17 @@ class RingQueue final : public TransferQueue {
   void submit(std::vector<Transfer> transfers) override {
     {
       const std::lock_guard lock(mutex_);
-      for (Transfer& transfer : transfers) waiting_.push_back(std::make_unique<Transfer>(std::move(transfer)));
+      for (Transfer& transfer : transfers)
+        line_for(transfer).push_back(std::make_unique<Transfer>(std::move(transfer)));
     }
     eventfd_write(doorbell_, 1);
   }
 
  private:
   static constexpr unsigned kDepth = 256;
+
+  using Line = std::deque<std::unique_ptr<Transfer>>;
+  Line& line_for(const Transfer& transfer) { return transfer.kind == Transfer::Kind::write ? writes_ : reads_; }
 
   void serve() {
     while (prepare_waiting()) {
@@ -64,9 +68,13 @@ class RingQueue final : public TransferQueue {
         --in_ring_;
         if (!transfer) {
           listening_ = false;
-        } else if (!transfer->advance(result)) {
+          continue;
+        }
+        if (transfer->kind == Transfer::Kind::write) bytes_being_written_ -= transfer->size;
+        if (!transfer->advance(result)) {
           const std::lock_guard lock(mutex_);
-          waiting_.push_front(std::move(transfer));
+          Line& line = line_for(*transfer);
+          line.push_front(std::move(transfer));
         }
       }
     }
@@ -82,7 +90,11 @@ class RingQueue final : public TransferQueue {
       io_uring_sqe_set_data(entry, nullptr);
       listening_ = true;
     }
-    for (; !waiting_.empty() && in_ring_ < kDepth; waiting_.pop_front()) prepare(waiting_.front().release());
+    for (; !writes_.empty() && in_ring_ < kDepth && bytes_being_written_ < write_depth_; writes_.pop_front()) {
+      bytes_being_written_ += writes_.front()->size;
+      prepare(writes_.front().release());
+    }
+    for (; !reads_.empty() && in_ring_ < kDepth; reads_.pop_front()) prepare(reads_.front().release());
     return true;
   }
 
@@ -111,13 +123,16 @@ class RingQueue final : public TransferQueue {
   // The ring's thread alone uses these.
   io_uring ring_ = {};
   unsigned in_ring_ = 0;
+  uint64_t bytes_being_written_ = 0;
   bool listening_ = false;
   eventfd_t rings_ = 0;
 
   std::mutex mutex_;
-  std::deque<std::unique_ptr<Transfer>> waiting_;
+  Line reads_;
+  Line writes_;
   bool closing_ = false;
 
+  const uint64_t write_depth_;
   const int doorbell_ = eventfd(0, EFD_CLOEXEC);
   bool open_ = false;
   std::thread thread_;
@@ -125,8 +140,8 @@ class RingQueue final : public TransferQueue {
 
 }  // namespace
 
-std::unique_ptr<TransferQueue> open_ring_queue() {
-  auto queue = std::make_unique<RingQueue>();
+std::unique_ptr<TransferQueue> open_ring_queue(uint64_t write_depth) {
+  auto queue = std::make_unique<RingQueue>(write_depth);
   return queue->start() ? std::move(queue) : nullptr;
 }
 

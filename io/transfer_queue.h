@@ -46,7 +46,8 @@ class TransferQueue {
 };
 
 // io_uring, on one thread. Null where the kernel lacks it or denies it, as under Docker's defaults.
-std::unique_ptr<TransferQueue> open_ring_queue();
+// Further writes wait while the kernel has `write_depth` bytes of them.
+std::unique_ptr<TransferQueue> open_ring_queue(uint64_t write_depth = UINT64_MAX);
 // pread and pwrite, on several threads.
 std::unique_ptr<TransferQueue> open_thread_queue(unsigned threads);
 

@@ -18,6 +18,7 @@ constexpr uint64_t kFixedOverhead = 24 * kMebibyte;
 // More in flight than this makes nothing faster, and each page costs a first touch.
 constexpr uint64_t kInFlightForDisk = 48 * kMebibyte;
 constexpr uint64_t kInFlightPerThread = 12 * kMebibyte;
+constexpr uint64_t kWriteDepthPerThread = 4 * kMebibyte;
 
 void add_demand(Demand& demand, uint64_t bytes) {
   demand.total += bytes;
@@ -63,6 +64,8 @@ Budget choose_budget(const Survey& work, const StreamOptions& options, uint64_t 
   };
   budget.read_arena = arena_for(work.reads);
   budget.buffer_arena = arena_for(work.buffers);
+  // A longer queue at the disk makes no write faster, and reads, flushes and other programs wait behind it.
+  budget.write_depth = std::max(budget.threads, 2U) * kWriteDepthPerThread;
   budget.process = overhead + budget.read_arena + budget.buffer_arena;
   return budget;
 }

@@ -25,7 +25,8 @@ struct Budget {
   unsigned threads = 1;
   uint64_t read_arena = 0;
   uint64_t buffer_arena = 0;
-  uint64_t process = 0;  // the expected peak; above --memory only if one job needs more
+  uint64_t write_depth = 0;  // bytes of writes at the disk at one time
+  uint64_t process = 0;      // the expected peak; above --memory only if one job needs more
 };
 
 // `resident` is what the process holds already: the program and the plan.

@@ -9,6 +9,8 @@
 namespace togguf::pipeline {
 namespace {
 
+// Some disks serve nothing else while they flush. The buffers can bridge many short pauses, but not one long one.
+constexpr std::chrono::milliseconds kFlushInterval(50);
 // Each takes two descriptors. One job may need more.
 constexpr size_t kMostOpenOutputs = 8;
 
@@ -103,7 +105,8 @@ void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseco
   auto next_save = std::chrono::steady_clock::now() + journal_interval;
   while (true) {
     std::unique_lock lock(mutex_);
-    change_.wait_until(lock, stop, next_save, [this] { return !whole_.empty(); });
+    change_.wait_until(lock, stop, std::min(next_save, std::chrono::steady_clock::now() + kFlushInterval),
+                       [this] { return !whole_.empty(); });
     if (stop.stop_requested()) return;
     const std::set<size_t> open = open_;
     const std::optional<size_t> whole = whole_.empty() ? std::nullopt : std::optional(whole_.front());
@@ -113,6 +116,8 @@ void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseco
       for (const size_t file : open) {
         if (file != whole) find(file)->save();
       }
+    } else if (!whole) {
+      for (const size_t file : open) find(file)->flush();
     }
     if (whole && !open.contains(*whole)) open_output(*whole);
     if (whole) finish_output(*whole);

@@ -37,6 +37,8 @@ class PartialFile {
   void record(std::span<const Write> writes);
   uint64_t written_bytes() const;
 
+  // May run beside stage() and record().
+  void flush();
   // Makes what has been recorded survive a crash. May run beside stage() and record().
   void save();
   // Renames the whole file to OUT.
@@ -52,7 +54,6 @@ class PartialFile {
 
   ByteSet read_journal() const;
   void create();
-  void flush();
   // Returns whether that completes the block, and has then copied all of it into `block`.
   bool share_block(uint64_t start, uint64_t first, uint64_t end, std::byte* block);
 

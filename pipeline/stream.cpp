@@ -48,7 +48,7 @@ class Stream {
         sources_(budget.read_arena),
         buffers_(budget.buffer_arena),
         reader_(sources_.memory(), mapped),
-        queue_(options.io == IoMode::sync ? nullptr : io::open_ring_queue()) {
+        queue_(options.io == IoMode::sync ? nullptr : io::open_ring_queue(budget.write_depth)) {
     report_ = {.threads = budget.threads, .reader = mapped ? "mmap" : "direct", .used_ring = queue_ != nullptr};
     if (!queue_) queue_ = io::open_thread_queue(std::clamp(budget.threads, 8U, 32U));
   }
