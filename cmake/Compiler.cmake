@@ -18,6 +18,9 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these falsely inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-stringop-overread -Wno-psabi $<$<CONFIG:Release>:-Wno-maybe-uninitialized>)
+else()
+  # Clang raises this inside libstdc++ 12's std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 if(TOGGUF_WERROR)
   add_compile_options(-Werror)

@@ -191,7 +191,7 @@ TEST(Tiktoken, RecoversTheMergesThatMadeARandomVocabulary) {
       pieces.erase(pieces.begin() + at + 1);
     }
     tokens.push_back(left + right);
-    merges.push_back(left + ' ' + right);
+    merges.push_back(fmt::format("{} {}", left, right));
   }
   std::string file;
   for (size_t rank = 0; rank < tokens.size(); ++rank) {
