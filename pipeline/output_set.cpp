@@ -102,7 +102,9 @@ void OutputSet::throw_if_failed() const {
 }
 
 void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval) {
-  auto next_save = std::chrono::steady_clock::now() + journal_interval;
+  // The first journals come sooner, so that a run that is killed early and often still gets on.
+  auto pause = std::min(journal_interval, 2 * kFlushInterval);
+  auto next_save = std::chrono::steady_clock::now() + pause;
   while (true) {
     std::unique_lock lock(mutex_);
     change_.wait_until(lock, stop, std::min(next_save, std::chrono::steady_clock::now() + kFlushInterval),
@@ -112,7 +114,8 @@ void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseco
     const std::optional<size_t> whole = whole_.empty() ? std::nullopt : std::optional(whole_.front());
     lock.unlock();
     if (std::chrono::steady_clock::now() >= next_save) {
-      next_save = std::chrono::steady_clock::now() + journal_interval;
+      next_save = std::chrono::steady_clock::now() + pause;
+      pause = std::min(journal_interval, pause * 3 / 2);
       for (const size_t file : open) {
         if (file != whole) find(file)->save();
       }
