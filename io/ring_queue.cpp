@@ -1,5 +1,4 @@
 #include <liburing.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,7 +24,6 @@ class RingQueue final : public TransferQueue {
     // The operations used here came with Linux 5.6, as did this feature.
     if (!open_ || (ring_.features & IORING_FEAT_RW_CUR_POS) == 0) return false;
     thread_ = std::thread([this] { serve(); });
-    pthread_setname_np(thread_.native_handle(), "togguf-ring");
     return true;
   }
 
