@@ -1,5 +1,6 @@
 #include "families/checkpoint.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "families/prequantized.h"
@@ -33,7 +34,9 @@ io::Json Checkpoint::text_config() const {
   return config().find({"text_config", "llm_config", "language_config"}).value_or(config());
 }
 
-void Checkpoint::notice(std::string text) const { state_->notices->push_back(std::move(text)); }
+void Checkpoint::notice(std::string text) const {
+  if (std::ranges::count(*state_->notices, text) == 0) state_->notices->push_back(std::move(text));
+}
 
 Checkpoint Checkpoint::under(std::string_view prefix) const {
   Checkpoint inner = *this;

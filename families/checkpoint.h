@@ -25,6 +25,7 @@ class Checkpoint {
   const io::Json& config() const;
   // The language model's part of it, which is all of it unless the model is multimodal.
   io::Json text_config() const;
+  // The same text is given once.
   void notice(std::string text) const;
 
   // `under("model").take("norm.weight")` takes "model.norm.weight".

@@ -31,6 +31,16 @@ io::Json Config::at(Keys keys) const {
 uint32_t Config::count(Keys keys) const { return as_count(at(keys)); }
 float Config::positive(Keys keys) const { return as_positive(at(keys)); }
 
+uint32_t Config::count_up_to(Keys keys, uint32_t limit) const {
+  const uint32_t value = count(keys);
+  if (value > limit) throw at(keys).error(fmt::format("is {}, but llama.cpp supports at most {}", value, limit));
+  return value;
+}
+
+void Config::require_unset(std::string_view key) const {
+  if (has(key)) throw unsupported(key, "has no such option for this family");
+}
+
 void Config::require_flag(std::string_view key, bool value) const {
   if (get(key, value) != value) throw unsupported(key, fmt::format("supports only {} for this family", value));
 }

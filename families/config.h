@@ -22,6 +22,7 @@ class Config {
 
   // The object as the file has it.
   const io::Json& json() const { return json_; }
+  const io::Json& defaults() const { return defaults_; }
 
   std::optional<io::Json> find(Keys keys) const;
   std::optional<io::Json> find(std::string_view key) const { return find({key}); }
@@ -43,11 +44,14 @@ class Config {
   // A whole number from 1 to kMaxCount.
   uint32_t count(Keys keys) const;
   uint32_t count(std::string_view key) const { return count({key}); }
+  // The same, for a count of which llama.cpp takes at most `limit`.
+  uint32_t count_up_to(Keys keys, uint32_t limit) const;
   // A finite number above 0.
   float positive(Keys keys) const;
   float positive(std::string_view key) const { return positive({key}); }
 
   // For what llama.cpp has built in: these refuse a key that is present with any other value.
+  void require_unset(std::string_view key) const;
   void require_flag(std::string_view key, bool value) const;
   void require_number(std::string_view key, double value) const;
   void require_text(std::string_view key, std::initializer_list<std::string_view> allowed) const;

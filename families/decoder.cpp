@@ -1,5 +1,6 @@
 #include "families/decoder.h"
 
+#include "families/activation.h"
 #include "families/tied_head.h"
 
 namespace togguf::families {
@@ -24,13 +25,13 @@ Sizes read_sizes(const Config& config) {
   return sizes;
 }
 
-void require_activation(const Config& config, Activation activation) {
+void require_activation(const Decoder& decoder, Activation activation) {
+  const Config& config = decoder.config();
   if (activation == Activation::silu) config.require_text("hidden_act", {"silu", "swish"});
-  if (activation == Activation::gelu) {
-    // Gemma 1 was published with "gelu", meaning the tanh form. The two differ by less than 0.0005.
-    const std::string_view key = config.has("hidden_activation") ? "hidden_activation" : "hidden_act";
-    config.require_text(key, {"gelu_pytorch_tanh", "gelu_new", "gelu_fast", "gelu"});
-  }
+  if (activation != Activation::gelu) return;
+  if (config.has("hidden_activation")) return require_gelu(decoder, config, "hidden_activation");
+  // Gemma 1 was published with "gelu" here, meaning the tanh form.
+  if (config.get<std::string_view>("hidden_act", "gelu") != "gelu") require_gelu(decoder, config, "hidden_act");
 }
 
 }  // namespace
@@ -51,14 +52,10 @@ Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view archit
     : Module(source.language_model(), model),
       whole_(source),
       config_(source.text_config(), options.defaults),
-      architecture_(architecture),
-      layer_count_(options.layer_count ? *options.layer_count : config_.count("num_hidden_layers")),
+      layer_count_(options.layer_count ? *options.layer_count : config_.count_up_to({"num_hidden_layers"}, kMaxLayers)),
       norm_offset_(options.norm_offset) {
-  if (layer_count_ > kMaxLayers) {
-    throw config_.unsupported("num_hidden_layers", fmt::format("supports at most {}", kMaxLayers));
-  }
   sizes = read_sizes(config_);
-  require_activation(config_, options.activation);
+  require_activation(*this, options.activation);
 
   model.metadata.set("general.architecture", architecture);
   set("block_count", layer_count_);
@@ -70,22 +67,12 @@ Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view archit
   set_count("attention.head_count_kv", sizes.kv_heads);
   set_count("attention.key_length", sizes.head);
   set_count("attention.value_length", sizes.head);
-  set("attention.layer_norm_rms_epsilon",
-      config_.positive({"rms_norm_eps", "norm_eps", "layer_norm_epsilon", "layer_norm_eps"}));
+  set("attention.layer_norm_rms_epsilon", config_.positive(options.epsilon));
   if (!config_.get("is_causal", true)) set("attention.causal", false);
 
   // Older transformers saved these buffers, which follow from the config.
   under("rotary_emb").drop_all();
   for (const Layer& each : layers()) each.under("self_attn.rotary_emb").drop_all();
-}
-
-void Decoder::set(std::string_view key, Value value) const {
-  model().metadata.set(fmt::format("{}.{}", architecture_, key), std::move(value));
-}
-
-void Decoder::set_count(std::string_view key, uint64_t count) const {
-  if (!std::in_range<uint32_t>(count)) throw InputError(config_.json().file(), "implies a {} of {}", key, count);
-  set(key, static_cast<uint32_t>(count));
 }
 
 void Decoder::set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count,
@@ -145,7 +132,8 @@ void add_embeddings(const Decoder& decoder, const EmbeddingOptions& options) {
   decoder.add("token_embd.weight", input);
   decoder.add(fmt::format("{}.weight", options.final_norm_in_gguf),
               offset_norm(decoder.under(options.final_norm).take("weight", {shape[1]}), decoder.norm_offset()));
-  if (output && options.head == Head::tied) {
+  if (options.head == Head::tied) {
+    if (!output || is_exact_copy(*output, input)) return;
     throw InputError(decoder.folder(), "{} differs from the embedding, which llama.cpp uses as this family's head",
                      head.full_name("weight"));
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -8,9 +7,6 @@
 #include "families/module.h"
 
 namespace togguf::families {
-
-// llama.cpp's limit.
-inline constexpr uint32_t kMaxLayers = 512;
 
 // 64 bits wide, so that they multiply into shapes.
 struct Sizes {
@@ -40,11 +36,13 @@ enum class Activation { silu, gelu, unchecked };
 struct DecoderOptions {
   // transformers' defaults as a JSON object. Widths and counts may be left out if every real config states them.
   std::string_view defaults = "{}";
+  // The key that the norms' epsilon has in this family.
+  std::string_view epsilon = "rms_norm_eps";
   // What llama.cpp's graph applies. A config that asks for another is refused.
   Activation activation = Activation::silu;
   // 1 where the model's norms multiply by 1 + weight. llama.cpp's never do.
   float norm_offset = 0;
-  // For a config that implies num_hidden_layers without stating it.
+  // For a config that implies num_hidden_layers without stating it. At most kMaxLayers.
   std::optional<uint32_t> layer_count;
 };
 
@@ -61,10 +59,6 @@ class Decoder : public Module {
   uint32_t layer_count() const { return layer_count_; }
   float norm_offset() const { return norm_offset_; }
 
-  // Writes "ARCHITECTURE.key".
-  void set(std::string_view key, Value value) const;
-  // The same as a u32, which is how llama.cpp reads every count.
-  void set_count(std::string_view key, uint64_t count) const;
   // Writes a count for each layer: `count` where it is marked, and `otherwise` elsewhere.
   void set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count, uint64_t otherwise) const;
 
@@ -83,7 +77,6 @@ class Decoder : public Module {
  private:
   Checkpoint whole_;
   Config config_;
-  std::string architecture_;
   uint32_t layer_count_;
   float norm_offset_;
 };

@@ -10,12 +10,17 @@ View stack_experts(const Checkpoint& source, uint64_t count, std::string_view pr
   return View::stack(parts);
 }
 
+// A fused tensor is a bare parameter in transformers, but some tools save it as a module's weight.
+std::string fused_name(const Checkpoint& source, const std::string& projection) {
+  return source.has(projection + ".weight") ? projection + ".weight" : projection;
+}
+
 void add_fused_experts(const Layer& layer, const Checkpoint& source, const Experts& experts, bool gated) {
   const uint64_t hidden = layer.sizes.hidden;
   const Shape up_shape = {experts.count, gated ? 2 * experts.width : experts.width, hidden};
   const Shape down_shape = {experts.count, hidden, experts.width};
-  View up = source.take(gated ? "gate_up_proj" : "up_proj");
-  View down = source.take("down_proj");
+  View up = source.take(fused_name(source, gated ? "gate_up_proj" : "up_proj"));
+  View down = source.take(fused_name(source, "down_proj"));
   // Some releases store [expert, in, out]. With a gate at most one of the two is square, so the shapes tell.
   const auto swapped = [](const Shape& shape) { return Shape{shape[0], shape[2], shape[1]}; };
   const bool square = up_shape == swapped(up_shape);
@@ -46,12 +51,9 @@ void add_feed_forward(const Layer& layer, const FeedForwardOptions& options) {
 
 Experts declare_experts(const Decoder& decoder, std::string_view width_key) {
   const Config& config = decoder.config();
-  const io::Json count = config.at({"n_routed_experts", "num_local_experts", "num_experts"});
+  const uint32_t count = config.count_up_to({"n_routed_experts", "num_local_experts", "num_experts"}, kMaxExperts);
   const io::Json used = config.at({"num_experts_per_tok", "top_k_experts"});
-  const Experts experts = {as_count(count), as_count(used), config.count(width_key)};
-  if (experts.count > kMaxExperts) {
-    throw count.error(fmt::format("is {}, but llama.cpp supports at most {} experts", experts.count, kMaxExperts));
-  }
+  const Experts experts = {count, as_count(used), config.count(width_key)};
   if (experts.used > experts.count) {
     throw used.error(fmt::format("is {}, but there are only {} experts", experts.used, experts.count));
   }
@@ -88,7 +90,9 @@ void add_experts(const Layer& layer, const Experts& experts, const ExpertOptions
 
   const Checkpoint source = block.under("experts");
   const bool gated = !options.names.gate.empty();
-  if (source.has("down_proj") || source.has("gate_up_proj")) return add_fused_experts(layer, source, experts, gated);
+  if (source.has(fused_name(source, "down_proj")) || source.has(fused_name(source, "gate_up_proj"))) {
+    return add_fused_experts(layer, source, experts, gated);
+  }
   const Shape widening = {experts.width, hidden};
   if (gated) layer.add("ffn_gate_exps.weight", stack_experts(source, experts.count, options.names.gate, widening));
   layer.add("ffn_up_exps.weight", stack_experts(source, experts.count, options.names.up, widening));

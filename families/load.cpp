@@ -21,11 +21,17 @@ std::optional<uint32_t> embedding_rows(const Model& model) {
 }  // namespace
 
 LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
-  if (is_adapter(folder, options)) return load_adapter(folder, options);
+  if (options.base || (holds_adapter(folder) && !exists(folder / "config.json"))) return load_adapter(folder, options);
   const io::Json config = io::Json::load(folder / "config.json");
   const Family& family = find_family(config);
 
   LoadedSource loaded;
+  // transformers would apply it on loading.
+  if (holds_adapter(folder)) {
+    loaded.notices.emplace_back(
+        "the folder also holds a LoRA adapter, which was not applied; unless it is merged already, convert it with "
+        "--base");
+  }
   Model& model = loaded.model;
   model.metadata.set("general.architecture", family.gguf_architecture);
   model.metadata.set("general.type", "model");

@@ -13,17 +13,17 @@ bool is_switched_on(const io::Json& value) {
 }
 
 void require_plain_lora(const Config& config) {
-  constexpr std::string_view kLimit = "applies only plain LoRA; merge the adapter into the model and convert that";
-  if (config.get<std::string_view>("peft_type") != "LORA") throw config.unsupported("peft_type", kLimit);
+  const std::string limit = fmt::format("applies only plain LoRA; {}", kMergeAdvice);
+  if (config.get<std::string_view>("peft_type") != "LORA") throw config.unsupported("peft_type", limit);
   for (const std::string_view key :
        {"use_dora", "use_qalora", "use_bdlora", "lora_bias", "modules_to_save", "trainable_token_indices",
         "layer_replication", "target_parameters", "arrow_config"}) {
-    if (const auto value = config.find(key); value && is_switched_on(*value)) throw config.unsupported(key, kLimit);
+    if (const auto value = config.find(key); value && is_switched_on(*value)) throw config.unsupported(key, limit);
   }
   // PEFT repeats these initializations when it loads the adapter, and they rewrite the base model's weights.
   if (const auto method = config.find("init_lora_weights"); method && method->is_string()) {
     for (const std::string_view rewriting : {"pissa", "olora", "corda", "loftq", "lora_ga"}) {
-      if (method->as<std::string_view>().starts_with(rewriting)) throw config.unsupported("init_lora_weights", kLimit);
+      if (method->as<std::string_view>().starts_with(rewriting)) throw config.unsupported("init_lora_weights", limit);
     }
   }
   if (config.has("invocation_string") && !config.has("alora_invocation_tokens")) {

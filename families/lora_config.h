@@ -13,6 +13,9 @@ class RE2;
 
 namespace togguf::families {
 
+inline constexpr std::string_view kAdapterConfig = "adapter_config.json";
+inline constexpr std::string_view kMergeAdvice = "merge the adapter into the model and convert that";
+
 // PEFT's adapter_config.json. The constructor refuses the kinds of adapter that GGUF cannot express.
 class LoraConfig {
  public:

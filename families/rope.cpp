@@ -18,7 +18,7 @@ Rope rope_from(const Decoder& decoder, const io::Json& stated, std::string_view 
   const Config& config = decoder.config();
   const Config parameters(stated);
   // A rope_scaling that someone added to a config of transformers 5 leaves the rest in rope_parameters.
-  const io::Json all = config.find("rope_parameters").value_or(io::Json());
+  const io::Json all = config.json().find("rope_parameters").value_or(io::Json());
   const io::Json beside = all.find(layer_type).value_or(all);
   const auto setting = [&](std::string_view key, std::string_view outer_key) {
     if (auto found = parameters.find(key)) return found;
@@ -35,7 +35,9 @@ Rope rope_from(const Decoder& decoder, const io::Json& stated, std::string_view 
 io::Json stated_rope(const Config& config) {
   const std::optional<io::Json> scaling = config.json().find("rope_scaling");
   if (scaling && scaling->size() > 0) return *scaling;
-  return config.find("rope_parameters").value_or(io::Json::parse("{}", config.json().file()));
+  // transformers takes a null here for its default too.
+  if (const auto parameters = config.json().find("rope_parameters")) return *parameters;
+  return config.defaults().find("rope_parameters").value_or(io::Json::parse("{}", config.json().file()));
 }
 
 InputError unsupported_scaling(const Rope& rope) {
@@ -81,6 +83,11 @@ void check_yarn_ramp(const Decoder& decoder, const Rope& rope, uint32_t dimensio
                     fast, slow));
   }
   if (!options.inexact_yarn) yarn.require_flag("truncate", true);
+  if (!yarn.get("truncate", true)) {
+    decoder.notice(
+        "llama.cpp starts and ends YaRN's ramp at whole dimensions, and this model between them (truncate), so some "
+        "of RoPE's frequencies will differ; no file can prevent that");
+  }
 }
 
 void add_yarn(const Decoder& decoder, const Rope& rope, uint32_t dimensions, const RopeOptions& options) {
@@ -149,6 +156,12 @@ void add_long_rope(const Decoder& decoder, const Rope& rope, uint32_t dimensions
     for (const io::Json& item : list.elements()) divisors.push_back(as_positive(item));
     decoder.add(fmt::format("rope_factors_{}.weight", length), View::constant(std::move(divisors)));
   }
+  if (factor > 1) {
+    decoder.notice(
+        fmt::format("llama.cpp picks LongRoPE's factors by the context's size, and the source model by the text's "
+                    "length; to match it on texts of up to {0} tokens, run it with --ctx-size {0} or less",
+                    context));
+  }
 }
 
 }  // namespace
@@ -215,11 +228,12 @@ Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options, std
   constexpr size_t kAxes = 4;  // time, height, width and one that is unused
   Rope rope = add_rope(decoder, options);
   std::vector<int32_t> sections = std::move(default_sections);
-  if (rope.parameters.has("mrope_section") || sections.empty()) {
-    const io::Json stated = rope.parameters.at("mrope_section");
-    sections = stated.as<std::vector<int32_t>>();
+  std::optional<io::Json> stated = rope.parameters.find("mrope_section");
+  if (!stated) stated = decoder.config().find("rope_parameters").value_or(io::Json()).find("mrope_section");
+  if (stated) {
+    sections = stated->as<std::vector<int32_t>>();
     if (sections.empty() || sections.size() > kAxes || std::ranges::min(sections) < 0 || sections[0] == 0) {
-      throw stated.error("should hold up to 4 counts");
+      throw stated->error("should hold up to 4 counts");
     }
   }
   sections.resize(kAxes);

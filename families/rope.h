@@ -39,7 +39,6 @@ void add_rope(const Decoder& decoder, const Rope& rope, const RopeOptions& optio
 void add_sliding_rope(const Decoder& decoder, const Rope& sliding);
 
 // As add_rope, and rope.dimension_sections from mrope_section or else `default_sections`.
-Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options = {},
-                         std::vector<int32_t> default_sections = {});
+Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options, std::vector<int32_t> default_sections);
 
 }  // namespace togguf::families

@@ -1,9 +1,20 @@
 #include "families/attention.h"
 #include "families/feed_forward.h"
+#include "families/layer_types.h"
+#include "families/plain_values.h"
 #include "families/rope.h"
 
 namespace togguf::families {
 namespace {
+
+// Some releases store biases of zeros, which the model does not use.
+void drop_zero_biases(const Checkpoint& source) {
+  for (const std::string& name : source.unused()) {
+    if (name.ends_with(".bias") && !is_all_zero(source.take(name))) {
+      throw InputError(source.folder(), "{} is not zero, but llama.cpp has no biases in this family", name);
+    }
+  }
+}
 
 // Attention and the feed-forward network run side by side, after one layer norm.
 void add_cohere(const Decoder& decoder) {
@@ -26,6 +37,7 @@ void add_cohere(const Decoder& decoder) {
     }
     add_feed_forward(layer);
   }
+  drop_zero_biases(decoder.whole_checkpoint());
 }
 
 }  // namespace
@@ -34,7 +46,7 @@ void command_r(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
     "vocab_size": 256000, "max_position_embeddings": 8192, "layer_norm_eps": 1e-5, "rope_theta": 500000,
     "logit_scale": 0.0625, "tie_word_embeddings": true})";
-  const Decoder decoder(source, model, "command-r", {.defaults = kDefaults});
+  const Decoder decoder(source, model, "command-r", {.defaults = kDefaults, .epsilon = "layer_norm_eps"});
   if (decoder.config().flag("use_qk_norm") != (decoder.layer_count() >= 64)) {
     throw decoder.config().unsupported("use_qk_norm",
                                        "normalizes queries and keys just when there are 64 layers or more");
@@ -48,7 +60,7 @@ void command_r7b(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
     "vocab_size": 256000, "max_position_embeddings": 8192, "layer_norm_eps": 1e-5, "rope_theta": 10000,
     "logit_scale": 0.0625, "tie_word_embeddings": true, "sliding_window": 4096})";
-  const Decoder decoder(source, model, "cohere2", {.defaults = kDefaults});
+  const Decoder decoder(source, model, "cohere2", {.defaults = kDefaults, .epsilon = "layer_norm_eps"});
   decoder.config().require_flag("use_qk_norm", false);
   add_sliding_window(decoder, sliding_layers(decoder, decoder.config().get<uint32_t>("sliding_window_pattern", 4)), 4);
   add_cohere(decoder);

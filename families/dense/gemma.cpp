@@ -1,22 +1,11 @@
 #include <algorithm>
-#include <cmath>
 
 #include "families/dense/gemma_parts.h"
 #include "families/feed_forward.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {
-namespace {
-
-// llama.cpp never reads query_pre_attn_scalar: it divides scores by the root of the head's width, or of another width
-// at the 27B model's depth. Returns what the queries must be multiplied by to make up for that.
-float gemma_query_scale(const Decoder& decoder, uint32_t layers_of_27b) {
-  const Sizes& sizes = decoder.sizes;
-  const uint64_t assumed = decoder.layer_count() == layers_of_27b ? sizes.hidden / sizes.heads : sizes.head;
-  return std::sqrt(static_cast<float>(assumed) / decoder.config().positive("query_pre_attn_scalar"));
-}
-
-}  // namespace
 
 void gemma(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
@@ -60,8 +49,7 @@ void gemma3(const Checkpoint& source, Model& model) {
                         {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   require_plain_gemma_attention(config);
-  if (config.has("attn_logit_softcapping"))
-    throw config.unsupported("attn_logit_softcapping", "has none in this family");
+  config.require_unset("attn_logit_softcapping");
   if (config.has("final_logit_softcapping")) {
     decoder.set("final_logit_softcapping", config.positive("final_logit_softcapping"));
   }

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "families/dense/gemma_parts.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {

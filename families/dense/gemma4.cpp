@@ -3,6 +3,7 @@
 
 #include "families/dense/gemma_parts.h"
 #include "families/feed_forward.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {

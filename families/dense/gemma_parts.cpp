@@ -1,5 +1,7 @@
 #include "families/dense/gemma_parts.h"
 
+#include <cmath>
+
 #include "families/feed_forward.h"
 #include "families/rope.h"
 
@@ -12,6 +14,12 @@ void add_gemma_block(const Layer& layer, const AttentionOptions& attention) {
   layer.add_norm("ffn_norm", "pre_feedforward_layernorm");
   add_feed_forward(layer);
   layer.add_norm("post_ffw_norm", "post_feedforward_layernorm");
+}
+
+float gemma_query_scale(const Decoder& decoder, std::optional<uint32_t> layers_of_27b) {
+  const Sizes& sizes = decoder.sizes;
+  const uint64_t assumed = decoder.layer_count() == layers_of_27b ? sizes.hidden / sizes.heads : sizes.head;
+  return std::sqrt(static_cast<float>(assumed) / decoder.config().positive("query_pre_attn_scalar"));
 }
 
 void require_plain_gemma_attention(const Config& config) {

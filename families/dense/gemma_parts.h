@@ -15,6 +15,10 @@ inline constexpr std::string_view kGemma3Defaults = R"({
 // A block of Gemma 2 and later: attention and a feed-forward network, each between two norms.
 void add_gemma_block(const Layer& layer, const AttentionOptions& attention);
 
+// llama.cpp never reads query_pre_attn_scalar: it divides scores by the root of the head's width, or of another width
+// at the 27B model's depth. Returns what the queries must be multiplied by to make up for that.
+float gemma_query_scale(const Decoder& decoder, std::optional<uint32_t> layers_of_27b);
+
 // Refuses the options that no Gemma graph of llama.cpp has.
 void require_plain_gemma_attention(const Config& config);
 

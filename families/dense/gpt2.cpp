@@ -1,4 +1,5 @@
-#include "families/decoder.h"
+#include "families/activation.h"
+#include "families/module.h"
 #include "families/tied_head.h"
 
 namespace togguf::families {
@@ -18,26 +19,27 @@ void gpt2(const Checkpoint& source, Model& model) {
   const Config config(source.config(), R"({
     "vocab_size": 50257, "n_positions": 1024, "n_embd": 768, "n_layer": 12, "n_head": 12,
     "layer_norm_epsilon": 1e-5, "tie_word_embeddings": true})");
-  config.require_text("activation_function", {"gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu"});
+  require_gelu(source, config, "activation_function");
   config.require_flag("scale_attn_weights", true);
   config.require_flag("scale_attn_by_inverse_layer_idx", false);
   config.require_flag("add_cross_attention", false);
 
-  const uint32_t layers = config.count({"n_layer", "num_hidden_layers"});
+  const uint32_t layers = config.count_up_to({"n_layer", "num_hidden_layers"}, kMaxLayers);
   const uint32_t positions = config.count({"n_positions", "max_position_embeddings"});
   const uint32_t heads = config.count({"n_head", "num_attention_heads"});
   const uint64_t hidden = config.count({"n_embd", "hidden_size"});
   const uint64_t width = config.has("n_inner") ? config.count("n_inner") : 4 * hidden;
-  if (layers > kMaxLayers) throw config.unsupported("n_layer", fmt::format("supports at most {}", kMaxLayers));
   if (hidden % heads != 0) throw config.at("n_head").error("does not divide n_embd");
-  model.metadata.set("gpt2.block_count", layers);
-  model.metadata.set("gpt2.context_length", positions);
-  model.metadata.set("gpt2.embedding_length", static_cast<uint32_t>(hidden));
-  model.metadata.set("gpt2.feed_forward_length", static_cast<uint32_t>(width));
-  model.metadata.set("gpt2.attention.head_count", heads);
-  model.metadata.set("gpt2.attention.layer_norm_epsilon", config.positive("layer_norm_epsilon"));
 
   const Module body(source.under_any({"transformer", ""}), model);
+  model.metadata.set("general.architecture", "gpt2");
+  body.set("block_count", layers);
+  body.set("context_length", positions);
+  body.set_count("embedding_length", hidden);
+  body.set_count("feed_forward_length", width);
+  body.set("attention.head_count", heads);
+  body.set("attention.layer_norm_epsilon", config.positive("layer_norm_epsilon"));
+
   const auto [embedding, head] =
       take_vocabulary(body.under("wte"), source.under("lm_head"), {config.count("vocab_size"), hidden},
                       config.flag("tie_word_embeddings"));
@@ -46,8 +48,7 @@ void gpt2(const Checkpoint& source, Model& model) {
   body.copy_weight("position_embd", "wpe", {positions, hidden});
   body.copy_weight("output_norm", "ln_f", {hidden}, true);
 
-  for (uint32_t i = 0; i < layers; ++i) {
-    const Module layer(body.under(fmt::format("h.{}", i)), model, fmt::format("blk.{}.", i));
+  for (const Module& layer : body.numbered("blk", "h", layers)) {
     layer.copy_weight("attn_norm", "ln_1", {hidden}, true);
     add_conv1d(layer, "attn_qkv", "attn.c_attn", hidden, 3 * hidden);
     add_conv1d(layer, "attn_output", "attn.c_proj", hidden, hidden);

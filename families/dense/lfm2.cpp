@@ -49,7 +49,7 @@ void add_lfm2_mixers(const Decoder& decoder) {
       add_attention(layer, {.qk_norm = QkNorm::per_head, .output = "out_proj", .norm_suffix = "layernorm"});
     } else {
       layer.copy_weight("shortconv.in_proj", "conv.in_proj", {3 * hidden, hidden});
-      layer.add("shortconv.conv.weight", layer.take("conv.conv.weight", {hidden, 1, kernel}).reshape({hidden, kernel}));
+      layer.add("shortconv.conv.weight", layer.take_depthwise("conv.conv", hidden, kernel));
       layer.copy_weight("shortconv.out_proj", "conv.out_proj", {hidden, hidden});
     }
     layer.add_norm("ffn_norm", "ffn_norm");
@@ -62,7 +62,7 @@ void lfm2(const Checkpoint& source, Model& model) {
     "num_attention_heads": 32, "num_key_value_heads": 8, "max_position_embeddings": 128000, "norm_eps": 1e-5,
     "rope_theta": 1000000, "tie_word_embeddings": true, "conv_L_cache": 3, "block_auto_adjust_ff_dim": true,
     "block_ffn_dim_multiplier": 1, "block_multiple_of": 256})";
-  const Decoder decoder(source, model, "lfm2", {.defaults = kDefaults});
+  const Decoder decoder(source, model, "lfm2", {.defaults = kDefaults, .epsilon = "norm_eps"});
   const uint64_t width = lfm2_feed_forward_width(decoder.config());
   decoder.set_count("feed_forward_length", width);
   add_lfm2_mixers(decoder);

@@ -1,4 +1,5 @@
 #include "families/attention.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {

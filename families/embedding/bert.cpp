@@ -1,3 +1,4 @@
+#include "families/activation.h"
 #include "families/embedding/encoder.h"
 #include "families/embedding/sentence_modules.h"
 
@@ -6,8 +7,9 @@ namespace togguf::families {
 void bert(const Checkpoint& source, Model& model) {
   const Config config(source.config(), R"({
     "vocab_size": 30522, "hidden_size": 768, "num_hidden_layers": 12, "num_attention_heads": 12,
-    "intermediate_size": 3072, "max_position_embeddings": 512, "type_vocab_size": 2, "layer_norm_eps": 1e-12})");
-  config.require_text("hidden_act", {"gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"});
+    "intermediate_size": 3072, "max_position_embeddings": 512, "type_vocab_size": 2, "layer_norm_eps": 1e-12,
+    "hidden_act": "gelu"})");
+  require_gelu(source, config, "hidden_act");
   config.require_text("position_embedding_type", {"absolute"});
   config.require_flag("is_decoder", false);
   const Encoder encoder(source, model, "bert", config);

@@ -1,7 +1,6 @@
-#include <cmath>
-
 #include "families/dense/gemma_parts.h"
 #include "families/embedding/sentence_modules.h"
+#include "families/layer_types.h"
 #include "families/registry.h"
 #include "families/rope.h"
 
@@ -19,14 +18,13 @@ void embedding_gemma(const Checkpoint& source, Model& model) {
                         {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   config.require_flag("attention_bias", false);
-  if (config.has("attn_logit_softcapping")) throw config.unsupported("attn_logit_softcapping", "has none here");
+  config.require_unset("attn_logit_softcapping");
   add_rope(decoder);
   add_sliding_window(decoder, sliding_layers(decoder, config.get<uint32_t>("sliding_window_pattern", 6)), 6);
   add_gemma_sliding_rope(decoder);
   add_embeddings(decoder, {.head = Head::none});
 
-  // llama.cpp divides scores by the root of the head's width, whatever the config says.
-  const float scale = std::sqrt(static_cast<float>(decoder.sizes.head) / config.positive("query_pre_attn_scalar"));
+  const float scale = gemma_query_scale(decoder, std::nullopt);
   for (const Layer& layer : decoder.layers()) {
     add_gemma_block(layer, {.qk_norm = QkNorm::per_head, .query_scale = scale});
   }

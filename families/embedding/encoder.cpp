@@ -1,7 +1,5 @@
 #include "families/embedding/encoder.h"
 
-#include "families/decoder.h"
-
 namespace togguf::families {
 
 Encoder::Encoder(const Checkpoint& source, Model& model, std::string_view architecture, const Config& config)
@@ -9,17 +7,14 @@ Encoder::Encoder(const Checkpoint& source, Model& model, std::string_view archit
       hidden(config.count({"hidden_size", "n_embd"})),
       heads(config.count({"num_attention_heads", "n_head"})),
       feed_forward(config.count({"intermediate_size", "n_inner"})),
-      layer_count_(config.count({"num_hidden_layers", "n_layer"})) {
-  if (layer_count_ > kMaxLayers) {
-    throw config.at({"num_hidden_layers", "n_layer"}).error(fmt::format("is past llama.cpp's limit of {}", kMaxLayers));
-  }
+      layer_count_(config.count_up_to({"num_hidden_layers", "n_layer"}, kMaxLayers)) {
   if (hidden % heads != 0) throw config.at({"num_attention_heads", "n_head"}).error("does not divide the width");
 
   model.metadata.set("general.architecture", architecture);
   set("block_count", layer_count_);
-  set("embedding_length", static_cast<uint32_t>(hidden));
-  set("feed_forward_length", static_cast<uint32_t>(feed_forward));
-  set("attention.head_count", static_cast<uint32_t>(heads));
+  set_count("embedding_length", hidden);
+  set_count("feed_forward_length", feed_forward);
+  set_count("attention.head_count", heads);
   set("attention.layer_norm_epsilon", config.positive({"layer_norm_epsilon", "layer_norm_eps"}));
   set("attention.causal", false);
 
@@ -28,20 +23,6 @@ Encoder::Encoder(const Checkpoint& source, Model& model, std::string_view archit
   drop("embeddings.token_type_ids");
   under("pooler").drop_all();
   source.under("cls").drop_all();
-}
-
-void Encoder::set(std::string_view key, Value value) const {
-  Metadata& metadata = model().metadata;
-  metadata.set(fmt::format("{}.{}", metadata.architecture(), key), std::move(value));
-}
-
-std::vector<Module> Encoder::layers(std::string_view list) const {
-  std::vector<Module> all;
-  all.reserve(layer_count_);
-  for (uint32_t i = 0; i < layer_count_; ++i) {
-    all.emplace_back(under(list).under(std::to_string(i)), model(), fmt::format("blk.{}.", i));
-  }
-  return all;
 }
 
 void Encoder::add_norm(const Module& place, std::string_view name, std::string_view source_name) const {

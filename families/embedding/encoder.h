@@ -14,10 +14,8 @@ class Encoder : public Module {
   // `source` is the whole checkpoint. The heads that a model was pretrained with are dropped.
   Encoder(const Checkpoint& source, Model& model, std::string_view architecture, const Config& config);
 
-  // Writes "ARCHITECTURE.key".
-  void set(std::string_view key, Value value) const;
   // The blocks in `list`.N, which add under "blk.N".
-  std::vector<Module> layers(std::string_view list) const;
+  std::vector<Module> layers(std::string_view list) const { return numbered("blk", list, layer_count_); }
   // Adds a layer norm of `place`, which the oldest checkpoints store as gamma and beta.
   void add_norm(const Module& place, std::string_view name, std::string_view source_name) const;
 

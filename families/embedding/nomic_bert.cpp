@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "families/activation.h"
 #include "families/embedding/encoder.h"
 #include "families/embedding/sentence_modules.h"
 #include "families/feed_forward.h"
@@ -10,14 +11,17 @@ namespace togguf::families {
 namespace {
 
 void add_nomic_rope(const Encoder& encoder, const Config& config, bool has_experts) {
+  for (const std::string_view place : {"rope_scaling", "rope_parameters"}) {
+    const Config scaling(config.find(place).value_or(io::Json()));
+    scaling.require_text(scaling.has("rope_type") ? "rope_type" : "type", {"default", "dynamic"});
+  }
   const Config rope(config.find("rope_parameters").value_or(io::Json()));
-  rope.require_text("rope_type", {"default", "dynamic"});
   config.require_number("rotary_emb_fraction", 1);
   config.require_flag("rotary_emb_interleaved", false);
-  if (config.has("rotary_emb_scale_base")) throw config.unsupported("rotary_emb_scale_base", "has no such RoPE");
+  config.require_unset("rotary_emb_scale_base");
   if (encoder.hidden / encoder.heads % 2 != 0) throw config.json().error("implies heads of an odd width");
-  encoder.set("rope.freq_base",
-              rope.has("rope_theta") ? rope.positive("rope_theta") : config.positive("rotary_emb_base"));
+  encoder.set("rope.freq_base", rope.has("rope_theta") ? rope.positive("rope_theta")
+                                                       : config.positive({"rotary_emb_base", "rope_theta"}));
 
   // Past the trained length the model stretches its RoPE, which llama.cpp does not. The model with experts was
   // trained on 512 tokens, though its config does not say so.
@@ -28,8 +32,7 @@ void add_nomic_rope(const Encoder& encoder, const Config& config, bool has_exper
 }
 
 uint64_t declare_nomic_experts(const Encoder& encoder, const Config& config) {
-  const uint32_t count = config.count({"num_experts", "num_local_experts"});
-  if (count > kMaxExperts) throw config.unsupported("num_experts", fmt::format("supports at most {}", kMaxExperts));
+  const uint32_t count = config.count_up_to({"num_experts", "num_local_experts"}, kMaxExperts);
   if (config.count("moe_top_k") > count) throw config.at("moe_top_k").error("is more than the number of experts");
   config.require_flag("moe_normalize_expert_weights", false);
   config.require_flag("expert_choice_router", false);
@@ -65,7 +68,7 @@ void nomic_bert(const Checkpoint& source, Model& model) {
     config.require_flag(key, false);
   }
   if (period > 0) {
-    config.require_text("activation_function", {"gelu"});
+    require_gelu(source, config, "activation_function");
   } else {
     config.require_text("activation_function", {"swiglu"});
     config.require_text("hidden_act", {"silu"});

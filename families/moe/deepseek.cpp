@@ -66,7 +66,7 @@ void glm4_moe_lite(const Checkpoint& source, Model& model) {
     "q_lora_rank": 768, "kv_lora_rank": 512, "qk_nope_head_dim": 192, "qk_rope_head_dim": 64, "v_head_dim": 256,
     "first_k_dense_replace": 1, "n_routed_experts": 64, "n_shared_experts": 1, "num_experts_per_tok": 4,
     "moe_intermediate_size": 1536, "norm_topk_prob": true, "routed_scaling_factor": 1.8,
-    "scoring_func": "sigmoid", "topk_method": "noaux_tc"})";
+    "topk_group": 1, "scoring_func": "sigmoid", "topk_method": "noaux_tc"})";
   add_deepseek(Decoder(source, model, "deepseek2", {.defaults = kDefaults}));
 }
 

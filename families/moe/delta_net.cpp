@@ -1,6 +1,7 @@
 #include "families/moe/delta_net.h"
 
 #include "families/attention.h"
+#include "families/layer_types.h"
 
 namespace togguf::families {
 
@@ -49,8 +50,7 @@ void DeltaNet::add_linear_attention(const Layer& layer) const {
   const uint64_t channels = (2 * key_heads_ + value_heads_) * head_;
   if (layout_ == Layout::fused) add_fused_inputs(source, hidden);
   if (layout_ == Layout::separate) add_separate_inputs(source, hidden);
-  source.add("ssm_conv1d.weight",
-             values_in_head_order(source.take("conv1d.weight", {channels, 1, kernel_}).reshape({channels, kernel_})));
+  source.add("ssm_conv1d.weight", values_in_head_order(source.take_depthwise("conv1d", channels, kernel_)));
   source.add("ssm_dt.bias", in_head_order(source.take("dt_bias", {value_heads_}), 0));
   source.add("ssm_a", in_head_order(source.take("A_log", {value_heads_}), 0).exp().times(-1));
   source.copy_weight("ssm_norm", "norm", {head_});  // the one norm that does not add 1 to its weight

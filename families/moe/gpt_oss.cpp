@@ -1,5 +1,6 @@
 #include "families/attention.h"
 #include "families/feed_forward.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {
@@ -28,7 +29,7 @@ void gpt_oss(const Checkpoint& source, Model& model) {
     "vocab_size": 201088, "num_key_value_heads": 8, "head_dim": 64, "max_position_embeddings": 131072,
     "rms_norm_eps": 1e-5, "sliding_window": 128, "attention_bias": true, "num_local_experts": 128,
     "num_experts_per_tok": 4, "rope_theta": 150000,
-    "rope_parameters": {"rope_type": "yarn", "factor": 32, "original_max_position_embeddings": 4096}})";
+    "rope_parameters": {"rope_type": "yarn", "factor": 32, "original_max_position_embeddings": 4096, "truncate": false}})";
   // The model's own activation has no name in hidden_act.
   const Decoder decoder(source, model, "gpt-oss", {.defaults = kDefaults, .activation = Activation::unchecked});
   decoder.config().require_number("swiglu_limit", 7);

@@ -8,7 +8,7 @@ void lfm2_moe(const Checkpoint& source, Model& model) {
     "vocab_size": 65536, "num_key_value_heads": 8, "max_position_embeddings": 128000, "norm_eps": 1e-5,
     "rope_theta": 1000000, "tie_word_embeddings": true, "conv_L_cache": 3, "num_dense_layers": 2, "num_experts": 32,
     "num_experts_per_tok": 4, "moe_intermediate_size": 1792, "use_expert_bias": true})";
-  const Decoder decoder(source, model, "lfm2moe", {.defaults = kDefaults});
+  const Decoder decoder(source, model, "lfm2moe", {.defaults = kDefaults, .epsilon = "norm_eps"});
   const Config& config = decoder.config();
   config.require_flag("norm_topk_prob", true);
   config.require_number("routed_scaling_factor", 1);

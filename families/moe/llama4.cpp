@@ -1,5 +1,6 @@
 #include "families/attention.h"
 #include "families/feed_forward.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {
@@ -9,9 +10,7 @@ namespace {
 void require_published_attention(const Decoder& decoder, const Experts& experts) {
   constexpr uint32_t kPeriod = 4;
   const Config& config = decoder.config();
-  std::vector<bool> turning;
-  for (uint32_t i = 1; i <= decoder.layer_count(); ++i) turning.push_back(i % kPeriod != 0);
-
+  const std::vector<bool> turning = periodic_layers(decoder.layer_count(), kPeriod);
   if (decoder.layer_count() < kPeriod) note_no_full_attention(decoder);
 
   const auto stated = config.get<std::vector<bool>>("no_rope_layers", {});

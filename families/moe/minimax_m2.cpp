@@ -2,6 +2,7 @@
 
 #include "families/attention.h"
 #include "families/feed_forward.h"
+#include "families/layer_types.h"
 #include "families/rope.h"
 
 namespace togguf::families {

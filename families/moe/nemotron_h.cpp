@@ -28,6 +28,7 @@ std::string nemotron_pattern(const io::Json& config) {
   if (pattern.find('-') != std::string::npos && pattern.find('E') != std::string::npos) {
     throw stated.error("has both MLP and MoE layers, which llama.cpp cannot mix");
   }
+  if (pattern.size() > kMaxLayers) throw stated.error(fmt::format("has more than llama.cpp's {} layers", kMaxLayers));
   return pattern;
 }
 
@@ -46,9 +47,10 @@ class Mamba2 {
     if (heads_ % groups_ != 0) throw config.unsupported("n_groups", "needs it to divide mamba_num_heads");
     if (inner_ % state_ != 0) throw config.unsupported("ssm_state_size", "needs it to divide the Mamba layers' width");
     // transformers 5 writes infinity as an object.
-    for (const io::Json& limit : config.find("time_step_limit").value_or(io::Json::parse("[]", "")).elements()) {
+    const std::string_view limits = config.has("mamba_dt_limit") ? "mamba_dt_limit" : "time_step_limit";
+    for (const io::Json& limit : config.find(limits).value_or(io::Json::parse("[]", "")).elements()) {
       if (limit.is_number() && limit.as<double>() != 0 && !std::isinf(limit.as<double>())) {
-        throw config.unsupported("time_step_limit", "does not limit time steps");
+        throw config.unsupported(limits, "does not limit time steps");
       }
     }
     decoder.set_count("ssm.conv_kernel", kernel_);
@@ -62,7 +64,7 @@ class Mamba2 {
     const Module mixer = layer.part("mixer");
     const uint64_t channels = inner_ + 2 * groups_ * state_;
     mixer.copy_weight("ssm_in", "in_proj", {inner_ + channels + heads_, layer.sizes.hidden});
-    mixer.add("ssm_conv1d.weight", mixer.take("conv1d.weight", {channels, 1, kernel_}).reshape({channels, kernel_}));
+    mixer.add("ssm_conv1d.weight", mixer.take_depthwise("conv1d", channels, kernel_));
     mixer.copy_or_zeros("ssm_conv1d.bias", "conv1d.bias", {channels}, conv_bias_);
     mixer.copy("ssm_dt.bias", "dt_bias", {heads_});
     mixer.add("ssm_a", mixer.take("A_log", {heads_}).exp().times(-1).reshape({heads_, 1}));
@@ -116,17 +118,19 @@ void nemotron_h(const Checkpoint& source, Model& model) {
     "vocab_size": 131072, "num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": 4096,
     "layer_norm_epsilon": 1e-5, "mamba_num_heads": 128, "mamba_head_dim": 64, "n_groups": 8, "ssm_state_size": 128,
     "conv_kernel": 4, "use_conv_bias": true, "n_routed_experts": 8, "n_shared_experts": 1, "num_experts_per_tok": 2,
-    "norm_topk_prob": true, "routed_scaling_factor": 1})";
+    "norm_topk_prob": true, "routed_scaling_factor": 1, "topk_group": 1})";
   const std::string pattern = nemotron_pattern(source.text_config());
   const bool sparse = pattern.find('E') != std::string::npos;
   Decoder decoder(source, model, sparse ? "nemotron_h_moe" : "nemotron_h",
-                  {.defaults = kDefaults, .activation = Activation::unchecked, .layer_count = pattern.size()});
+                  {.defaults = kDefaults,
+                   .epsilon = "layer_norm_epsilon",
+                   .activation = Activation::unchecked,
+                   .layer_count = pattern.size()});
   const Config& config = decoder.config();
   config.require_text("mlp_hidden_act", {"relu2"});
   if (const auto head = config.find({"head_dim", "attention_head_dim"})) decoder.sizes.head = as_count(*head);
   decoder.set_count("attention.key_length", decoder.sizes.head);
   decoder.set_count("attention.value_length", decoder.sizes.head);
-  decoder.set("attention.layer_norm_rms_epsilon", config.positive("layer_norm_epsilon"));
   const Mamba2 mamba(decoder);
   const Experts experts = sparse ? declare_nemotron_experts(decoder) : Experts{};
 

@@ -32,9 +32,8 @@ void add_sam(const Tower& tower, const Config& config) {
 
   sam.copy_weight("v.sam.patch_embd", "patch_embed.proj", {width, kColors, kSamPatch, kSamPatch}, true);
   copy_as_float32(sam, "v.sam.pos_embd.weight", "pos_embed", {1, kSamSide, kSamSide, width});
-  for (uint32_t i = 0; i < kSamLayers; ++i) {
-    const Module block(sam.under(fmt::format("blocks.{}", i)), tower.model(), fmt::format("v.sam.blk.{}.", i));
-    const Shape distances = {2 * (i % 3 == 2 ? kSamSide : window) - 1, width / heads};
+  for (uint32_t index = 0; const Module& block : sam.numbered("v.sam.blk", "blocks", kSamLayers)) {
+    const Shape distances = {2 * (index++ % 3 == 2 ? kSamSide : window) - 1, width / heads};
     block.copy_weight("pre_ln", "norm1", {width}, true);
     block.copy_weight("attn.qkv", "attn.qkv", {3 * width, width}, true);
     copy_as_float32(block, "attn.pos_h.weight", "attn.rel_pos_h", distances);

@@ -22,8 +22,9 @@ View separate_pairs(const View& projection, const Sizes& sizes, uint64_t rotary)
 // GLM-4's dense blocks, which have a norm after each half too.
 void glm_ocr(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
-    "vocab_size": 59392, "num_key_value_heads": 8, "max_position_embeddings": 131072, "rms_norm_eps": 1e-5,
-    "rope_theta": 10000, "intermediate_size": 4096})";
+    "vocab_size": 59392, "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 16,
+    "num_attention_heads": 16, "num_key_value_heads": 8, "max_position_embeddings": 131072, "rms_norm_eps": 1e-5,
+    "rope_theta": 10000})";
   const Decoder decoder(source, model, "glm4", {.defaults = kDefaults});
   const Sizes& sizes = decoder.sizes;
   const Rope rope = add_multimodal_rope(decoder, {.partial = true}, {8, 12, 12});

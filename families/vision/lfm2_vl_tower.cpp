@@ -1,3 +1,4 @@
+#include "families/activation.h"
 #include "families/vision/tower.h"
 
 namespace togguf::families {
@@ -9,8 +10,8 @@ void lfm2_vl_tower(const TowerJob& job) {
       "num_patches": 256, "patch_size": 16, "hidden_act": "gelu_pytorch_tanh", "layer_norm_eps": 1e-6})");
   const Config outer(job.source.config(), R"({
       "downsample_factor": 2, "projector_hidden_size": 2560, "projector_bias": true,
-      "projector_use_layernorm": true})");
-  outer.require_text("projector_hidden_act", {"gelu", "gelu_pytorch_tanh"});
+      "projector_use_layernorm": true, "projector_hidden_act": "gelu"})");
+  require_gelu(tower, outer, "projector_hidden_act");
   // The first release stored no layers past vision_feature_layer. transformers runs all that are stored.
   const int64_t kept = tower.layers + int64_t{outer.get("vision_feature_layer", -1)} + 1;
   if (kept > 0 && kept < tower.layers && tower.under(fmt::format("vision_model.encoder.layers.{}", kept)).empty() &&

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "families/activation.h"
 #include "families/vision/tower.h"
 
 namespace togguf::families {
@@ -23,14 +24,14 @@ void pixtral_tower(const TowerJob& job) {
   const Tower tower(job, "pixtral", "vision_tower", R"({
       "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24, "num_attention_heads": 16,
       "image_size": 1024, "patch_size": 16, "hidden_act": "gelu"})");
-  const Config outer(job.source.config(), R"({"spatial_merge_size": 2})");
+  const Config outer(job.source.config(), R"({"spatial_merge_size": 2, "projector_hidden_act": "gelu"})");
   const uint64_t hidden = tower.hidden;
   const uint64_t merge = outer.count("spatial_merge_size");
   if (const auto layer = outer.find("vision_feature_layer");
       layer && layer->dump() != "-1" && layer->dump() != "[-1]") {
     throw outer.unsupported("vision_feature_layer", "uses only the last layer for this family");
   }
-  outer.require_text("projector_hidden_act", {"gelu", "gelu_pytorch_tanh"});
+  require_gelu(tower, outer, "projector_hidden_act");
   tower.require_whole_heads();
   tower.require_rope_base(10000);
   tower.set_image_size(tower.config().at("image_size"));

@@ -1,6 +1,7 @@
 #include "families/vision/qwen_vl.h"
 
 #include "families/attention.h"
+#include "families/layer_types.h"
 #include "families/moe/qwen_experts.h"
 #include "families/rope.h"
 
@@ -31,7 +32,8 @@ std::vector<uint32_t> deepstack_blocks(const Checkpoint& source) {
 // Qwen2 with RoPE over time, height and width.
 void qwen2_5_vl(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
-    "vocab_size": 152064, "num_key_value_heads": 8, "max_position_embeddings": 32768, "rms_norm_eps": 1e-5,
+    "vocab_size": 152064, "hidden_size": 8192, "intermediate_size": 29568, "num_hidden_layers": 80,
+    "num_attention_heads": 64, "num_key_value_heads": 8, "max_position_embeddings": 32768, "rms_norm_eps": 1e-5,
     "rope_theta": 1000000, "sliding_window": 4096, "max_window_layers": 80})";
   const Decoder decoder(source, model, "qwen2vl", {.defaults = kDefaults});
   require_full_attention(decoder);
@@ -47,7 +49,8 @@ void qwen2_5_vl(const Checkpoint& source, Model& model) {
 
 void qwen3_vl(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
-    "vocab_size": 151936, "num_key_value_heads": 32, "head_dim": 128, "max_position_embeddings": 128000,
+    "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016, "num_hidden_layers": 32,
+    "num_attention_heads": 32, "num_key_value_heads": 32, "head_dim": 128, "max_position_embeddings": 128000,
     "rms_norm_eps": 1e-6, "rope_theta": 500000})";
   const Decoder decoder(source, model, "qwen3vl", {.defaults = kDefaults});
   add_qwen3_vl(decoder);
@@ -56,7 +59,8 @@ void qwen3_vl(const Checkpoint& source, Model& model) {
 
 void qwen3_vl_moe(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
-    "vocab_size": 151936, "num_key_value_heads": 16, "max_position_embeddings": 128000, "rms_norm_eps": 1e-6,
+    "vocab_size": 151936, "hidden_size": 2048, "num_hidden_layers": 24, "num_attention_heads": 16,
+    "num_key_value_heads": 16, "max_position_embeddings": 128000, "rms_norm_eps": 1e-6,
     "rope_theta": 500000, "intermediate_size": 5632, "num_experts": 60, "num_experts_per_tok": 4,
     "moe_intermediate_size": 1408})";
   const Decoder decoder(source, model, "qwen3vlmoe", {.defaults = kDefaults});

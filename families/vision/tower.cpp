@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "families/activation.h"
 #include "families/attention.h"
 
 namespace togguf::families {
@@ -51,7 +52,7 @@ Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_v
 
 Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_view module, Config config)
     : Module(tower_module(job.source, module), job.projector),
-      layers(config.count({"num_hidden_layers", "depth", "layers"})),
+      layers(config.count_up_to({"num_hidden_layers", "depth", "layers"}, kMaxLayers)),
       hidden(config.count({"hidden_size", "width"})),
       heads(config.count({"num_attention_heads", "num_heads", "heads"})),
       feed_forward(config.has("intermediate_size") ? config.count("intermediate_size") : 4 * hidden),
@@ -60,7 +61,6 @@ Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_v
           job.language.metadata.number(job.language.metadata.architecture() + ".embedding_length").value_or(0))),
       whole_(job.source),
       config_(std::move(config)) {
-  if (layers > kMaxLayers) throw config_.json().error(fmt::format("has more than {} layers", kMaxLayers));
   if (hidden % heads != 0) throw config_.json().error("has a number of heads that does not divide its width");
   for (const std::string_view key : {"num_channels", "in_channels", "in_chans"}) config_.require_number(key, kColors);
   config_.require_number("out_hidden_size", static_cast<double>(text_hidden));
@@ -80,15 +80,6 @@ Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_v
 
 Module Tower::sibling(std::string_view module) const { return {tower_module(whole_, module), model()}; }
 
-std::vector<Module> Tower::blocks(std::string_view list) const {
-  std::vector<Module> all;
-  all.reserve(layers);
-  for (uint32_t i = 0; i < layers; ++i) {
-    all.emplace_back(under(fmt::format("{}.{}", list, i)), model(), fmt::format("v.blk.{}.", i));
-  }
-  return all;
-}
-
 void Tower::set(std::string_view key, Value value) const {
   model().metadata.set(fmt::format("clip.vision.{}", key), std::move(value));
 }
@@ -103,10 +94,7 @@ void Tower::set_epsilon(float epsilon) const { set("attention.layer_norm_epsilon
 void Tower::set_activation(const io::Json& name) const {
   const auto text = name.as<std::string_view>();
   if (text == "silu" || text == "swish") return model().metadata.set("clip.use_silu", true);
-  // llama.cpp has only the tanh form here, which is within 0.0005 of the exact one.
-  if (text == "gelu" || text == "gelu_pytorch_tanh" || text == "gelu_new" || text == "gelu_fast") {
-    return model().metadata.set("clip.use_gelu", true);
-  }
+  if (runs_as_gelu(*this, text)) return model().metadata.set("clip.use_gelu", true);
   // With neither key, llama.cpp applies this one.
   if (text != "quick_gelu") {
     throw name.error(fmt::format("is \"{}\", but llama.cpp's vision towers have only GELU and SiLU", text));

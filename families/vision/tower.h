@@ -27,7 +27,7 @@ class Tower : public Module {
   // Another module of the checkpoint, found as the tower is.
   Module sibling(std::string_view module) const;
   // The blocks in `list`.N, which add under "v.blk.N".
-  std::vector<Module> blocks(std::string_view list) const;
+  std::vector<Module> blocks(std::string_view list) const { return numbered("v.blk", list, layers); }
 
   // Writes "clip.vision.key".
   void set(std::string_view key, Value value) const;

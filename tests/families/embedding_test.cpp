@@ -152,6 +152,16 @@ TEST(EmbeddingFamily, RefusesOptionsThatLlamaCppWouldIgnore) {
   }
 }
 
+TEST(EmbeddingFamily, NomicReadsRopeInEverySpelling) {
+  EXPECT_EQ(nomic_sample(false).config(R"("rope_theta": 7)").convert().key("rope.freq_base"), "7");
+  EXPECT_THAT(nomic_sample(false).config(R"("rope_scaling": {"type": "linear", "factor": 2})").refusal(),
+              HasSubstr("rope_scaling.type is"));
+}
+
+TEST(EmbeddingFamily, BertsExactGeluGivesANotice) {
+  EXPECT_THAT(bert_sample().convert().notices, Contains(HasSubstr("GELU in the tanh form")));
+}
+
 TEST(NomicExperts, TheSecondMatrixOfEachIsTransposed) {
   const TinyModel model = nomic_sample(true);
   const std::vector<float> stored = model.values("encoder.layers.1.mlp.experts.mlp.w2");

@@ -1,8 +1,11 @@
 #include "families/load.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 
 #include "families/registry.h"
+#include "families/source_tensor.h"
+#include "families/tied_head.h"
 #include "tests/families/tiny_model.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
@@ -15,6 +18,18 @@ using testing::HasSubstr;
 TinyResult load_tiny(const Path& folder) {
   families::LoadedSource loaded = families::load_checkpoint(folder, {});
   return {std::move(loaded.model), std::move(loaded.notices)};
+}
+
+// Writes the model with other weights in one tensor.
+void write_with(const TinyModel& model, const Path& folder, const std::string& changed,
+                const std::vector<float>& values) {
+  model.write(folder);
+  std::vector<Weight> weights;
+  weights.reserve(model.stored.size());
+  for (const auto& [name, tensor] : model.stored) {
+    weights.push_back(weight(name, tensor.shape, name == changed ? values : model.values(name)));
+  }
+  write_safetensors(folder / "model.safetensors", weights);
 }
 
 std::string family_name_or_error(std::string_view config) {
@@ -47,6 +62,27 @@ TEST(LoadCheckpoint, AcceptsOtherNamesThatTransformersSaves) {
   EXPECT_EQ(sample("mixtral").renamed("block_sparse_moe", "mlp").refusal(), "");
   EXPECT_EQ(sample("qwen3").without("lm_head").renamed("model.", "").refusal(), "");
   EXPECT_EQ(sample("llama").layers({0, 1}, "self_attn.rotary_emb.inv_freq:4").refusal(), "");
+  EXPECT_EQ(sample("llama4")
+                .renamed("experts.gate_up_proj", "experts.gate_up_proj.weight")
+                .renamed("experts.down_proj", "experts.down_proj.weight")
+                .refusal(),
+            "");
+}
+
+TEST(LoadCheckpoint, CommandRMayStoreBiasesOnlyIfTheyAreZero) {
+  const TinyModel model = sample("command_r7b").tensors("model.norm.bias:16");
+  const Scratch folder;
+  model.write(folder.path());
+  EXPECT_THAT(error_of([&] { load_tiny(folder.path()); }), HasSubstr("model.norm.bias is not zero"));
+  write_with(model, folder.path(), "model.norm.bias", std::vector<float>(16));
+  EXPECT_FALSE(load_tiny(folder.path()).has("output_norm.bias"));
+}
+
+TEST(LoadCheckpoint, AnAdapterBesideAWholeModelIsNotPassedOverInSilence) {
+  const Scratch folder;
+  sample("llama").write(folder.path());
+  folder.write("adapter_config.json", "{}");
+  EXPECT_THAT(load_tiny(folder.path()).notices, testing::Contains(HasSubstr("adapter, which was not applied")));
 }
 
 TEST(Registry, KnowsAFamilyByItsClassOrElseByItsModelType) {
@@ -97,13 +133,52 @@ TEST(TiedHead, IsDroppedAsACopyButKeptWhenItDiffers) {
   EXPECT_TRUE(differing.has("output.weight"));
   EXPECT_THAT(differing.notices, testing::Contains(HasSubstr("lm_head.weight differs")));
 
-  std::vector<Weight> weights;
-  weights.reserve(model.stored.size());
-  for (const auto& [name, tensor] : model.stored) {
-    weights.push_back(
-        weight(name, tensor.shape, model.values(name == "lm_head.weight" ? "model.embed_tokens.weight" : name)));
+  write_with(model, folder.path(), "lm_head.weight", model.values("model.embed_tokens.weight"));
+  const TinyResult copied = load_tiny(folder.path());
+  EXPECT_FALSE(copied.has("output.weight"));
+  EXPECT_THAT(copied.notices, testing::Not(testing::Contains(HasSubstr("lm_head"))));
+}
+
+// A head and an embedding of zeros in one sparse file, but for one byte of the head.
+struct LargeVocabulary {
+  LargeVocabulary(uint64_t bytes, uint64_t trained_byte) {
+    const Scratch folder;
+    const io::File file(folder / "weights", O_RDWR | O_CREAT);
+    file.resize(2 * bytes);
+    file.write_at(bytes + trained_byte, "x");
+    const Shape shape = {bytes / 2048, 1024};
+    const auto view_at = [&](uint64_t offset) {
+      const families::SourceTensor tensor = {
+          "", {io::SourceFile::describe(file), offset, bytes}, families::PlainEncoding{io::Dtype::BF16}};
+      return families::View::of(std::make_shared<const families::SourceTensor>(tensor), shape);
+    };
+    const families::Checkpoint source(folder.path(), {}, {{"in.weight", view_at(0)}, {"out.weight", view_at(bytes)}},
+                                      notices);
+    keeps_head = families::take_vocabulary(source.under("in"), source.under("out"), shape, true).head.has_value();
+    exact_copy = families::is_exact_copy(view_at(bytes), view_at(0));
   }
-  write_safetensors(folder / "model.safetensors", weights);
+
+  Notices notices;
+  bool keeps_head;
+  bool exact_copy;
+};
+
+TEST(TiedHead, OneTrainedRowKeepsAHeadOrElseANoticeSaysThatItWasSampled) {
+  constexpr uint64_t kMebibyte = 1 << 20;
+  EXPECT_TRUE(LargeVocabulary(32 * kMebibyte, 16 * kMebibyte + 9000).keeps_head);
+  EXPECT_TRUE(LargeVocabulary(40 * kMebibyte, 9000).keeps_head);
+  EXPECT_TRUE(LargeVocabulary(40 * kMebibyte, 40 * kMebibyte - 9000).keeps_head);
+
+  const LargeVocabulary missed(40 * kMebibyte, 20 * kMebibyte + 9000);
+  EXPECT_FALSE(missed.keeps_head);
+  EXPECT_THAT(missed.notices, testing::ElementsAre(HasSubstr("set tie_word_embeddings to false")));
+  EXPECT_FALSE(missed.exact_copy);
+}
+
+TEST(TiedHead, AnUntiedCopyIsAcceptedWhereLlamaCppAlwaysTies) {
+  const TinyModel model = sample("gemma2").config(R"("tie_word_embeddings": false)").tensors("lm_head~:32x16");
+  const Scratch folder;
+  write_with(model, folder.path(), "lm_head.weight", model.values("model.embed_tokens.weight"));
   EXPECT_FALSE(load_tiny(folder.path()).has("output.weight"));
 }
 

@@ -102,6 +102,7 @@ constexpr OptionCase kRefusedOptions[] = {
     {"nemotron_h", R"("mlp_hidden_act": "silu")", "mlp_hidden_act is"},
     {"nemotron_h", R"("mamba_hidden_act": "relu")", "mamba_hidden_act is"},
     {"nemotron_h", R"("time_step_limit": [0, 1])", "time_step_limit is"},
+    {"nemotron_h", R"("mamba_dt_limit": [0, 1])", "mamba_dt_limit is"},
     {"nemotron_h", R"("ssm_state_size": 5)", "ssm_state_size is"},
     {"nemotron_h", R"("n_groups": 3)", "n_groups is"},
     {"ministral3", R"("model_type": "mistral4")", "model_type is"},
@@ -146,6 +147,13 @@ constexpr OptionCase kWrittenOptions[] = {
     {"gemma3 olmo3", R"("layer_types": ["full_attention", "full_attention"])", "attention.sliding_window=absent"},
     {"gpt_oss", R"("layer_types": ["sliding_attention", "sliding_attention"])", "attention.sliding_window_pattern=0"},
     {"qwen2", R"("use_sliding_window": true, "max_window_layers": 2)", "attention.sliding_window=absent"},
+    {"ministral3 gpt_oss", R"("rope_theta": 5, "rope_scaling": {"type": "linear", "factor": 2})", "rope.freq_base=5"},
+    {"ministral3 gpt_oss", R"("rope_parameters": null)", "rope.scaling.type=yarn"},
+    {"qwen3_5", R"("rope_parameters": {"mrope_section": [3, 2, 1]}, "rope_scaling": {"type": "yarn", "factor": 4})",
+     "rope.dimension_sections=3,2,1,0"},
+    {"glm4_moe glm4_moe_lite nemotron_h_moe", R"("n_group": 2)", "expert_group_count=2 expert_group_used_count=1"},
+    {"lfm2 lfm2_moe nemotron_h", R"("rms_norm_eps": 0.5)", "attention.layer_norm_rms_epsilon=1e-05"},
+    {"llama", R"("layer_norm_eps": 0.5)", "attention.layer_norm_rms_epsilon=1e-06"},
     {"qwen3", R"("is_causal": false)", "attention.causal=0"},
     {"deepseek_v3", R"("topk_group": 2)", "expert_group_count=1 expert_group_used_count=1"},
     {"deepseek_v2", R"("n_group": 2, "topk_group": 1)", "expert_group_count=1"},
@@ -158,7 +166,13 @@ constexpr OptionCase kWrittenOptions[] = {
 
 // `expected` is a part of the one notice.
 constexpr OptionCase kNotedOptions[] = {
-    {"gemma3 gpt_oss", R"("layer_types": ["sliding_attention", "sliding_attention"])", "will not run"},
+    {"gemma3 olmo3", R"("layer_types": ["sliding_attention", "sliding_attention"])", "will not run"},
+    {"gpt_oss", "", "(truncate)"},
+    {"gpt2", R"("activation_function": "gelu")", "GELU in the tanh form"},
+    {"gemma gemma3", R"("hidden_activation": "gelu", "sliding_window_pattern": 2)", "GELU in the tanh form"},
+    {"phi3",
+     R"("rope_scaling": {"type": "longrope", "factor": 4, "long_factor": [2, 3, 4], "short_factor": [1, 1, 1]})",
+     "--ctx-size 4096"},
     {"llama4", "", "will not run"},
     {"mistral mixtral phi3", R"("sliding_window": 2047)", "--ctx-size 2047"},
     {"deepseek_v3",
@@ -199,6 +213,12 @@ TEST(FamilyOptions, APublishedOptionThatLlamaCppOnlyComesNearGivesANotice) {
   for_each_option(kNotedOptions, [](const TinyModel& model, const char* part) {
     EXPECT_THAT(model.convert().notices, testing::ElementsAre(HasSubstr(part)));
   });
+}
+
+TEST(FamilyOptions, WhatLlamaCppComputesExactlyGivesNoNotice) {
+  EXPECT_THAT(sample("gemma").config(R"("hidden_act": "gelu")").convert().notices, testing::IsEmpty());
+  EXPECT_THAT(sample("gpt_oss").config(R"("rope_scaling": {"type": "yarn", "factor": 4})").convert().notices,
+              testing::IsEmpty());
 }
 
 TEST(FamilyOptions, ADefaultThatLlamaCppLacksIsRefusedAsSuch) {
