@@ -141,10 +141,7 @@ void add_card_keys(const Path& card, Metadata& metadata, Notices& notices) {
   std::error_code ignored;
   if (!std::filesystem::exists(card, ignored)) return;
   try {
-    const Metadata keys = ModelCard(card).keys();
-    for (const auto& [key, value] : keys.entries()) {
-      if (!metadata.has(key)) metadata.set(key, value);
-    }
+    metadata.fill_from(ModelCard(card).keys());
   } catch (const YAML::Exception& error) {
     notices.push_back(
         fmt::format("{}: line {}: {}; the model card is ignored", card.string(), error.mark.line + 1, error.msg));

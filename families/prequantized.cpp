@@ -1,24 +1,24 @@
 #include "families/prequantized.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <functional>
 #include <unordered_map>
 
-#include "families/quantization_scheme.h"
-#include "families/source_tensor.h"
+#include "families/prequantized_layout.h"
 
 namespace togguf::families {
 namespace {
 
 using io::Dtype;
 using io::StoredTensor;
+using Scheme = QuantizationScheme;
 
 // They tell a runtime how to quantize activations and its cache, and say nothing about the weights.
-constexpr std::array<std::string_view, 13> kRuntimeScales = {
-    ".input_scale", ".input_scale_ub", ".input_zero_point", ".output_scale", "activation_scale",
-    ".qscale_act",  ".q_scale",        ".k_scale",          ".v_scale",      ".kv_scale",
-    ".prob_scale",  ".k_zero_point",   ".v_zero_point"};
+constexpr std::string_view kRuntimeScales[] = {
+    ".input_scale",     "_proj_input_scale", ".input_scale_ub", ".input_zero_point", ".output_scale",
+    "activation_scale", ".qscale_act",       ".q_scale",        ".k_scale",          ".v_scale",
+    ".kv_scale",        ".prob_scale",       ".k_zero_point",   ".v_zero_point"};
 
 bool is_fp8(Dtype dtype) { return dtype == Dtype::F8_E4M3 || dtype == Dtype::F8_E5M2; }
 
@@ -26,34 +26,9 @@ std::string_view without_suffix(std::string_view name, std::string_view suffix) 
   return name.substr(0, name.size() - suffix.size());
 }
 
-InputError stored_error(const StoredTensor& tensor, std::string_view problem) {
-  return {tensor.bytes.file->path, "{} {}", tensor.name, problem};
-}
-
-void require_stored_as(const StoredTensor& tensor, std::initializer_list<Dtype> dtypes) {
-  if (std::ranges::find(dtypes, tensor.dtype) == dtypes.end()) {
-    throw stored_error(tensor, fmt::format("is {}, where the quantization scheme has {}", name_of(tensor.dtype),
-                                           name_of(*dtypes.begin())));
-  }
-  if (!tensor.strides.empty()) throw stored_error(tensor, "is quantized but not contiguous; save it as safetensors");
-  if (element_count(tensor.shape) == 0) throw stored_error(tensor, "is quantized but empty");
-}
-
-void require_stored_shape(const StoredTensor& tensor, const Shape& shape) {
-  if (tensor.shape == shape) return;
-  throw stored_error(tensor, fmt::format("has shape {}, but its weights and quantization_config imply {}",
-                                         to_string(tensor.shape), to_string(shape)));
-}
-
-void require_stored_rank(const StoredTensor& tensor, size_t least, size_t most) {
-  if (tensor.shape.size() >= least && tensor.shape.size() <= most) return;
-  throw stored_error(
-      tensor, fmt::format("has shape {}, which the quantization scheme does not allow", to_string(tensor.shape)));
-}
-
-Table scale_table(const StoredTensor& scales) {
-  require_stored_as(scales, {Dtype::F32, Dtype::BF16, Dtype::F16, Dtype::F8_E8M0});
-  return {scales.bytes, scales.dtype};
+double stated_columns(const StoredTensor& weight_shape) {
+  require_stored_shape(weight_shape, {2});
+  return io::read_numbers(weight_shape)[1];
 }
 
 View view_of(std::string_view name, const StoredTensor& tensor, Encoding encoding, Shape shape) {
@@ -64,7 +39,7 @@ View view_of(std::string_view name, const StoredTensor& tensor, Encoding encodin
 // Joins quantized weights with their scales, and remembers which stored tensors that used up.
 class TensorJoiner {
  public:
-  TensorJoiner(const std::vector<StoredTensor>& stored, const QuantizationScheme& scheme) : scheme_(scheme) {
+  TensorJoiner(const std::vector<StoredTensor>& stored, std::vector<Scheme> schemes) : schemes_(std::move(schemes)) {
     unused_.reserve(stored.size());
     for (const StoredTensor& tensor : stored) unused_.emplace(tensor.name, &tensor);
   }
@@ -73,11 +48,15 @@ class TensorJoiner {
   std::optional<View> join(const StoredTensor& tensor) {
     using enum QuantizationScheme::Kind;
     const std::string_view name = tensor.name;
+    if (is_fp8(tensor.dtype) && name.ends_with("_scale")) {
+      throw stored_error(tensor,
+                         "is an FP8 scale, as in NVFP4, which togguf cannot decode; convert the unquantized model");
+    }
     if (is_fp8(tensor.dtype)) return scaled_bytes(tensor);
-    if (scheme_.kind == int8 && tensor.dtype == Dtype::I8 && name.ends_with(".weight")) return scaled_bytes(tensor);
-    if (scheme_.kind == packed_integers && name.ends_with(".weight_packed")) return packed(tensor);
-    if (scheme_.kind == gptq && name.ends_with(".qweight")) return gptq_matrix(tensor);
-    if (scheme_.kind == mxfp4 && name.ends_with("_blocks")) return mxfp4_experts(tensor);
+    if (has(int8) && tensor.dtype == Dtype::I8 && name.ends_with(".weight")) return scaled_bytes(tensor);
+    if (has(packed_integers) && name.ends_with(".weight_packed")) return packed(tensor);
+    if (has(gptq) && name.ends_with(".qweight")) return gptq_matrix(tensor);
+    if (has(mxfp4) && name.ends_with("_blocks")) return mxfp4_experts(tensor);
     if (name.ends_with(".weight_packed") || name.ends_with(".qweight") ||
         (name.ends_with("_blocks") && tensor.dtype == Dtype::U8)) {
       throw stored_error(tensor, "holds packed weights that no quantization_config in config.json describes");
@@ -91,6 +70,16 @@ class TensorJoiner {
   }
 
  private:
+  bool has(Scheme::Kind kind) const { return std::ranges::count(schemes_, kind, &Scheme::kind) > 0; }
+
+  // The first scheme of the kind that fits. If none does, the checks of the first say why.
+  const Scheme& choose(Scheme::Kind kind, const std::function<bool(const Scheme&)>& fits) const {
+    for (const Scheme& scheme : schemes_) {
+      if (scheme.kind == kind && (schemes_.size() == 1 || fits(scheme))) return scheme;
+    }
+    return *std::ranges::find(schemes_, kind, &Scheme::kind);
+  }
+
   const StoredTensor& require(const StoredTensor& weights, std::string_view stem, std::string_view suffix) {
     const StoredTensor* found = take(stem, suffix);
     if (!found) throw stored_error(weights, fmt::format("cannot be decoded: {}{} is missing", stem, suffix));
@@ -103,42 +92,14 @@ class TensorJoiner {
     if (std::ranges::all_of(io::read_numbers(*found->second), std::logical_not())) unused_.erase(found);
   }
 
-  std::optional<io::ByteRange> group_order(const StoredTensor& weights, std::string_view stem, std::string_view suffix,
-                                           uint64_t inputs) {
-    const bool needed = scheme_.reorders_groups && scheme_.block;
+  std::optional<io::ByteRange> group_order(const Scheme& scheme, const StoredTensor& weights, std::string_view stem,
+                                           std::string_view suffix, uint64_t inputs) {
+    const bool needed = scheme.reorders_groups && scheme.block;
     const StoredTensor* order = needed ? &require(weights, stem, suffix) : take(stem, suffix);
     if (!order) return std::nullopt;
     require_stored_as(*order, {Dtype::I32});
     require_stored_shape(*order, {inputs});
     return order->bytes;
-  }
-
-  BlockGrid grid_of(const Shape& shape, const StoredTensor& scales) const {
-    const uint64_t rows = matrix_rows(shape);
-    const uint64_t columns = row_length(shape);
-    BlockGrid grid{rows, columns, rows, columns};
-    if (scheme_.block && !scales.shape.empty()) {
-      grid = {rows, columns, scheme_.block->rows, scheme_.block->columns};
-    } else if (element_count(scales.shape) == 1) {
-      const uint64_t all_rows = element_count(shape) / columns;
-      return {all_rows, columns, all_rows, columns};
-    } else if (scheme_.scales_expert_columns && shape.size() == 3 && scales.shape == Shape{shape[0], columns, 1}) {
-      return {rows, columns, rows, 1};
-    } else {
-      Shape padded = scales.shape;
-      padded.resize(std::max(padded.size(), shape.size()), 1);
-      if (matrix_rows(padded) != 1) grid.block_rows = 1;
-      if (row_length(padded) != 1) grid.block_columns = 1;
-      if (padded == scale_shape(shape, grid)) return grid;
-    }
-    require_stored_shape(scales, scale_shape(shape, grid));
-    return grid;
-  }
-
-  static Shape scale_shape(Shape shape, const BlockGrid& grid) {
-    shape[shape.size() - 2] = divide_up(grid.rows, grid.block_rows);
-    shape.back() = grid.scales_per_row();
-    return shape;
   }
 
   View scaled_bytes(const StoredTensor& weights) {
@@ -148,6 +109,7 @@ class TensorJoiner {
     // Despite its name, a weight_scale_inv multiplies too.
     const StoredTensor* scales = take(name, "_scale_inv");
     if (!scales) scales = take(name, "_scale");
+    if (!scales) scales = take(name, "_weight_scale");  // ModelOpt's fused experts
     if (!scales && name.ends_with(".weight")) scales = take(without_suffix(name, "weight"), "qscale_weight");
     if (!scales) {
       throw stored_error(weights, fmt::format("is {} without a scale: {}_scale_inv or {}_scale is missing",
@@ -155,13 +117,20 @@ class TensorJoiner {
     }
     take(name, "_zero_point");  // symmetric, yet some versions save the zeros
     require_stored_rank(weights, 2, 3);
+    const auto grid_in = [&](const Scheme& scheme) { return scale_grid(scheme, weights.shape, scales->shape); };
+    const auto scheme = std::ranges::find_if(schemes_, [&](const Scheme& one) { return grid_in(one).has_value(); });
+    if (scheme == schemes_.end()) {
+      throw stored_error(*scales,
+                         fmt::format("has shape {}, which quantization_config does not allow for weights of {}",
+                                     to_string(scales->shape), to_string(weights.shape)));
+    }
     ScaledEncoding encoding{.code = weights.dtype == Dtype::I8        ? int8
                                     : weights.dtype == Dtype::F8_E4M3 ? e4m3
                                                                       : e5m2,
                             .row_bytes = row_length(weights.shape),
-                            .grid = grid_of(weights.shape, *scales),
+                            .grid = *grid_in(*scheme),
                             .scales = scale_table(*scales)};
-    encoding.column_groups = group_order(weights, name, "_g_idx", encoding.row_bytes);
+    encoding.column_groups = group_order(*scheme, weights, name, "_g_idx", encoding.row_bytes);
     return view_of(name, weights, std::move(encoding), weights.shape);
   }
 
@@ -169,31 +138,37 @@ class TensorJoiner {
     const std::string_view name = without_suffix(words.name, "_packed");
     require_stored_as(words, {Dtype::I32});
     require_stored_rank(words, 2, 2);
-    const uint64_t per_word = 32 / scheme_.bits;
+    const StoredTensor& scales = require(words, name, "_scale");
+    const StoredTensor* true_shape = schemes_.size() > 1 ? &require(words, name, "_shape") : take(name, "_shape");
+    const Scheme& scheme = choose(Scheme::Kind::packed_integers, [&](const Scheme& one) {
+      const double columns = stated_columns(*true_shape);
+      return std::ceil(columns * one.bits / 32) == static_cast<double>(words.shape[1]) &&
+             (one.block ? std::ceil(columns / one.block->columns) : 1) ==
+                 static_cast<double>(row_length(scales.shape)) &&
+             one.symmetric != unused_.contains(std::string(name) + "_zero_point");
+    });
+    const uint64_t per_word = 32 / scheme.bits;
     const uint64_t rows = words.shape[0];
     uint64_t columns = words.shape[1] * per_word;
     // Words that make whole groups are taken to have no padding, which spares a read for each of Kimi K2's 69,000
     // matrices. If they had some, the family would refuse the shape.
-    const StoredTensor* true_shape = take(name, "_shape");
-    if (true_shape && (!scheme_.block || columns % scheme_.block->columns != 0)) {
-      require_stored_shape(*true_shape, {2});
-      const double stated = io::read_numbers(*true_shape)[1];
+    if (true_shape && (!scheme.block || columns % scheme.block->columns != 0)) {
+      const double stated = stated_columns(*true_shape);
       if (!(stated <= static_cast<double>(columns) && stated > static_cast<double>(columns - per_word))) {
         throw stored_error(*true_shape, fmt::format("gives {} columns, but {} packs {}", stated, words.name, columns));
       }
       columns = static_cast<uint64_t>(stated);
     }
 
-    const StoredTensor& scales = require(words, name, "_scale");
     ScaledEncoding encoding{.code = ScaledEncoding::Code::offset_integer,
-                            .bits = scheme_.bits,
+                            .bits = scheme.bits,
                             .row_bytes = words.shape[1] * 4,
-                            .grid = {rows, columns, 1, scheme_.block ? scheme_.block->columns : columns},
+                            .grid = {rows, columns, 1, scheme.block ? scheme.block->columns : columns},
                             .scales = scale_table(scales),
-                            .column_groups = group_order(words, name, "_g_idx", columns)};
+                            .column_groups = group_order(scheme, words, name, "_g_idx", columns)};
     const uint64_t groups = encoding.grid.scales_per_row();
     require_stored_shape(scales, {rows, groups});
-    if (scheme_.symmetric) {
+    if (scheme.symmetric) {
       take(name, "_zero_point");
     } else {
       const StoredTensor& zeros = require(words, name, "_zero_point");
@@ -208,23 +183,27 @@ class TensorJoiner {
     const std::string_view stem = without_suffix(words.name, "qweight");
     require_stored_as(words, {Dtype::I32});
     require_stored_rank(words, 2, 2);
-    const uint64_t per_word = 32 / scheme_.bits;
-    const uint64_t inputs = words.shape[0] * per_word;
     const uint64_t outputs = words.shape[1];
     const StoredTensor& scales = require(words, stem, "scales");
     const StoredTensor& zeros = require(words, stem, "qzeros");
-    GptqEncoding encoding{.bits = scheme_.bits,
+    const Scheme& scheme = choose(Scheme::Kind::gptq, [&](const Scheme& one) {
+      const uint64_t groups = one.block ? divide_up(words.shape[0] * 32 / one.bits, one.block->columns) : 1;
+      return zeros.shape == Shape{groups, divide_up(outputs * one.bits, 32)};
+    });
+    const uint64_t per_word = 32 / scheme.bits;
+    const uint64_t inputs = words.shape[0] * per_word;
+    GptqEncoding encoding{.bits = scheme.bits,
                           .inputs = inputs,
                           .outputs = outputs,
-                          .group_size = scheme_.block ? scheme_.block->columns : inputs,
-                          .zero_point_bias = scheme_.zero_point_bias,
+                          .group_size = scheme.block ? scheme.block->columns : inputs,
+                          .zero_point_bias = scheme.zero_point_bias,
                           .scales = scale_table(scales),
                           .zero_points = zeros.bytes,
-                          .input_groups = group_order(words, stem, "g_idx", inputs)};
+                          .input_groups = group_order(scheme, words, stem, "g_idx", inputs)};
     require_stored_shape(scales, {encoding.groups(), outputs});
     require_stored_as(zeros, {Dtype::I32});
     require_stored_shape(zeros, {encoding.groups(), divide_up(outputs, per_word)});
-    if (scheme_.drops_zero_biases) drop_if_zero(std::string(stem) + "bias");
+    if (scheme.drops_zero_biases) drop_if_zero(std::string(stem) + "bias");
     return view_of(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
   }
 
@@ -247,7 +226,7 @@ class TensorJoiner {
     return view_of(name, blocks, std::move(encoding), {stored[0], stored[1], columns}).transpose(1, 2);
   }
 
-  QuantizationScheme scheme_;
+  std::vector<Scheme> schemes_;
   std::unordered_map<std::string_view, const StoredTensor*> unused_;
 };
 
@@ -255,7 +234,7 @@ class TensorJoiner {
 
 std::map<std::string, View, std::less<>> logical_tensors(const std::vector<StoredTensor>& stored,
                                                          const io::Json& config) {
-  TensorJoiner joiner(stored, read_quantization_scheme(config));
+  TensorJoiner joiner(stored, read_quantization_schemes(config));
   std::map<std::string, View, std::less<>> tensors;
   const auto add = [&](const StoredTensor& tensor, View view) {
     const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;

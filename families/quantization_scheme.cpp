@@ -10,6 +10,9 @@ namespace togguf::families {
 namespace {
 
 using SchemeKind = QuantizationScheme::Kind;
+using Schemes = std::vector<QuantizationScheme>;
+
+constexpr size_t kMaxSchemes = 64;
 
 InputError unsupported_scheme(const io::Json& value, std::string_view known) {
   return value.error(fmt::format(
@@ -43,19 +46,50 @@ std::optional<QuantizationScheme::Block> scale_group(const io::Json& value) {
   return QuantizationScheme::Block{1, static_cast<uint32_t>(size)};
 }
 
-QuantizationScheme gptq_scheme(const io::Json& settings, const io::Json& config) {
-  QuantizationScheme scheme{
-      .kind = SchemeKind::gptq,
-      .bits = code_bits(settings.at("bits")),
-      .block = scale_group(settings.at("group_size")),
-      .zero_point_bias = 1,
-      .reorders_groups = settings.get("desc_act", false),
-      .drops_zero_biases = !config.get("attention_bias", false) && !config.get("mlp_bias", false)};
+// A count of scales tells two sizes of block apart only if one is at least twice the other.
+void add_scheme(Schemes& schemes, const QuantizationScheme& scheme, const io::Json& origin) {
+  if (std::ranges::count(schemes, scheme) > 0) return;
+  const auto alike = [](uint64_t one, uint64_t other) { return std::max(one, other) < 2 * std::min(one, other); };
+  for (const QuantizationScheme& other : schemes) {
+    if (scheme.block && other.block && scheme.block != other.block && alike(scheme.block->rows, other.block->rows) &&
+        alike(scheme.block->columns, other.block->columns)) {
+      throw origin.error("has groups of nearly the size of another scheme's, which togguf cannot tell apart");
+    }
+  }
+  if (schemes.size() == kMaxSchemes) throw origin.error(fmt::format("is past the limit of {} schemes", kMaxSchemes));
+  schemes.push_back(scheme);
+}
+
+Schemes gptq_schemes(const io::Json& settings, const io::Json& config) {
+  QuantizationScheme usual{.kind = SchemeKind::gptq,
+                           .bits = code_bits(settings.at("bits")),
+                           .block = scale_group(settings.at("group_size")),
+                           .zero_point_bias = 1,
+                           .reorders_groups = settings.get("desc_act", false),
+                           .drops_zero_biases = !config.get("attention_bias", false) && !config.get("mlp_bias", false)};
   if (const auto format = settings.find({"checkpoint_format", "format"})) {
-    if (known_variant(*format, {"gptq", "gptq_v2"}) == "gptq_v2") scheme.zero_point_bias = 0;
+    if (known_variant(*format, {"gptq", "gptq_v2"}) == "gptq_v2") usual.zero_point_bias = 0;
   }
   if (settings.get("is_marlin_format", false)) throw unsupported_scheme(settings.at("is_marlin_format"), "false");
-  return scheme;
+
+  Schemes schemes = {usual};
+  // GPTQModel's exceptions for some modules. Those that start with "-:" stay unquantized.
+  for (const auto& [modules, changes] : settings.find("dynamic").value_or(io::Json()).members()) {
+    if (modules.starts_with("-:") || !changes.is_object()) continue;
+    QuantizationScheme scheme = usual;
+    if (const auto bits = changes.find("bits")) scheme.bits = code_bits(*bits);
+    if (const auto size = changes.find("group_size")) scheme.block = scale_group(*size);
+    add_scheme(schemes, scheme, changes);
+  }
+  return schemes;
+}
+
+std::string compressed_strategy(const io::Json& weights, bool packed) {
+  if (const auto strategy = weights.find("strategy")) {
+    return packed ? known_variant(*strategy, {"group", "channel"})
+                  : known_variant(*strategy, {"group", "channel", "tensor", "block"});
+  }
+  return weights.has("group_size") ? "group" : "tensor";
 }
 
 QuantizationScheme compressed_group_scheme(const io::Json& weights, bool packed) {
@@ -69,18 +103,17 @@ QuantizationScheme compressed_group_scheme(const io::Json& weights, bool packed)
     if (!scheme.symmetric)
       throw unsupported_scheme(weights.at("symmetric"), "true, unless weights are packed integers");
   }
-  const io::Json strategy = weights.at("strategy");
-  const std::string name = packed ? known_variant(strategy, {"group", "channel"})
-                                  : known_variant(strategy, {"group", "channel", "block", "tensor"});
-  if (name == "group") scheme.block = scale_group(weights.at("group_size"));
-  if (name == "block") scheme.block = scale_block(weights.at("block_structure"));
+  const std::string strategy = compressed_strategy(weights, packed);
+  if (strategy == "group") scheme.block = scale_group(weights.at("group_size"));
+  if (strategy == "block") scheme.block = scale_block(weights.at("block_structure"));
   if (const auto order = weights.find("actorder")) {
-    scheme.reorders_groups = order->is_bool() ? order->as<bool>() : order->as<std::string_view>() == "group";
+    const std::string name = order->is_bool() ? "" : order->as<std::string>();
+    scheme.reorders_groups = order->is_bool() ? order->as<bool>() : name == "group" || name == "dynamic";
   }
   return scheme;
 }
 
-QuantizationScheme compressed_tensors_scheme(const io::Json& settings) {
+Schemes compressed_tensors_schemes(const io::Json& settings) {
   if (const auto sparsity = settings.find("sparsity_config"); sparsity && sparsity->has("format")) {
     known_variant(sparsity->at("format"), {"dense"});
   }
@@ -88,46 +121,61 @@ QuantizationScheme compressed_tensors_scheme(const io::Json& settings) {
   if (const auto transforms = settings.find("transform_config"); transforms && transforms->size() > 0) {
     throw transforms->error("describes rotated weights, which llama.cpp cannot run; convert the unquantized model");
   }
-  const std::string format = known_variant(
-      settings.at("format"), {"pack-quantized", "float-quantized", "int-quantized", "naive-quantized", "dense"});
-  if (format == "dense") return {};
+  const auto format_of = [](const io::Json& holder) {
+    return known_variant(holder.at("format"),
+                         {"pack-quantized", "float-quantized", "int-quantized", "naive-quantized", "dense"});
+  };
+  const bool is_mixed = settings.get<std::string_view>("format") == "mixed-precision";
+  if (!is_mixed && format_of(settings) == "dense") return {};
 
-  std::optional<io::Json> weights;
-  for (const auto& member : settings.at("config_groups").members()) {
-    const std::optional<io::Json> other = member.second.find("weights");
-    if (!other) continue;
-    if (weights && weights->dump() != other->dump()) {
-      throw other->error("differs from another group's; togguf decodes one compressed-tensors scheme in a checkpoint");
-    }
-    weights = other;
+  Schemes schemes;
+  for (const auto& [name, group] : settings.at("config_groups").members()) {
+    const std::optional<io::Json> weights = group.find("weights");
+    if (!weights) continue;
+    const std::string format = format_of(is_mixed ? group : settings);
+    if (format != "dense") add_scheme(schemes, compressed_group_scheme(*weights, format == "pack-quantized"), *weights);
   }
-  return weights ? compressed_group_scheme(*weights, format == "pack-quantized") : QuantizationScheme{};
+  return schemes;
+}
+
+QuantizationScheme modelopt_scheme(const io::Json& settings) {
+  if (known_variant(settings.at("quant_algo"), {"fp8", "fp8_per_channel_per_token", "fp8_pb_wo"}) != "fp8_pb_wo")
+    return {};
+  std::optional<QuantizationScheme::Block> block = QuantizationScheme::Block{1, 128};
+  if (const auto size = settings.find("group_size")) block = scale_group(*size);
+  if (block) block->rows = block->columns;
+  return {.block = block};
 }
 
 }  // namespace
 
-QuantizationScheme read_quantization_scheme(const io::Json& config) {
+std::vector<QuantizationScheme> read_quantization_schemes(const io::Json& config) {
   const std::initializer_list<std::string_view> keys = {"quantization_config", "compression_config"};
   std::optional<io::Json> settings = config.find(keys);
-  if (!settings && config.has("text_config")) settings = config.at("text_config").find(keys);
+  const std::optional<io::Json> text_config = config.find({"text_config", "llm_config", "language_config"});
+  if (!settings && text_config) settings = text_config->find(keys);
 
   if (!settings || !settings->has("quant_method")) {
     if (const auto mlx = config.find("quantization"); mlx && mlx->is_object() && mlx->has("group_size")) {
       throw mlx->error("describes MLX weights, which togguf cannot decode; convert the unquantized model instead");
     }
-    if (!settings || settings->size() == 0) return {};
+    if (!settings || settings->size() == 0) return Schemes(1);
+    if (settings->has("quant_algo")) return {modelopt_scheme(*settings)};
   }
 
   const std::string method = known_variant(settings->at("quant_method"),
                                            {"fp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4"});
-  if (method == "compressed-tensors") return compressed_tensors_scheme(*settings);
-  if (method == "gptq") return gptq_scheme(*settings, config);
-  if (method == "mxfp4") return {.kind = SchemeKind::mxfp4, .bits = 4};
-  if (method == "modelopt") known_variant(settings->at("quant_algo"), {"fp8"});
+  if (method == "compressed-tensors") {
+    const Schemes schemes = compressed_tensors_schemes(*settings);
+    return schemes.empty() ? Schemes(1) : schemes;
+  }
+  if (method == "gptq") return gptq_schemes(*settings, config);
+  if (method == "mxfp4") return {QuantizationScheme{.kind = SchemeKind::mxfp4, .bits = 4}};
+  if (method == "modelopt") return {modelopt_scheme(*settings)};
 
   QuantizationScheme scheme{.scales_expert_columns = method == "fbgemm_fp8"};
   if (const auto block = settings->find("weight_block_size")) scheme.block = scale_block(*block);
-  return scheme;
+  return {scheme};
 }
 
 }  // namespace togguf::families

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "io/json.h"
 
@@ -18,6 +19,8 @@ struct QuantizationScheme {
   struct Block {
     uint32_t rows = 1;
     uint32_t columns = 1;
+
+    bool operator==(const Block&) const = default;
   };
   std::optional<Block> block;
 
@@ -25,9 +28,12 @@ struct QuantizationScheme {
   uint32_t zero_point_bias = 0;        // GPTQ
   bool reorders_groups = false;        // every matrix needs its g_idx
   bool drops_zero_biases = false;      // AutoGPTQ gives one to every layer that had none
+
+  bool operator==(const QuantizationScheme&) const = default;
 };
 
-// `config` is the whole config.json. Refuses an unknown scheme or variant by name.
-QuantizationScheme read_quantization_scheme(const io::Json& config);
+// `config` is the whole config.json. Refuses an unknown scheme or variant by name. Gives one scheme, or several for
+// mixed precision; a tensor's shapes then tell which is its own.
+std::vector<QuantizationScheme> read_quantization_schemes(const io::Json& config);
 
 }  // namespace togguf::families

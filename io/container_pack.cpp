@@ -38,13 +38,12 @@ FolderListing list_for_packing(const Path& folder) {
 
 // No relative path starts with a slash, so these names meet no other.
 std::string packed_tensor_name(const std::string& path, size_t index) {
-  constexpr size_t kGgmlNameBytes = 63;
   return path.size() <= kGgmlNameBytes ? path : fmt::format("/{}", index);
 }
 
 void require_output_outside(const Path& folder, const Path& output) {
-  const Path inside =
-      std::filesystem::weakly_canonical(folder_of(output)).lexically_relative(std::filesystem::canonical(folder));
+  const Path inside = std::filesystem::weakly_canonical(absolute(folder_of(output)))
+                          .lexically_relative(std::filesystem::canonical(folder));
   if (*inside.begin() != "..") throw InputError(output, "lies inside the folder that is packed; choose another place");
 }
 

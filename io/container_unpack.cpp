@@ -90,8 +90,7 @@ ContainerTotals unpack_container(const Path& container, const Path& folder) {
   const Path staging = folder / kStagingName;
   const Lock lock(staging);
   for (const Path& name : contents.top_names) {
-    if (exists(symlink_status(folder / name)))
-      throw InputError(folder / name, "exists already; unpack into another folder");
+    if (is_present(folder / name)) throw InputError(folder / name, "exists already; unpack into another folder");
   }
 
   remove_all(staging);

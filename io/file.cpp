@@ -136,6 +136,8 @@ void remove_file(const Path& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) throw SystemError(path, "remove");
 }
 
+bool is_present(const Path& path) { return std::filesystem::exists(std::filesystem::symlink_status(path)); }
+
 Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 std::shared_ptr<const SourceFile> SourceFile::describe(const File& file) {

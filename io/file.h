@@ -58,6 +58,9 @@ Path replacement_path(const Path& path);
 // A missing file is no error.
 void remove_file(const Path& path);
 
+// True for a dangling link too: that is a download that stopped, which reading it reports.
+bool is_present(const Path& path);
+
 // The folder that holds `path`, which is "." for a bare name.
 Path folder_of(const Path& path);
 

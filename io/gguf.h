@@ -25,6 +25,8 @@ inline constexpr std::string_view kEditingMagic = "EDIT";
 inline constexpr uint64_t kMaxGgufHeaderBytes = uint64_t{256} << 20;
 inline constexpr uint64_t kMaxGgufKeys = 10'000;
 inline constexpr uint64_t kMaxGgufKeyBytes = 1024;
+// The longest tensor name that ggml loads.
+inline constexpr size_t kGgmlNameBytes = 63;
 
 struct GgufTensor {
   std::string name;

@@ -16,7 +16,6 @@ void append_sized_text(std::string& header, std::string_view text) {
 }  // namespace
 
 void require_loadable(const GgufTensor& tensor, uint64_t alignment) {
-  constexpr size_t kGgmlNameBytes = 63;
   constexpr size_t kGgmlAxes = 4;
   if (tensor.name.empty() || tensor.name.size() > kGgmlNameBytes) {
     throw Error("the tensor name '{}' has {} bytes, but ggml takes 1 to {}", tensor.name, tensor.name.size(),

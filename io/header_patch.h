@@ -5,9 +5,8 @@
 #include "io/file.h"
 
 // Overwrites a GGUF's header so that a crash or a power cut at any moment loses nothing:
-//   1. the changed bytes go into a record, "FILE.togguf-edit";  2. the magic becomes kEditingMagic;  3. the bytes are
-//   written;
-//   4. the magic returns;  5. the record is removed.
+//   1. the changed bytes go into a record, "FILE.togguf-edit";  2. the magic becomes kEditingMagic;
+//   3. the bytes are written;  4. the magic returns;  5. the record is removed.
 // Each step is on the disk before the next begins. The caller holds the Lock on the file.
 namespace togguf::io {
 

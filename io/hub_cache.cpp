@@ -1,5 +1,7 @@
 #include "io/hub_cache.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -15,12 +17,16 @@ namespace {
 
 constexpr std::string_view kRepositoryPrefix = "models--";
 
-// The files that change what a conversion writes, besides the weights.
-constexpr auto kSettingFiles = std::to_array<std::string_view>(
+// The files that change what a conversion writes, besides the weights, as a shell's patterns.
+constexpr auto kSettingFiles = std::to_array<const char*>(
     {"config.json", "adapter_config.json", "generation_config.json", "tokenizer.json", "tokenizer.model",
-     "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", "modules.json"});
-constexpr auto kVocabularyFiles =
-    std::to_array<std::string_view>({"tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt", "tiktoken.model"});
+     "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
+     "additional_chat_templates/*.jinja", "modules.json", "[0-9]_*/config.json"});
+// They count only where the first is lacking.
+constexpr auto kStandInFiles = std::to_array<std::pair<const char*, const char*>>(
+    {{"tokenizer.json", "merges.txt"}, {"chat_template.jinja", "chat_template.json"}});
+constexpr auto kVocabularyFiles = std::to_array<std::string_view>(
+    {"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "vocab.json", "vocab.txt", "tiktoken.model"});
 
 bool is_there(const Path& path) {
   std::error_code ignored;
@@ -61,7 +67,7 @@ Path snapshot_of(const Path& repository, const std::string& revision) {
   const Path ref = repository / "refs" / (revision.empty() ? "main" : revision);
   if (is_there(ref)) {
     const std::string text = read_text(ref, 1024);
-    const std::string commit = text.substr(0, text.find('\n'));
+    const std::string_view commit = trim(text);
     if (!is_hub_name(commit)) throw InputError(ref, "should hold a commit; download the model again");
     return snapshots / commit;
   }
@@ -113,13 +119,24 @@ std::set<std::string> missing_essentials(const Path& snapshot, const std::set<st
   return missing;
 }
 
-void require_whole_snapshot(const Path& snapshot, const std::string& id) {
+std::optional<std::string> id_of_repository(const Path& repository) {
+  const std::string name = repository.filename();
+  if (!name.starts_with(kRepositoryPrefix)) return std::nullopt;
+  return replace_all(name.substr(kRepositoryPrefix.size()), "--", "/");
+}
+
+Path whole_snapshot_of(const Path& repository, const std::string& revision, const std::string& id) {
+  Path snapshot = snapshot_of(repository, revision);
   const std::set<std::string> listed = listed_files(snapshot);
   std::set<std::string> missing = missing_essentials(snapshot, listed);
   for (const std::string& name : listed) {
-    if (std::ranges::count(kSettingFiles, name) > 0 && !is_there(snapshot / name)) missing.insert(name);
+    const auto matches = [&](const char* pattern) { return fnmatch(pattern, name.c_str(), FNM_PATHNAME) == 0; };
+    if (std::ranges::any_of(kSettingFiles, matches) && !is_there(snapshot / name)) missing.insert(name);
   }
-  if (missing.empty()) return;
+  for (const auto& [usual, name] : kStandInFiles) {
+    if (!listed.contains(usual) && listed.contains(name) && !is_there(snapshot / name)) missing.insert(name);
+  }
+  if (missing.empty()) return snapshot;
   throw InputError(snapshot, "is a partial download, which `hf download {}` finishes. Missing: {}", id,
                    join({missing.begin(), missing.end()}));
 }
@@ -128,7 +145,10 @@ void require_whole_snapshot(const Path& snapshot, const std::string& id) {
 
 Path locate_source(const Path& source) {
   std::error_code error;
-  if (std::filesystem::exists(source, error)) return source;
+  if (std::filesystem::exists(source, error)) {
+    const std::optional<std::string> id = id_of_repository(std::filesystem::canonical(source, error));
+    return id && is_there(source / "snapshots") ? whole_snapshot_of(source, "", *id) : source;
+  }
   if (error) throw SystemError(source, "open", error.value());
 
   const std::string text = source;
@@ -145,17 +165,13 @@ Path locate_source(const Path& source) {
                      "no such folder, nor a model in the Hugging Face cache ({}); `hf download {}` would fetch it",
                      root.string(), id);
   }
-  Path snapshot = snapshot_of(repository, revision);
-  require_whole_snapshot(snapshot, id);
-  return snapshot;
+  return whole_snapshot_of(repository, revision, id);
 }
 
 std::optional<std::string> repository_of(const Path& folder) {
   std::error_code ignored;
   const Path snapshots = std::filesystem::canonical(folder, ignored).parent_path();
-  const std::string name = snapshots.parent_path().filename();
-  if (snapshots.filename() != "snapshots" || !name.starts_with(kRepositoryPrefix)) return std::nullopt;
-  return replace_all(name.substr(kRepositoryPrefix.size()), "--", "/");
+  return snapshots.filename() == "snapshots" ? id_of_repository(snapshots.parent_path()) : std::nullopt;
 }
 
 }  // namespace togguf::io

@@ -4,6 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "io/failed_download.h"
 #include "io/file.h"
 #include "io/text.h"
 
@@ -79,20 +80,16 @@ InputError wrong_kind(const Json& json, std::string_view expected) {
 Json::Json() : Json(parse("{}", "")) {}
 
 Json Json::load(const Path& path) {
-  Json json = parse(read_file(path, kMaxJsonBytes), path);
+  const std::string text = read_file(path, kMaxJsonBytes);
+  refuse_failed_download(text, path);
+  Json json = parse(text, path);
   if (!json.is_array() && !json.is_object()) throw wrong_kind(json, "an object");
   return json;
 }
 
-Json Json::load_if_present(const Path& path) {
-  // A dangling link is a download that stopped, not an absent file.
-  return std::filesystem::exists(std::filesystem::symlink_status(path)) ? load(path) : parse("{}", path);
-}
+Json Json::load_if_present(const Path& path) { return is_present(path) ? load(path) : parse("{}", path); }
 
 Json Json::parse(std::string_view text, const Path& origin) {
-  if (text.starts_with("version https://git-lfs")) {
-    throw InputError(origin, "is a Git LFS pointer, not the file itself; run `git lfs pull`");
-  }
   try {
     auto document = std::make_shared<Document>(Document{origin, nlohmann::json::parse(standard_json(text, origin))});
     const void* root = &document->root;

@@ -75,6 +75,12 @@ void Metadata::set(std::string_view key, Value value) {
   }
 }
 
+void Metadata::fill_from(const Metadata& other) {
+  for (const Entry& entry : other.entries_) {
+    if (!has(entry.first)) entries_.push_back(entry);
+  }
+}
+
 bool Metadata::erase(std::string_view key) {
   return std::erase_if(entries_, [key](const Entry& entry) { return entry.first == key; }) > 0;
 }

@@ -81,6 +81,8 @@ class Metadata {
   using Entry = std::pair<std::string, Value>;
 
   void set(std::string_view key, Value value);
+  // Takes the keys of `other` that are not here.
+  void fill_from(const Metadata& other);
   // Returns whether the key was there.
   bool erase(std::string_view key);
 

@@ -1,9 +1,9 @@
 #include "io/metadata_edits.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "io/failed_download.h"
 #include "io/gguf.h"
 #include "io/json.h"
 #include "io/known_keys.h"
@@ -18,10 +18,9 @@ constexpr std::string_view kTemplateKey = "tokenizer.chat_template";
 
 template <typename T>
 std::optional<Value> parse_number_as(std::string_view text) {
-  T number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end() || !std::isfinite(number)) return std::nullopt;
-  return number;
+  const std::optional<T> number = parse_number<T>(text);
+  if (!number || !std::isfinite(*number)) return std::nullopt;
+  return *number;
 }
 
 std::optional<Value> parse_item(ValueType type, std::string_view text) {
@@ -55,7 +54,8 @@ std::vector<std::string> list_items(std::string_view text, std::string_view key)
     }
     return items;
   }
-  if (!text.empty()) items = split(replace_all(text, ", ", ","), ',');
+  if (!text.empty()) items = split(text, ',');
+  for (std::string& item : items) item = std::string(trim(item));
   return items;
 }
 
@@ -151,8 +151,9 @@ void set_key(std::string_view assignment, Metadata& metadata, Notices& notices) 
 }
 
 void set_chat_template(const Path& path, Metadata& metadata, Notices& notices) {
-  const std::string text = read_text(path, kMaxTemplateBytes);
-  if (!is_utf8(text) || text.find('\0') != std::string::npos) throw InputError(path, "is not UTF-8 text");
+  // As text, a tokenizer_config.json would pass for a template that prints itself.
+  const std::string text = path.extension() == ".json" ? Json::load(path).get<std::string>("chat_template")
+                                                       : read_downloaded_text(path, kMaxTemplateBytes);
   if (text.empty()) throw InputError(path, "is empty; to remove the template, use --unset {}", kTemplateKey);
   metadata.set(kTemplateKey, text);
   if (metadata.has("tokenizer.chat_template.tool_use")) {

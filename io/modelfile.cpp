@@ -3,7 +3,6 @@
 #include <pwd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -27,10 +26,7 @@ constexpr std::string_view kModelfileBlanks = " \t\r";
 
 template <typename Number>
 std::optional<Number> parameter_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+  return parse_number<Number>(text.substr(text.starts_with('+') ? 1 : 0));
 }
 
 class ModelfileParser {

@@ -172,10 +172,11 @@ class TorchTensorReader {
 
 // Trainers wrap the state dict in another, beside the optimizer's state.
 const Pickled& unwrap_state_dict(const Pickled& root) {
+  constexpr std::string_view kWrappers[] = {"state_dict", "model_state_dict", "model", "module"};
   for (size_t i = 0; i < root.items.size(); i += 2) {
     const std::string_view key = root.items[i]->text;
     const Pickled& value = *root.items[i + 1];
-    if (value.kind == PickledKind::dict && (key == "state_dict" || key == "model" || key == "module")) return value;
+    if (value.kind == PickledKind::dict && std::ranges::count(kWrappers, key) > 0) return value;
   }
   return root;  // NOLINT(bugprone-return-const-ref-from-parameter): the unpickler owns it
 }

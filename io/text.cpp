@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 namespace togguf {
 
@@ -43,10 +42,10 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return items;
 }
 
-std::optional<uint64_t> parse_whole_number(std::string_view text) {
-  uint64_t number = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
+  return text.substr(std::min(text.find_first_not_of(kBlanks), text.size()));
 }
 
 std::string format_bytes(uint64_t bytes) {

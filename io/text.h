@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,8 +18,19 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 
 std::vector<std::string> split(std::string_view text, char separator);
 
+// Without the ASCII white space at either end.
+std::string_view trim(std::string_view text);
+
+// Nothing unless all of the text is a decimal number that fits.
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && rest == text.end() ? std::optional(number) : std::nullopt;
+}
+
 // Decimal digits and nothing else.
-std::optional<uint64_t> parse_whole_number(std::string_view text);
+inline std::optional<uint64_t> parse_whole_number(std::string_view text) { return parse_number<uint64_t>(text); }
 
 // "1.25 GB": decimal, as file sizes are everywhere in togguf.
 std::string format_bytes(uint64_t bytes);

@@ -79,7 +79,9 @@ WeightFiles with_missing(const Path& folder, const FileNames& names) {
   WeightFiles files{.names = {names.begin(), names.end()}};
   for (const std::string& name : names) {
     std::error_code error;
-    if (!std::filesystem::exists(folder / name, error) && !error) files.missing.push_back(name);
+    // aria2 gives a file its full size at once, so only the control file beside it tells of the holes.
+    const bool is_arriving = std::filesystem::exists(folder / (name + ".aria2"), error);
+    if (is_arriving || (!std::filesystem::exists(folder / name, error) && !error)) files.missing.push_back(name);
   }
   return files;
 }
@@ -92,7 +94,9 @@ WeightFiles find_format(const Path& folder, const FileNames& present, const std:
   const std::string index = stem + suffix + ".index.json";
   if (present.contains(index)) return with_missing(folder, shards_in_index(folder / index));
 
-  const std::vector<FileNames> series = shard_series(present, stem + "-", suffix);
+  std::vector<FileNames> series = shard_series(present, stem + "-", suffix);
+  // As in "model.safetensors-00001-of-00002.safetensors", which Qwen publishes.
+  if (series.empty()) series = shard_series(present, stem + suffix + "-", suffix);
   if (series.size() > 1) {
     throw InputError(folder, "has no {}, and shards of several saves ({} and {}); remove the stale ones", index,
                      *series[0].begin(), *series[1].begin());

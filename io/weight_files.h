@@ -10,7 +10,7 @@ namespace togguf::io {
 
 struct WeightFiles {
   std::vector<std::string> names;    // relative to the folder; none if it shows no sign of weights
-  std::vector<std::string> missing;  // those of `names` that are not there
+  std::vector<std::string> missing;  // those of `names` that are not there, or still arriving
   bool is_pytorch = false;
 };
 

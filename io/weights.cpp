@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <iterator>
+#include <set>
 
 #include "io/pytorch.h"
 #include "io/safetensors.h"
@@ -29,20 +30,40 @@ std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& fi
   return tensors;
 }
 
+std::string other_weights_hint(const Path& folder) {
+  std::set<std::string> others;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name.find(".safetensors") != std::string::npos) others.insert(name);
+  }
+  return others.empty() ? "" : fmt::format("; if {} is whole and holds them, rename it", *others.begin());
+}
+
+// DistributedDataParallel and torch.compile put one before every name of the model that they wrap.
+void strip_wrapper_prefixes(std::vector<StoredTensor>& tensors) {
+  for (const std::string_view prefix : {"module.", "_orig_mod.", "module."}) {
+    const auto has_prefix = [&](const StoredTensor& tensor) { return tensor.name.starts_with(prefix); };
+    if (!std::ranges::all_of(tensors, has_prefix)) continue;
+    for (StoredTensor& tensor : tensors) tensor.name.erase(0, prefix.size());
+  }
+}
+
 }  // namespace
 
 std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem) {
   const WeightFiles files = find_weight_files(folder, stem);
   if (files.names.empty()) {
-    throw InputError(
-        folder, "has no weights: no {0}.safetensors, index of shards, {0}-*.safetensors or PyTorch .bin file", stem);
+    throw InputError(folder,
+                     "has no weights: no {0}.safetensors, index of shards, {0}-*.safetensors or PyTorch .bin file{1}",
+                     stem, other_weights_hint(folder));
   }
   if (!files.missing.empty()) {
-    throw InputError(folder, "missing {} of {} weight files; download {}", files.missing.size(), files.names.size(),
-                     join(files.missing));
+    throw InputError(folder, "{} of {} weight files are missing or unfinished; download {}", files.missing.size(),
+                     files.names.size(), join(files.missing));
   }
 
   std::vector<StoredTensor> tensors = read_headers(folder, files);
+  strip_wrapper_prefixes(tensors);
   std::ranges::sort(tensors, {}, &StoredTensor::name);
   const auto twice = std::ranges::adjacent_find(tensors, {}, &StoredTensor::name);
   if (twice != tensors.end()) {

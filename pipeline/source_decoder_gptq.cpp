@@ -111,11 +111,15 @@ class GptqDecoder final : public SourceDecoder {
     widen(encoding_.scales.dtype, stored_scales_.data(), count, scales_.data());
 
     const uint64_t row_bytes = divide_up(encoding_.outputs, per_word_) * 4;
-    const uint64_t bit = output * encoding_.bits;
+    const std::byte* words = bytes_[2] + first * row_bytes + output / per_word_ * 4;
+    const uint64_t shift = output % per_word_ * encoding_.bits;
     const uint32_t mask = (1U << encoding_.bits) - 1;
+    // The bias was taken off whole words, so a zero point of 0 borrowed from its neighbour.
+    const uint32_t bias = encoding_.zero_point_bias * (UINT32_MAX / mask);
     for (uint64_t i = 0; i < count; ++i) {
-      const auto byte = std::to_integer<uint32_t>(bytes_[2][(first + i) * row_bytes + bit / 8]);
-      zero_points_[i] = static_cast<float>((byte >> bit % 8 & mask) + encoding_.zero_point_bias);
+      uint32_t word = 0;
+      std::memcpy(&word, words + i * row_bytes, sizeof word);
+      zero_points_[i] = static_cast<float>((word + bias) >> shift & mask);
     }
   }
 

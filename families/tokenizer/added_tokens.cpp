@@ -1,9 +1,8 @@
 #include "families/tokenizer/added_tokens.h"
 
 #include <algorithm>
-
-#include <map>
 #include <set>
+#include <unordered_map>
 
 #include "io/text.h"
 
@@ -13,13 +12,8 @@ namespace {
 // What llama.cpp's converter gives added tokens. They are matched whole, so it only has to rank below every merge.
 constexpr float kAddedTokenScore = -1000;
 
-struct AddedToken {
-  std::string text;
-  std::optional<bool> special;  // added_tokens.json does not say
-};
-
-std::map<uint64_t, AddedToken> listed_added_tokens(const TokenizerFiles& files) {
-  std::map<uint64_t, AddedToken> added;
+AddedTokens added_in_side_files(const TokenizerFiles& files) {
+  AddedTokens added;
   const io::Json ids = io::Json::load_if_present(files.request.folder / "added_tokens.json");
   for (const auto& [text, id] : ids.members()) added[id.as<uint32_t>()] = {std::string(text), std::nullopt};
   if (const auto decoder = files.settings.find("added_tokens_decoder")) {
@@ -29,12 +23,44 @@ std::map<uint64_t, AddedToken> listed_added_tokens(const TokenizerFiles& files) 
       added[*id] = {token_content(token), token.is_object() && token.get("special", false)};
     }
   }
-  // tokenizer.json comes last because it is what tokenizes: a token that only another file renames keeps its text.
-  if (const auto list = files.rules.find("added_tokens")) {
+  return added;
+}
+
+bool holds_text(const Vocabulary& vocabulary, uint64_t id, std::string_view text) {
+  return id < vocabulary.tokens.size() && vocabulary.tokens[id].text == text;
+}
+
+// tokenizer.json is what tokenizes, and adding a text that it already has gives no new token. The other files may be
+// a base model's, or edited by hand, so they only fill the ids that it leaves free.
+AddedTokens added_beside_rules(const io::Json& rules, const AddedTokens& side, const Vocabulary& vocabulary) {
+  AddedTokens own;
+  if (const auto list = rules.find("added_tokens")) {
     for (const io::Json& token : list->elements()) {
-      AddedToken& entry = added[token.get<uint32_t>("id")];
-      const std::string text = token_content(token);
-      entry = {text, token.get("special", false) || (entry.text == text && entry.special.value_or(false))};
+      own[token.get<uint32_t>("id")] = {token_content(token), token.get("special", false)};
+    }
+  }
+  std::unordered_map<std::string_view, uint64_t> ids;
+  for (const auto& [id, token] : own) ids.emplace(token.text, id);
+  for (const bool from_settings : {true, false}) {
+    for (const auto& [id, token] : side) {
+      if (token.special.has_value() == from_settings) ids.emplace(token.text, id);
+    }
+  }
+  for (uint64_t id = 0; id < vocabulary.tokens.size(); ++id) {
+    const auto found = ids.find(vocabulary.tokens[id].text);
+    if (found == ids.end() || found->first.empty() || holds_text(vocabulary, found->second, found->first)) continue;
+    if (!own.contains(id)) found->second = id;
+  }
+
+  AddedTokens added;
+  for (const auto& [id, token] : own) added.emplace(ids.at(token.text), token);
+  for (const auto& [stated_id, token] : side) {
+    const uint64_t id = ids.at(token.text);
+    if (const auto found = added.find(id); found != added.end()) {
+      if (found->second.text == token.text && token.special.value_or(false)) found->second.special = true;
+    } else if (id >= vocabulary.tokens.size() || holds_text(vocabulary, id, "") ||
+               holds_text(vocabulary, id, token.text)) {
+      added.emplace(id, token);
     }
   }
   return added;
@@ -53,8 +79,13 @@ std::set<std::string> named_special_tokens(const TokenizerFiles& files, Algorith
     }
     for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
       const auto list = file.find(key);
-      if (!list || !list->is_array()) continue;
-      for (const io::Json& token : list->elements()) names.insert(token_content(token));
+      if (list && list->is_array()) {
+        for (const io::Json& token : list->elements()) names.insert(token_content(token));
+      } else if (list && list->is_object()) {
+        for (const auto& [role, token] : list->members()) {
+          if (!token.is_null()) names.insert(token_content(token));
+        }
+      }
     }
   }
   return names;
@@ -78,9 +109,14 @@ bool is_parsed_from_replies(std::string_view text) {
 
 }  // namespace
 
-void add_added_tokens(const TokenizerFiles& files, Vocabulary& vocabulary) {
+AddedTokens read_added_tokens(const TokenizerFiles& files, const Vocabulary& vocabulary) {
+  const AddedTokens side = added_in_side_files(files);
+  return files.has_rules() ? added_beside_rules(files.rules, side, vocabulary) : side;
+}
+
+void add_added_tokens(const TokenizerFiles& files, const AddedTokens& tokens, Vocabulary& vocabulary) {
   const std::set<std::string> named = named_special_tokens(files, vocabulary.algorithm);
-  for (auto& [id, added] : listed_added_tokens(files)) {
+  for (const auto& [id, added] : tokens) {
     const Token old = id < vocabulary.tokens.size() ? vocabulary.tokens[id] : Token{};
     const bool known = old.text == added.text;
     if (known && (old.type == TokenType::byte ||
@@ -89,14 +125,15 @@ void add_added_tokens(const TokenizerFiles& files, Vocabulary& vocabulary) {
     }
     bool control = added.special.value_or(named.contains(added.text)) || looks_like_marker(added.text);
     if (vocabulary.algorithm == Algorithm::piece_bpe && is_parsed_from_replies(added.text)) control = false;
-    vocabulary.put(id, {.text = std::move(added.text),
+    vocabulary.put(id, {.text = added.text,
                         .score = known && vocabulary.algorithm == Algorithm::unigram ? old.score : kAddedTokenScore,
                         .type = control ? TokenType::control : TokenType::user_defined,
                         .added = true});
   }
-  if (files.has_rules()) return;
   for (Token& token : vocabulary.tokens) {
-    if (token.type == TokenType::normal && named.contains(token.text)) token.type = TokenType::control;
+    if (token.type == TokenType::normal && !token.text.empty() && named.contains(token.text)) {
+      token.type = TokenType::control;
+    }
   }
 }
 

@@ -4,9 +4,7 @@
 #include <cctype>
 #include <map>
 
-#include "families/tokenizer/vocabulary.h"
-#include "io/file.h"
-#include "io/utf8.h"
+#include "io/failed_download.h"
 
 namespace togguf::families {
 namespace {
@@ -20,18 +18,20 @@ void add_named_template(NamedTemplates& templates, std::string name, std::string
   if (templates.size() == kMaxTemplates || text.size() > kMaxTemplateBytes) {
     throw InputError(origin, "is past the limit of {} chat templates of {} bytes", kMaxTemplates, kMaxTemplateBytes);
   }
-  if (!is_utf8(text)) throw InputError(origin, "is not UTF-8");
   // The name becomes part of a key.
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   if (!name.empty() && !text.empty()) templates[name] = std::move(text);
 }
 
-NamedTemplates templates_in_files(const Path& folder) {
+NamedTemplates templates_in_files(const Path& folder, Notices& notices) {
   NamedTemplates templates;
   const auto add = [&](std::string name, const Path& file) {
-    add_named_template(templates, std::move(name), io::read_text(file, kMaxTemplateBytes), file);
+    std::string text = io::read_downloaded_text(file, kMaxTemplateBytes);
+    if (text.empty())
+      notices.push_back(fmt::format("{} is empty, and is ignored; did its download fail?", file.string()));
+    add_named_template(templates, std::move(name), std::move(text), file);
   };
-  if (is_present(folder / "chat_template.jinja")) add("default", folder / "chat_template.jinja");
+  if (io::is_present(folder / "chat_template.jinja")) add("default", folder / "chat_template.jinja");
   std::error_code no_such_folder;
   for (const auto& entry : std::filesystem::directory_iterator(folder / "additional_chat_templates", no_such_folder)) {
     const Path& file = entry.path();
@@ -59,9 +59,9 @@ NamedTemplates templates_in_json(const io::Json& file) {
 
 }  // namespace
 
-void add_chat_templates(const TokenizerFiles& files, Metadata& keys) {
+void add_chat_templates(const TokenizerFiles& files, Metadata& keys, Notices& notices) {
   const Path& folder = files.request.folder;
-  NamedTemplates templates = templates_in_files(folder);
+  NamedTemplates templates = templates_in_files(folder, notices);
   if (!templates.contains("default")) templates.merge(templates_in_json(files.settings));
   for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
     if (templates.empty()) templates = templates_in_json(io::Json::load_if_present(folder / processor_file));

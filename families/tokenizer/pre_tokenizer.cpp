@@ -47,6 +47,7 @@ std::vector<NamedSplits> known_splits() {
   };
   const std::string digit = R"(\p{N})";
   const std::string digits = R"(\p{N}{1,3})";
+  const std::string o200k = cased_words("", contraction + "?") + "|" + digits + symbols_and_slashes;
   const std::string line_end = R"([\r\n])";
   const std::string ideographs = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+";
   return {
@@ -57,7 +58,8 @@ std::vector<NamedSplits> known_splits() {
       {"qwen35", {contraction + "|" + lead + R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" + spaces}},
       {"seed-coder", {words + R"(|\p{N}| ?[^\s\p{L}\p{N}\r\n]+)" + spaces}},
       {"tekken", {cased_words("", "") + "|" + digit + symbols_and_slashes}},
-      {"gpt-4o", {cased_words("", contraction + "?") + "|" + digits + symbols_and_slashes}},
+      {"gpt-4o", {o200k}},
+      {"tiny_aya", {R"(\d{1,3}(?=(?:\d{3})*\b))", o200k}},
       {"kimi-k2", {R"([\p{Han}]+|)" + cased_words(R"(&&[^\p{Han}])", contraction + "?") + "|" + digits + symbols}},
       {"deepseek-coder", {line_end, R"(\s?\p{L}+)", R"(\s?\p{P}+)", ideographs, digit}},
       {"deepseek-llm",

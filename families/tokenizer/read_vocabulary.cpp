@@ -5,72 +5,13 @@
 #include "families/tokenizer/added_tokens.h"
 #include "families/tokenizer/pre_tokenizer.h"
 #include "families/tokenizer/sentencepiece.h"
-#include "families/tokenizer/tiktoken.h"
 #include "families/tokenizer/tokenizer_json.h"
-#include "io/failed_download.h"
+#include "families/tokenizer/vocabulary_files.h"
 #include "io/file.h"
 #include "io/utf8.h"
 
 namespace togguf::families {
 namespace {
-
-std::string read_token_list(const Path& file) {
-  io::refuse_failed_download(io::File::open_to_read(file));
-  return io::read_text(file, kMaxVocabularyFileBytes);
-}
-
-Vocabulary read_sentencepiece(const Path& file) {
-  io::refuse_failed_download(io::File::open_to_read(file));
-  return parse_sentencepiece(io::read_file(file, kMaxVocabularyFileBytes), file);
-}
-
-// XLM-RoBERTa's ids are fairseq's: four special tokens in place of SentencePiece's three, and a mask at the end.
-Vocabulary read_fairseq_sentencepiece(const Path& file) {
-  Vocabulary vocabulary = read_sentencepiece(file);
-  vocabulary.tokens.insert(vocabulary.tokens.begin(), Token{});
-  uint32_t id = 0;
-  for (const char* text : {"<s>", "<pad>", "</s>"}) vocabulary.put(id++, {.text = text, .type = TokenType::control});
-  vocabulary.put(id, {.text = "<unk>", .type = TokenType::unknown});
-  vocabulary.put(vocabulary.tokens.size(), {.text = "<mask>", .type = TokenType::control});
-  return vocabulary;
-}
-
-// Kimi's tokenizer class follows the ranks with 256 special tokens, of which tokenizer_config.json names some.
-Vocabulary read_tiktoken(const Path& file, std::optional<uint32_t> rows) {
-  Vocabulary vocabulary = parse_tiktoken(read_token_list(file), file);
-  const size_t end = std::min<size_t>(vocabulary.tokens.size() + 256, rows.value_or(kMaxTokens));
-  for (size_t id = vocabulary.tokens.size(); id < end; ++id) {
-    vocabulary.put(id, {.text = fmt::format("<|reserved_token_{}|>", id), .type = TokenType::control});
-  }
-  return vocabulary;
-}
-
-Vocabulary read_vocab_and_merges(const Path& folder) {
-  Vocabulary vocabulary;
-  vocabulary.file = folder / "merges.txt";
-  const std::string merges = read_token_list(vocabulary.file);
-  for (std::string_view rest = merges; !rest.empty();) {
-    const std::string_view line = take_line(rest);
-    if (line.empty() || line.starts_with("#version")) continue;
-    if (std::ranges::count(line, ' ') != 1) throw InputError(vocabulary.file, "\"{:.60}\" is not two tokens", line);
-    vocabulary.add_merge(line.substr(0, line.find(' ')), line.substr(line.find(' ') + 1));
-  }
-  vocabulary.file = folder / "vocab.json";
-  const io::Json ids = io::Json::load(vocabulary.file);
-  for (const auto& [text, id] : ids.members()) vocabulary.put(id.as<uint32_t>(), {.text = std::string(text)});
-  return vocabulary;
-}
-
-Vocabulary read_vocab_lines(const Path& file) {
-  Vocabulary vocabulary;
-  vocabulary.file = file;
-  vocabulary.algorithm = Algorithm::word_piece;
-  const std::string lines = read_token_list(file);
-  for (std::string_view rest = lines; !rest.empty();) {
-    vocabulary.put(vocabulary.tokens.size(), {.text = std::string(take_line(rest))});
-  }
-  return vocabulary;
-}
 
 // llama.cpp's WordPiece always lowers case, strips accents, and splits as BERT does.
 void require_uncased_bert(const TokenizerFiles& files, const Path& file) {
@@ -85,6 +26,9 @@ void require_uncased_bert(const TokenizerFiles& files, const Path& file) {
     }
     normalizer = normalizers[0];
   }
+  if (!files.settings.get("tokenize_chinese_chars", true)) {
+    throw files.settings.at("tokenize_chinese_chars").error("is false, but llama.cpp always parts Chinese characters");
+  }
   if (!files.settings.get("do_lower_case", normalizer.get("lowercase", true)) ||
       !files.settings.get("strip_accents", normalizer.get("strip_accents", true))) {
     throw InputError(file,
@@ -93,20 +37,28 @@ void require_uncased_bert(const TokenizerFiles& files, const Path& file) {
   }
 }
 
-// Reads how a tokenizer.json that was made from a SentencePiece model treats spaces.
-void read_space_rules(const io::Json& rules, Vocabulary& vocabulary) {
+std::vector<io::Json> steps_before_model(const io::Json& rules) {
   std::vector<io::Json> steps = steps_of(rules, "normalizer");
   for (const io::Json& step : steps_of(rules, "pre_tokenizer")) steps.push_back(step);
+  return steps;
+}
+
+bool adds_space_prefix(const io::Json& rules) {
+  return std::ranges::any_of(steps_before_model(rules), [](const io::Json& step) {
+    if (type_of_step(step) != "Metaspace") return type_of_step(step) == "Prepend";
+    return step.get<std::string>("prepend_scheme", "always") != "never" && step.get("add_prefix_space", true);
+  });
+}
+
+// Reads how a tokenizer.json that was made from a SentencePiece model treats spaces.
+void read_space_rules(const io::Json& rules, Vocabulary& vocabulary) {
+  vocabulary.adds_space_prefix = adds_space_prefix(rules);
   const bool unigram = vocabulary.algorithm == Algorithm::unigram;
-  for (const io::Json& step : steps) {
+  for (const io::Json& step : steps_before_model(rules)) {
     const std::string_view type = type_of_step(step);
+    if (type == "Metaspace" || type == "Prepend") continue;
     const io::Json pattern = step.find("pattern").value_or(io::Json());
-    if (type == "Metaspace") {
-      vocabulary.adds_space_prefix |=
-          step.get<std::string>("prepend_scheme", "always") != "never" && step.get("add_prefix_space", true);
-    } else if (type == "Prepend") {
-      vocabulary.adds_space_prefix = true;
-    } else if (unigram && type == "Precompiled") {
+    if (unigram && type == "Precompiled") {
       auto map = decode_base64(step.get<std::string_view>("precompiled_charsmap", ""));
       if (!map) throw step.at("precompiled_charsmap").error("is not base64");
       vocabulary.character_map = *std::move(map);
@@ -142,13 +94,15 @@ void read_as_sentencepiece(const TokenizerFiles& files, Vocabulary& vocabulary) 
   }
   const bool keeps_merges = files.architecture.starts_with("gemma4");
   vocabulary.algorithm = keeps_merges ? Algorithm::piece_bpe : Algorithm::sentencepiece;
-  add_added_tokens(files, vocabulary);
+  const AddedTokens added = read_added_tokens(files, vocabulary);
+  add_added_tokens(files, added, vocabulary);
 
   const Path model_file = files.request.folder / "tokenizer.model";
-  if (!keeps_merges && is_present(model_file)) {
+  if (!keeps_merges && io::is_present(model_file)) {
     if (Vocabulary model = read_sentencepiece(model_file); holds_same_pieces(model, vocabulary)) {
       vocabulary = std::move(model);
-      return add_added_tokens(files, vocabulary);
+      vocabulary.adds_space_prefix = adds_space_prefix(files.rules);
+      return add_added_tokens(files, added, vocabulary);
     }
   }
   read_space_rules(files.rules, vocabulary);
@@ -177,32 +131,15 @@ Vocabulary read_with_rules(TokenizerFiles& files, const Path& file) {
              !model.get<std::string>("continuing_subword_prefix", "").empty()) {
     throw model.error(fmt::format("is of a kind that llama.cpp cannot run: {:.300}", model.dump()));
   }
-  add_added_tokens(files, vocabulary);
+  add_added_tokens(files, read_added_tokens(files, vocabulary), vocabulary);
   return std::move(vocabulary);
-}
-
-Vocabulary read_without_rules(const TokenizerFiles& files) {
-  const Path& folder = files.request.folder;
-  if (is_present(folder / "tiktoken.model")) {
-    return read_tiktoken(folder / "tiktoken.model", files.request.vocabulary_size);
-  }
-  if (is_present(folder / "tokenizer.model")) return read_sentencepiece(folder / "tokenizer.model");
-  if (is_present(folder / "sentencepiece.bpe.model")) {
-    return read_fairseq_sentencepiece(folder / "sentencepiece.bpe.model");
-  }
-  if (is_present(folder / "vocab.json")) return read_vocab_and_merges(folder);
-  if (is_present(folder / "vocab.txt")) return read_vocab_lines(folder / "vocab.txt");
-  throw InputError(folder / "tokenizer.json",
-                   "is missing, and so are tokenizer.model, tiktoken.model, vocab.json and vocab.txt; copy the "
-                   "tokenizer's files from the model's repository, or from its base model's");
 }
 
 }  // namespace
 
 Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
   const Path json_file = files.request.folder / "tokenizer.json";
-  Vocabulary vocabulary = is_present(json_file) ? read_with_rules(files, json_file) : read_without_rules(files);
-  if (!files.has_rules()) add_added_tokens(files, vocabulary);
+  Vocabulary vocabulary = io::is_present(json_file) ? read_with_rules(files, json_file) : read_without_rules(files);
 
   for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
     if (!is_utf8(vocabulary.tokens[id].text)) throw InputError(vocabulary.file, "token {} is not UTF-8", id);

@@ -135,7 +135,7 @@ class SpecialTokens {
     const TokenId by_name = named_in(files_.settings, name + "_token");
     const TokenId by_config = first_id_in(files_.config_value(name + "_token_id"));
     // Kimi ends its turns with the config's token, and its tokenizer's is only the end of a document.
-    const bool config_first = !files_.has_rules() && name == "eos";
+    const bool config_first = vocabulary_.file.filename() == "tiktoken.model" && name == "eos";
     for (const TokenId id :
          {config_first ? by_config : by_name, by_name, by_config, named_in(files_.special_map, name + "_token"),
           first_id_in(files_.generation.find(name + "_token_id"))}) {
@@ -181,8 +181,10 @@ class SpecialTokens {
   void frame_text() {
     const Framing framing = framing_of(files_.rules);
     const bool encoder = files_.architecture.find("bert") != std::string::npos;
-    const bool adds_bos =
-        adds("add_bos_token", encoder || vocabulary_.algorithm == Algorithm::sentencepiece, framing.before, bos_);
+    const bool like_llama =
+        vocabulary_.algorithm == Algorithm::sentencepiece ||
+        (vocabulary_.algorithm == Algorithm::unigram && files_.tokenizer_class().starts_with("Llama"));
+    const bool adds_bos = adds("add_bos_token", encoder || like_llama, framing.before, bos_);
     const TokenId declared_eos = eos_;
     const bool adds_eos = adds("add_eos_token", encoder, framing.after, eos_);
     if (eos_ != declared_eos && !eot_) eot_ = declared_eos;
@@ -206,6 +208,8 @@ class SpecialTokens {
       if (id && std::ranges::count(stops, *id) == 0) stops.push_back(*id);
     };
     for (const TokenId id : {eos_, eot_, eom_, named_in(files_.settings, "eos_token")}) add(id);
+    // Beside settings without this list, transformers lets special_tokens_map.json overrule them.
+    if (!files_.settings.has("added_tokens_decoder")) add(named_in(files_.special_map, "eos_token"));
     for (const uint32_t id : ids_in(files_.generation.find("eos_token_id"))) add(id);
     for (const uint32_t id : ids_in(files_.config_value("eos_token_id"))) {
       // An ordinary token here is a default of the config's class that nobody changed.

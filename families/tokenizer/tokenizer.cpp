@@ -11,6 +11,20 @@
 namespace togguf::families {
 namespace {
 
+// Publishers pad an embedding to a multiple of 128, or by a few percent.
+void check_padding(const Vocabulary& vocabulary, size_t rows, Notices& notices) {
+  const size_t count = vocabulary.tokens.size();
+  if (count + 128 >= rows) return;
+  const bool is_far = count < rows - rows / 8;
+  const std::string problem = fmt::format("has only {} tokens for the {} rows of the model's embedding", count, rows);
+  if (vocabulary.file.filename() == "vocab.txt") {
+    if (is_far) throw InputError(vocabulary.file, "{}, so it is cut short; download it again", problem);
+    notices.push_back(fmt::format("{} {}; is it cut short?", vocabulary.file.string(), problem));
+  } else if (is_far) {
+    notices.push_back(fmt::format("{} {}; is it another model's tokenizer?", vocabulary.file.string(), problem));
+  }
+}
+
 // llama.cpp takes the embedding's shape from the count of tokens.
 void fit_to_embedding(const TokenizerFiles& files, Vocabulary& vocabulary, Notices& notices) {
   std::vector<Token>& tokens = vocabulary.tokens;
@@ -36,6 +50,7 @@ void fit_to_embedding(const TokenizerFiles& files, Vocabulary& vocabulary, Notic
     notices.push_back(fmt::format("the embedding has {} rows, so the added tokens past them are left out: {:.200}",
                                   rows, join(dropped)));
   }
+  check_padding(vocabulary, rows, notices);
   tokens.resize(rows);
 }
 
@@ -54,12 +69,15 @@ void respell_for_runtime(Vocabulary& vocabulary) {
 }
 
 // llama.cpp aborts on two tokens of one text, so the one that Hugging Face would never give becomes a gap.
-void clear_duplicates(std::vector<Token>& tokens) {
+void clear_duplicates(Vocabulary& vocabulary) {
+  std::vector<Token>& tokens = vocabulary.tokens;
   std::vector<Token*> shadowed;
   std::unordered_map<std::string_view, Token*> by_text(tokens.size());
   for (Token& token : tokens) {
     const auto [entry, is_new] = by_text.emplace(token.text, &token);
-    if (!is_new) shadowed.push_back(token.added ? std::exchange(entry->second, &token) : &token);
+    // Of two lines of a vocab.txt, the later counts.
+    const bool wins = token.added || (vocabulary.algorithm == Algorithm::word_piece && !entry->second->added);
+    if (!is_new) shadowed.push_back(wins ? std::exchange(entry->second, &token) : &token);
   }
   for (Token* token : shadowed) token->text.clear();
 }
@@ -143,15 +161,12 @@ void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices&
 
   Metadata keys;
   add_special_tokens(files, vocabulary, keys, notices);
-  add_chat_templates(files, keys);
+  add_chat_templates(files, keys, notices);
   respell_for_runtime(vocabulary);
-  clear_duplicates(vocabulary.tokens);
+  clear_duplicates(vocabulary);
   fill_gaps(vocabulary);
   add_vocabulary(files, vocabulary, keys);
-
-  for (const auto& [key, value] : keys.entries()) {
-    if (!metadata.has(key)) metadata.set(key, value);
-  }
+  metadata.fill_from(keys);
 }
 
 }  // namespace togguf::families

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/failed_download.h"
+
 namespace togguf::families {
 namespace {
 
@@ -120,6 +122,7 @@ void collect_steps(const io::Json& step, std::vector<io::Json>& steps) {
 }  // namespace
 
 TokenizerJson parse_tokenizer_json(std::string_view text, const Path& origin) {
+  io::refuse_failed_download(text, origin);
   nlohmann::json rules;
   Vocabulary vocabulary;
   vocabulary.file = origin;

@@ -32,10 +32,9 @@ std::optional<uint32_t> Vocabulary::find(std::string_view text) const {
 }
 
 std::string_view take_line(std::string_view& text) {
-  std::string_view line = text.substr(0, text.find('\n'));
+  const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(text.size(), line.size() + 1));
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
+  return trim(line);
 }
 
 std::optional<std::string> decode_base64(std::string_view text) {
@@ -48,7 +47,5 @@ std::optional<std::string> decode_base64(std::string_view text) {
   bytes.resize(bytes.size() - padding);
   return bytes;
 }
-
-bool is_present(const Path& path) { return std::filesystem::exists(std::filesystem::symlink_status(path)); }
 
 }  // namespace togguf::families

@@ -56,13 +56,10 @@ struct Vocabulary {
 // U+2581, which stands for a space in SentencePiece.
 inline constexpr std::string_view kSpaceMark = "▁";
 
-// Takes the first line off `text`, and returns it without its line end.
+// Takes the first line off `text`, and returns it without white space at its ends.
 std::string_view take_line(std::string_view& text);
 
 // Nothing if `text` is not padded base64.
 std::optional<std::string> decode_base64(std::string_view text);
-
-// True for a dangling link too: that is a download that stopped, which reading it reports.
-bool is_present(const Path& path);
 
 }  // namespace togguf::families

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <random>
 
 #include "quant/codec.h"
@@ -69,6 +70,11 @@ TEST(Prequantized, Fp8ScalesCoverBlocksChannelsExpertsOrTheTensor) {
   const std::string fbgemm = R"({"quant_method": "fbgemm_fp8"})";
   const std::string channels =
       compressed_scheme("float-quantized", R"("type": "float", "num_bits": 8, "strategy": "channel")");
+  const std::string whole =
+      compressed_scheme("naive-quantized", R"("type": "float", "num_bits": 8, "strategy": "tensor")");
+  const auto modelopt = [](std::string_view algorithm) {
+    return fmt::format(R"({{"quant_method": "modelopt", "quant_algo": "{}"}})", algorithm);
+  };
   const struct {
     std::string scheme, scale_name;
     Shape shape, scale_shape, block;  // a block is [experts, rows, columns]
@@ -80,6 +86,17 @@ TEST(Prequantized, Fp8ScalesCoverBlocksChannelsExpertsOrTheTensor) {
       {"", "w.qscale_weight", {10, 40}, {1}, {1, 10, 40}},
       {channels, "w.weight_scale", {10, 40}, {10, 1}, {1, 1, 40}},
       {channels, "w.weight_scale", {10, 40}, {10}, {1, 1, 40}},
+      {whole, "w.weight_scale", {10, 40}, {1}, {1, 10, 40}},
+      {compressed_scheme("float-quantized", R"("type": "float", "num_bits": 8)"),
+       "w.weight_scale",
+       {10, 40},
+       {},
+       {1, 10, 40}},
+      {modelopt("FP8"), "w.weight_scale", {10, 40}, {}, {1, 10, 40}},
+      {R"({"quant_algo": "FP8"})", "w.weight_weight_scale", {3, 10, 40}, {3}, {1, 10, 40}},
+      {modelopt("FP8_PER_CHANNEL_PER_TOKEN"), "w.weight_scale", {10, 40}, {10}, {1, 1, 40}},
+      {modelopt("FP8_PER_CHANNEL_PER_TOKEN"), "w.weight_weight_scale", {3, 10, 40}, {3, 40}, {1, 10, 1}},
+      {modelopt("FP8_PB_WO"), "w.weight_scale", {130, 256}, {2, 1, 2, 1}, {1, 128, 128}},
       {fbgemm, "w.weight_scale", {2, 10, 40}, {2, 1, 40}, {1, 10, 1}},
       {fbgemm, "w.weight_scale", {2, 10, 10}, {2, 10, 1}, {1, 10, 1}},
   };
@@ -100,7 +117,8 @@ TEST(Prequantized, Fp8ScalesCoverBlocksChannelsExpertsOrTheTensor) {
     const Views views = joined(scratch,
                                {raw_weight("w.weight", Dtype::F8_E4M3, c.shape, codes),
                                 weight(c.scale_name, c.scale_shape, scales, rows == columns ? Dtype::BF16 : Dtype::F32),
-                                weight("w.input_scale", {}, {1}), weight("self_attn.k_scale", {}, {1})},
+                                weight("w.input_scale", {}, {1}), weight("up_proj_input_scale", {}, {1}),
+                                weight("self_attn.k_scale", {}, {1})},
                                c.scheme);
     EXPECT_EQ(views.size(), 1);
     expect_values_through_views(views.at("w.weight"), expected);
@@ -125,8 +143,10 @@ TEST(Prequantized, PackedIntegersTakeZeroPointsGroupOrderAndPadding) {
     uint32_t bits;
     uint64_t columns, group;
     bool symmetric, shuffled;
-  } cases[] = {{4, 96, 32, true, false},  {4, 96, 32, false, true}, {4, 37, 16, false, false},
-               {2, 64, 16, false, false}, {8, 64, 32, true, true},  {8, 58, 32, false, false}};
+    bool unpacked_zeros = false;  // as compressed-tensors 0.9 saves them
+  } cases[] = {{4, 96, 32, true, false},        {4, 96, 32, false, true},       {4, 37, 16, false, false},
+               {2, 64, 16, false, false},       {8, 64, 32, true, true},        {8, 58, 32, false, false},
+               {4, 96, 32, false, false, true}, {8, 64, 32, false, false, true}};
   for (const auto& c : cases) {
     const Scratch scratch;
     constexpr uint64_t kRows = 19;
@@ -144,6 +164,11 @@ TEST(Prequantized, PackedIntegersTakeZeroPointsGroupOrderAndPadding) {
                                    packed_weight("w.weight_zero_point", zeros, {kRows, groups}, c.bits, 0),
                                    weight("w.weight_scale", {kRows, groups}, scales, Dtype::BF16),
                                    raw_weight<uint64_t>("w.weight_shape", Dtype::I64, {2}, {kRows, c.columns})};
+    if (c.unpacked_zeros) {
+      std::vector<int8_t> signed_zeros(zeros.size());
+      std::ranges::transform(zeros, signed_zeros.begin(), [&](int code) { return code - (1 << (c.bits - 1)); });
+      weights[1] = raw_weight("w.weight_zero_point", Dtype::I8, {kRows, groups}, signed_zeros);
+    }
     if (c.shuffled) weights.push_back(raw_weight("w.weight_g_idx", Dtype::I32, {c.columns}, order));
     const std::string settings =
         fmt::format(R"("type": "int", "num_bits": {}, "strategy": "group", "group_size": {}, "symmetric": {})", c.bits,
@@ -199,12 +224,19 @@ TEST(Prequantized, GptqTakesBothVersionsEveryWidthAndActOrder) {
     for (size_t output = 0; output < kOutputs; ++output) {
       for (size_t input = 0; input < kInputs; ++input) {
         const size_t at = order[input] * kOutputs + output;
-        expected.push_back(static_cast<float>(codes[input * kOutputs + output] - zeros[at] - !c.version2) * scales[at]);
+        expected.push_back(static_cast<float>(codes[input * kOutputs + output] - zeros[at]) * scales[at]);
       }
     }
     std::vector<Weight> weights = {packed_weight("w.qweight", codes, {kInputs, kOutputs}, c.bits, 0),
                                    packed_weight("w.qzeros", zeros, {groups, kOutputs}, c.bits, 1),
                                    weight("w.scales", {groups, kOutputs}, scales, Dtype::F16)};
+    // GPTQModel makes version 1 by taking a word of ones off each word.
+    for (size_t at = 0; at < weights[1].bytes.size() && !c.version2; at += 4) {
+      uint32_t word = 0;
+      std::memcpy(&word, &weights[1].bytes[at], 4);
+      word -= c.bits == 2 ? 0x55555555 : c.bits == 4 ? 0x11111111 : 0x01010101;
+      std::memcpy(&weights[1].bytes[at], &word, 4);
+    }
     weights.push_back(weight("w.bias", {kOutputs}, std::vector<float>(kOutputs, c.shuffled ? 1 : 0), Dtype::F16));
     if (!c.version2) weights.push_back(raw_weight("w.g_idx", Dtype::I32, {kInputs}, order));
     const Views views =
@@ -213,6 +245,52 @@ TEST(Prequantized, GptqTakesBothVersionsEveryWidthAndActOrder) {
                            c.bits, c.group, c.version2 ? "gptq_v2" : "gptq"));
     EXPECT_EQ(views.size(), c.shuffled ? 2 : 1) << "only a bias of zeros is dropped";
     expect_values_through_views(views.at("w.weight"), expected);
+  }
+}
+
+// Each matrix has one row of 64 codes of 3, under scales of 2.
+TEST(Prequantized, InMixedPrecisionEachTensorFindsItsOwnScheme) {
+  const Scratch scratch;
+  const std::vector<uint8_t> codes(64, 3);
+  const auto scales = [](std::string name, const Shape& shape) {
+    return weight(std::move(name), shape, std::vector<float>(element_count(shape), 2));
+  };
+  const auto expect_all = [](const Views& views, const std::string& name, float value) {
+    EXPECT_EQ(view_values(views.at(name + ".weight")), std::vector<float>(64, value)) << name;
+  };
+
+  std::vector<Weight> weights = {raw_weight("f.weight", Dtype::F8_E4M3, {1, 64}, std::vector<uint8_t>(64, 0x44)),
+                                 scales("f.weight_scale", {1, 1}),
+                                 packed_weight("z.weight_zero_point", {1, 1}, {1, 2}, 4, 0)};
+  for (const std::string name : {"a", "b", "z"}) {
+    weights.push_back(packed_weight(name + ".weight_packed", codes, {1, 64}, name == "b" ? 8 : 4, 1));
+    weights.push_back(scales(name + ".weight_scale", {1, name == "b" ? 4U : 2U}));
+    weights.push_back(raw_weight<int64_t>(name + ".weight_shape", Dtype::I64, {2}, {1, 64}));
+  }
+  // Without its weight_shape, b would pass for 128 codes of 4 bits in groups of 32.
+  Views views = joined(scratch, weights, R"({"quant_method": "compressed-tensors", "format": "mixed-precision",
+    "config_groups": {
+      "0": {"format": "pack-quantized", "weights": {"type": "int", "num_bits": 4, "group_size": 32}},
+      "1": {"format": "pack-quantized", "weights": {"type": "int", "num_bits": 8, "group_size": 16}},
+      "2": {"format": "pack-quantized", "weights": {"type": "int", "num_bits": 4, "group_size": 32, "symmetric": false}},
+      "3": {"format": "float-quantized", "weights": {"type": "float", "num_bits": 8, "strategy": "channel"}}}})");
+  expect_all(views, "a", (3 - 8) * 2);
+  expect_all(views, "b", (3 - 128) * 2);
+  expect_all(views, "z", (3 - 1) * 2);
+  expect_all(views, "f", 3 * 2);
+
+  weights.clear();
+  for (const std::string name : {"a", "b"}) {
+    const uint32_t bits = name == "b" ? 8 : 4;
+    const Shape groups = {bits / 2, 8};
+    weights.push_back(packed_weight(name + ".qweight", std::vector<uint8_t>(64 * 8, 3), {64, 8}, bits, 0));
+    weights.push_back(packed_weight(name + ".qzeros", std::vector<uint8_t>(element_count(groups), 0), groups, bits, 1));
+    weights.push_back(scales(name + ".scales", groups));
+  }
+  views = joined(scratch, weights, R"({"quant_method": "gptq", "bits": 4, "group_size": 32,
+      "dynamic": {"-:c": {"bits": 16}, "+:b": {"bits": 8, "group_size": 16}}})");
+  for (const char* name : {"a.weight", "b.weight"}) {
+    EXPECT_EQ(view_values(views.at(name)), std::vector<float>(64 * 8, (3 - 1) * 2)) << name;
   }
 }
 

@@ -24,6 +24,9 @@ TEST(Refusals, AnUnknownSchemeOrVariantIsNamed) {
       {under(R"({"quant_method": "gptq", "bits": 3, "group_size": 128})"), "bits is 3"},
       {under(R"({"quant_method": "gptq", "bits": 4, "group_size": 0})"), "group_size"},
       {under(R"({"quant_method": "gptq", "bits": 4, "group_size": 128, "checkpoint_format": "marlin"})"), "marlin"},
+      {under(R"({"quant_method": "gptq", "bits": 4, "group_size": 128, "dynamic": {"a": {"group_size": 96}}})"),
+       "cannot tell apart"},
+      {R"({"llm_config": )" + under(R"({"quant_method": "awq"})") + "}", "awq"},
       {under(R"({"quant_method": "fp8", "weight_block_size": [128, 0]})"), "weight_block_size"},
       {under(compressed_scheme("nvfp4-pack-quantized", "")), "nvfp4-pack-quantized"},
       {under(compressed_scheme("pack-quantized", R"("type": "int", "num_bits": 4, "strategy": "token")")), "token"},
@@ -45,7 +48,7 @@ TEST(Refusals, ACompanionThatIsMissingOrHasAnyOtherShapeOrDtypeIsNamed) {
       {R"({"quant_method": "fbgemm_fp8"})",
        {zeroed("w.weight", F8_E4M3, {6, 9}), zeroed("w.weight_scale", F32, {6, 1})}},
       {compressed_scheme("pack-quantized", R"("type": "int", "num_bits": 4, "strategy": "group", "group_size": 32, )"
-                                           R"("symmetric": false, "actorder": "group")"),
+                                           R"("symmetric": false, "actorder": "dynamic")"),
        {zeroed("w.weight_packed", I32, {9, 8}), zeroed("w.weight_scale", BF16, {9, 2}),
         zeroed("w.weight_zero_point", I32, {2, 2}), zeroed("w.weight_g_idx", I32, {64})}},
       {R"({"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true})",
@@ -97,6 +100,9 @@ TEST(Refusals, IntegersMayBeDroppedButNeverPassForWeights) {
   EXPECT_NO_THROW(families::require_weights(views.at("norm")));
   EXPECT_THAT(error_of([&] { joined(scratch, {zeroed("w.qweight", I32, {1, 8})}); }),
               testing::HasSubstr("w.qweight holds packed weights"));
+  EXPECT_THAT(
+      error_of([&] { joined(scratch, {zeroed("w.weight", U8, {1, 8}), zeroed("w.weight_scale", F8_E4M3, {1, 1})}); }),
+      testing::HasSubstr("NVFP4"));
 }
 
 }  // namespace

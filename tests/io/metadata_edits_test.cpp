@@ -91,5 +91,15 @@ TEST(MetadataEdits, ATemplateSavedOnWindowsEqualsACleanOne) {
   EXPECT_THAT(test::error_of([&] { apply_edits(utf16, metadata, notices); }), HasSubstr("not UTF-8"));
 }
 
+TEST(MetadataEdits, AJsonFileGivesItsTemplateAndAWebPageNone) {
+  const test::Scratch scratch;
+  Metadata metadata = keys_to_edit();
+  Notices notices;
+  apply_edits({.chat_template = scratch.write("t.json", R"({"chat_template":"{{ a }}\n"})")}, metadata, notices);
+  EXPECT_EQ(metadata.text("tokenizer.chat_template"), "{{ a }}\n");
+  const MetadataEdits page{.chat_template = scratch.write("t.jinja", "<!doctype html>")};
+  EXPECT_THAT(test::error_of([&] { apply_edits(page, metadata, notices); }), HasSubstr("web page"));
+}
+
 }  // namespace
 }  // namespace togguf::io

@@ -71,10 +71,11 @@ TEST(PyTorch, ShardsAreFoundBesideASafetensorsIndexWithoutShards) {
   const test::Scratch scratch;
   const std::string tensor = pickled_tensor({{6}, {1}});
   scratch.write("model.safetensors.index.json", R"({"weight_map":{"up":"absent.safetensors"}})");
-  scratch.write("pytorch_model-00001-of-00002.bin", torch_archive_of(tensor));
-  scratch.write(
-      "pytorch_model-00002-of-00002.bin",
-      torch_archive(pickled_state_dict({{"epoch", "K\1"}, {"state_dict", test::pickled_dict({{"down", tensor}})}})));
+  scratch.write("pytorch_model-00001-of-00002.bin",
+                torch_archive(pickled_state_dict({{"state_dict", test::pickled_dict({{"up", tensor}})}})));
+  scratch.write("pytorch_model-00002-of-00002.bin",
+                torch_archive(pickled_state_dict(
+                    {{"epoch", "K\1"}, {"model_state_dict", test::pickled_dict({{"down", tensor}})}})));
   scratch.write("training_args.bin", "other");
   const auto tensors = read_weights(scratch.path());
   ASSERT_EQ(tensors.size(), 2);

@@ -52,6 +52,8 @@ TEST(Weights, AnUntidyFolderGivesTheTensorsOfACleanOne) {
        {"model-old.safetensors", "x"}},
       {{"model-00000-of-00001.safetensors", b}, {"model-00001-of-00001.safetensors", a}},
       {{"model-1-of-000002.safetensors", b}, {"model-2-of-000002.safetensors", a}},
+      {{"model.safetensors-00001-of-00002.safetensors", b}, {"model.safetensors-00002-of-00002.safetensors", a}},
+      {index_naming("x", "y"), {"x", file_holding("_orig_mod.module.a")}, {"y", file_holding("_orig_mod.module.b")}},
       {{"model-head.safetensors", b}, {"model-body.safetensors", a}},
   };
   for (const FolderContents& folder : folders) EXPECT_EQ(weights_in(folder), "a b") << folder.front().first;
@@ -61,7 +63,9 @@ TEST(Weights, AnIncompleteOrAmbiguousFolderIsRefusedByName) {
   const std::string a = file_holding("a");
   const std::vector<std::pair<FolderContents, std::string>> cases = {
       {{{"config.json", "{}"}}, "has no weights"},
+      {{{"model.fp16.safetensors", a}}, "if model.fp16.safetensors is whole"},
       {{index_naming("x", "y")}, "download x, y"},
+      {{index_naming("x", "y"), {"x", a}, {"y", file_holding("b")}, {"y.aria2", ""}}, "unfinished; download y"},
       {{{"model-00002-of-00003.safetensors", a}}, "model-00001-of-00003.safetensors, model-00003-of-00003.safetensors"},
       {{{"model-00001-of-00001.safetensors", a}, {"model-00001-of-00002.safetensors", a}}, "several saves"},
       {{index_naming("x", "y"), {"x", a}, {"y", a}}, "a is stored twice"},
@@ -96,6 +100,9 @@ TEST_F(HubCache, ANameLeadsToItsSnapshotAndBack) {
   EXPECT_EQ(locate_source("acme/tiny@c0f"), snapshot_);
   add("refs/main", "c0ffee");
   EXPECT_EQ(locate_source("acme/tiny"), snapshot_);
+  EXPECT_EQ(locate_source(scratch_ / "models--acme--tiny/"), snapshot_);
+  std::filesystem::rename(snapshot_ / "tokenizer.json", snapshot_ / "sentencepiece.bpe.model");
+  EXPECT_EQ(locate_source("acme/tiny"), snapshot_);
   EXPECT_EQ(read_weights(snapshot_).size(), 1);
   EXPECT_EQ(repository_of(snapshot_ / ""), "acme/tiny");
   EXPECT_EQ(repository_of(scratch_.path()), std::nullopt);
@@ -110,6 +117,12 @@ TEST_F(HubCache, APartialSnapshotNamesAllItLacksAtOnce) {
               AllOf(HasSubstr("chat_template.jinja, config.json, model-00001-of-00003.safetensors, "
                               "model-00003-of-00003.safetensors, tokenizer.model"),
                     Not(HasSubstr("onnx"))));
+  add("trees/c0ffee.json",
+      R"({"files":{"1_Pooling/config.json":{},"additional_chat_templates/a.jinja":{},"chat_template.json":{},
+                   "tokenizer.json":{},"merges.txt":{},"onnx/config.json":{}}})");
+  EXPECT_THAT(
+      test::error_of([] { locate_source("acme/tiny@c0ffee"); }),
+      testing::EndsWith("Missing: 1_Pooling/config.json, additional_chat_templates/a.jinja, chat_template.json"));
 }
 
 }  // namespace

@@ -22,6 +22,10 @@ constexpr std::string_view kLlama3Split =
 TEST(PreTokenizer, FollowsFromTheRulesAndThenTheFamily) {
   const std::string digits = R"("pre_tokenizer":{"type":"Sequence","pretokenizers":[
       {"type":"Digits","individual_digits":true},{"type":"ByteLevel"}]})";
+  const std::string o200k =
+      fmt::format("{0}{1}*{2}+{3}|{0}{1}+{2}*{3}|{4}", R"([^\r\n\p{L}\p{N}]?)", R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])",
+                  R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+                  R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)");
   const std::string one_digit = replace_all(kLlama3Split, "{1,3}", "");
   const struct {
     std::string architecture, rules;
@@ -38,6 +42,11 @@ TEST(PreTokenizer, FollowsFromTheRulesAndThenTheFamily) {
        "qwen2"},
       {"llama", digits, false, "smollm"},
       {"command-r", digits, false, "command-r"},
+      {"cohere2",
+       replace_all(
+           split_rules(o200k), R"("pretokenizers":[)",
+           R"x("pretokenizers":[{"type":"Split","pattern":{"Regex":"\\d{1,3}(?=(?:\\d{3})*\\b)"},"behavior":"Isolated"},)x"),
+       false, "tiny_aya"},
   };
   for (const auto& each : cases) {
     TokenizerFolder folder;
@@ -86,7 +95,7 @@ TEST(ByteLevel, EveryLayoutGivesTheSameVocabulary) {
   expect_vocabulary();
   std::filesystem::remove(folder / "tokenizer.json");
   folder.write("vocab.json", R"({"a":0,"b":1,"ab":2,"<s>":3})");
-  folder.write("merges.txt", "\xEF\xBB\xBF#version: 0.2\r\na b\r\n");
+  folder.write("merges.txt", "\xEF\xBB\xBF#version: 0.2\r\na b \r\n  \r\n");
   folder.write("added_tokens.json", R"({"<e>":4,"<x>":5,"<y>":6})");
   folder.write("special_tokens_map.json",
                R"({"eos_token":{"content":"<e>"},"additional_special_tokens":["<x>","<y>"]})");
@@ -97,13 +106,61 @@ TEST(ByteLevel, EveryLayoutGivesTheSameVocabulary) {
 
 TEST(ByteLevel, GapsAndShadowedTokensBecomeUnusedPadding) {
   TokenizerFolder folder;
-  folder.write_byte_level();
+  folder.write("tokenizer_config.json", R"({"tokenizer_class":"GPT2Tokenizer"})");
+  folder.write("vocab.json", R"({"a":0,"b":1,"ab":2,"<s>":3,"<e>":4,"<x>":5,"<y>":6,"<z>":7})");
+  folder.write("merges.txt", "a b");
   folder.write("added_tokens.json", R"({"ab":8,"<|marker|>":10,"[PAD9]":11})");
   folder.rows = 13;
   folder.convert();
   EXPECT_THAT(folder.texts("tokens"), ElementsAre("a", "b", "[PAD2]", "<s>", "<e>", "<x>", "<y>", "<z>", "ab",
                                                   "[PAD9]_", "<|marker|>", "[PAD9]", "[PAD12]"));
-  EXPECT_THAT(folder.numbers("token_type"), ElementsAre(1, 1, 5, 3, 3, 3, 3, 3, 4, 5, 3, 4, 5));
+  EXPECT_THAT(folder.numbers("token_type"), ElementsAre(1, 1, 5, 1, 1, 1, 1, 1, 4, 5, 3, 4, 5));
+}
+
+TEST(ByteLevel, StaleSideFilesNeitherReplaceNorMoveTheTokensOfTokenizerJson) {
+  TokenizerFolder folder;
+  folder.write_byte_level();
+  folder.write("added_tokens.json", R"({"<pad>":1,"<e>":8,"ab":9,"<new>":11})");
+  folder.write("tokenizer_config.json",
+               R"({"added_tokens_decoder":{"5":{"content":"<renamed>"},"10":{"content":"<new>"}}})");
+  folder.rows = 12;
+  folder.convert();
+  EXPECT_THAT(folder.texts("tokens"),
+              ElementsAre("a", "b", "ab", "<s>", "<e>", "<x>", "<y>", "<z>", "[PAD8]", "[PAD9]", "<new>", "[PAD11]"));
+  EXPECT_THAT(folder.numbers("token_type"), ElementsAre(1, 1, 4, 3, 3, 3, 3, 3, 5, 5, 4, 5));
+}
+
+TEST(ByteLevel, ATokenThatOnlyHasARoleIsSpecialToo) {
+  TokenizerFolder folder;
+  folder.write_byte_level();
+  for (const char* settings : {R"({"eos_token":"ab"})", R"({"extra_special_tokens":{"image_token":"ab"}})"}) {
+    folder.write("tokenizer_config.json", settings);
+    folder.convert();
+    EXPECT_THAT(folder.numbers("token_type"), ElementsAre(1, 1, 3, 3, 3, 3, 3, 3)) << settings;
+  }
+}
+
+TEST(ByteLevel, MergesThatWereCutShortAreRefused) {
+  TokenizerFolder folder;
+  folder.config = R"({"model_type":"gpt2"})";
+  folder.write("vocab.json", R"({"a":0,"b":1,"ab":2,"bab":3,"<|endoftext|>":4})");
+  const std::string whole = "#version: 0.2\na b\nb ab";
+  for (size_t size = 0; size < whole.size(); ++size) {
+    folder.write("merges.txt", whole.substr(0, size));
+    EXPECT_THAT(folder.refusal(), HasSubstr("merges.txt: ")) << size;
+  }
+  folder.write("merges.txt", whole);
+  EXPECT_EQ(folder.refusal(), "");
+}
+
+TEST(ByteLevel, FarFewerTokensThanRowsGiveANotice) {
+  TokenizerFolder folder;
+  folder.write_byte_level();
+  for (const uint32_t rows : {128, 256}) {
+    folder.rows = rows;
+    folder.convert();
+    EXPECT_THAT(folder.notices, testing::Contains(HasSubstr("has only 8 tokens")).Times(rows == 256 ? 1 : 0));
+  }
 }
 
 TEST(ByteLevel, OnlyAddedTokensMayLiePastTheEmbedding) {
@@ -166,6 +223,9 @@ TEST(Tiktoken, GivesMergesAndKimisSpecialTokens) {
   EXPECT_THAT(folder.numbers("eos_token_ids"), ElementsAre(8, 6));
   folder.architecture = "llama";
   EXPECT_THAT(folder.refusal(), HasSubstr("--pre-tokenizer NAME"));
+  folder.rows = 6 + 256;
+  folder.write("tiktoken.model", "YQ== 0\nYg== 1\nIA== 2\nYWI= 3\nIGE= 4\n");
+  EXPECT_THAT(folder.refusal(), HasSubstr("has 5 ranks, but the special tokens that follow them start at 6"));
 }
 
 TEST(Tiktoken, MalformedLinesAreRefused) {

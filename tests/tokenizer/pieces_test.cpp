@@ -76,6 +76,25 @@ TEST(SentencePiece, AStaleModelBesideAChangedTokenizerJsonIsIgnored) {
   EXPECT_EQ(folder.texts("tokens")[7], "b");
 }
 
+TEST(SentencePiece, TokenizerJsonDecidesOnTheLeadingSpaceEvenBesideItsModel) {
+  TokenizerFolder folder;
+  folder.write("tokenizer.model", small_sentencepiece_model());
+  folder.write("tokenizer.json", replace_all(kPiecesAsJson, "first", "never"));
+  folder.convert();
+  EXPECT_EQ(folder.number("add_space_prefix"), 0);
+}
+
+TEST(SentencePiece, LlamasClassAddsABosAndNamesTheEosWhateverTheModelOrTheConfigSay) {
+  TokenizerFolder folder;
+  folder.config = R"({"eos_token_id":2})";
+  folder.write("tokenizer.model",
+               sentencepiece_model({{"<unk>", 0, 2}, {"<s>", 0, 3}, {"</s>", 0, 3}, {"<e>", 0, 3}}, true));
+  folder.write("tokenizer_config.json", R"({"tokenizer_class":"LlamaTokenizer","eos_token":"<e>"})");
+  folder.convert();
+  EXPECT_EQ(folder.number("add_bos_token"), 1);
+  EXPECT_THAT(folder.numbers("eos_token_ids"), ElementsAre(3, 2));
+}
+
 TEST(SentencePiece, Gemma4KeepsItsMergesAndShowsItsChannelMarkers) {
   TokenizerFolder folder;
   folder.architecture = "gemma4";
@@ -137,6 +156,8 @@ TEST(WordPiece, MarksWordStartsAndRefusesCasedVocabularies) {
     folder.write("tokenizer_config.json", settings);
     EXPECT_THAT(folder.refusal(), HasSubstr("cased WordPiece"));
   }
+  folder.write("tokenizer_config.json", R"({"tokenize_chinese_chars":false})");
+  EXPECT_THAT(folder.refusal(), HasSubstr("tokenize_chinese_chars is false"));
 }
 
 TEST(WordPiece, WhatIsNoListOfTokensIsRefused) {
@@ -144,7 +165,17 @@ TEST(WordPiece, WhatIsNoListOfTokensIsRefused) {
   folder.write("vocab.txt", "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_THAT(folder.refusal(), HasSubstr("Git LFS"));
   folder.write("vocab.txt", "[UNK]\ncaf\xe9\n");
-  EXPECT_THAT(folder.refusal(), HasSubstr("token 1 is not UTF-8"));
+  EXPECT_THAT(folder.refusal(), HasSubstr("is not UTF-8"));
+  folder.write("vocab.txt", "[UNK]\n[CLS]\n");
+  folder.rows = 256;
+  EXPECT_THAT(folder.refusal(), HasSubstr("cut short"));
+}
+
+TEST(WordPiece, OfTwoEqualLinesTheLaterHasTheToken) {
+  TokenizerFolder folder;
+  folder.write("vocab.txt", "a\nb\na\n");
+  folder.convert();
+  EXPECT_THAT(folder.texts("tokens"), ElementsAre("▁[PAD0]", "▁b", "▁a"));
 }
 
 }  // namespace

@@ -92,5 +92,42 @@ TEST(ChatTemplates, EachLayoutOutranksThoseThatHuggingFaceReadsLater) {
   EXPECT_EQ(folder.keys.text("tokenizer.chat_templates"), "tool_use");
 }
 
+TEST(Roles, TheEosOfAnOldSpecialTokensMapStopsToo) {
+  TokenizerFolder folder;
+  folder.write_byte_level();
+  folder.write("tokenizer_config.json", R"({"eos_token":"<e>"})");
+  folder.write("special_tokens_map.json", R"({"eos_token":"<x>"})");
+  folder.convert();
+  EXPECT_THAT(folder.numbers("eos_token_ids"), ElementsAre(4, 5));
+}
+
+TEST(SideFiles, AFailedDownloadNeverPassesForOne) {
+  const std::pair<std::string, std::string> downloads[] = {
+      {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
+      {"\n<!DOCTYPE html>", "web page"},
+      {"Entry not found", "server's error"},
+      {R"({"error":"Invalid username or password."})", "server's error"},
+      {std::string(100, '\0'), "zeros"},
+      {"{{ a }}" + std::string(100, '\0'), "is not "},
+  };
+  for (const char* file : {"chat_template.jinja", "additional_chat_templates/a.jinja", "tokenizer_config.json",
+                           "generation_config.json", "tokenizer.json"}) {
+    TokenizerFolder folder;
+    folder.write_byte_level();
+    for (const auto& [bytes, cause] : downloads) {
+      folder.write(file, bytes);
+      EXPECT_THAT(folder.refusal(), AllOf(HasSubstr(file), HasSubstr(cause)));
+    }
+  }
+}
+
+TEST(ChatTemplates, AnEmptyFileGivesANotice) {
+  TokenizerFolder folder;
+  folder.write_byte_level();
+  folder.write("chat_template.jinja", "");
+  folder.convert();
+  EXPECT_THAT(folder.notices, testing::Contains(HasSubstr("chat_template.jinja is empty")));
+}
+
 }  // namespace
 }  // namespace togguf::test
