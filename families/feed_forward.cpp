@@ -77,6 +77,10 @@ void declare_routing(const Decoder& decoder, const Experts& experts, Gating gati
   if (experts.count % groups != 0 || experts.count / groups < 2) {
     throw config.unsupported("n_group", "needs equal groups of at least 2 experts");
   }
+  // transformers and llama.cpp would each fill up with other experts of the groups that lost.
+  if (experts.count / groups * used < experts.used) {
+    throw config.at("topk_group").error("leaves fewer experts than num_experts_per_tok");
+  }
   decoder.set("expert_group_count", groups);
   decoder.set("expert_group_used_count", used);
 }

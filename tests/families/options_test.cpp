@@ -67,6 +67,7 @@ constexpr OptionCase kRefusedOptions[] = {
     {"qwen2_moe", R"("norm_topk_prob": true)", "norm_topk_prob is true"},
     {"deepseek_v2 lfm2_moe", R"("norm_topk_prob": true, "routed_scaling_factor": 2)", "routed_scaling_factor is 2"},
     {"deepseek_v3 glm4_moe nemotron_h_moe", R"("n_group": 3, "topk_group": 1)", "n_group is 3"},
+    {"deepseek_v3", R"("num_experts_per_tok": 3)", "topk_group leaves fewer experts"},
     {"deepseek_v3", R"("topk_group": 3)", "topk_group is more"},
     {"deepseek_v3 glm4_moe", R"("n_shared_experts": null)", "n_shared_experts is not set"},
     {"deepseek_v3", R"("moe_layer_freq": 2)", "moe_layer_freq is 2"},
