@@ -2,9 +2,11 @@
 //   BENCH_GGML     an installed libggml-base.so, to report its speed and error beside ours
 //   BENCH_WEIGHTS  a distribution or file (see samples.h); heavy by default
 //   BENCH_SKEW     how uneven the importance is; 1 by default
+//   BENCH_TARGET   a Highway target below this CPU's best, such as AVX2
 //   BENCH_ROWS     rows of 2,048 weights; 32 by default, the size of the pipeline's strips
 #include <benchmark/benchmark.h>
 #include <dlfcn.h>
+#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,12 +16,14 @@
 #include <stdexcept>
 
 #include "bench/samples.h"
+#include "io/shape.h"
 #include "quant/codec.h"
+#include "simd/target.h"
 
 namespace togguf::bench {
 namespace {
 
-std::string setting(const char* name, const char* fallback) {
+std::string setting(const char* name, const std::string& fallback) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : fallback;
 }
@@ -113,6 +117,26 @@ void time_quantize(benchmark::State& state, TensorType type, const quant::Rows& 
   }
 }
 
+// As a conversion meets it: each call's weights are new to every cache.
+void time_from_bf16(benchmark::State& state, TensorType type, const quant::Rows& rows) {
+  constexpr size_t kBeyondCaches = 128 << 20;
+  const size_t count = rows.count * rows.length;
+  static const std::vector<std::byte> stored = [&] {
+    std::vector<std::byte> copies(round_up(kBeyondCaches, 2 * count));
+    for (size_t at = 0; at < copies.size(); at += 2 * count) quant::quantize(TensorType::BF16, rows, &copies[at]);
+    return copies;
+  }();
+  std::vector<std::byte> blocks(byte_size(type, count));
+  static size_t next = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    if (!quant::quantize_bf16(type, {&stored[next], rows.count, rows.length}, blocks.data())) {
+      return state.SkipWithError("a weight does not fit");
+    }
+    next = (next + 2 * count) % stored.size();
+  }
+  state.counters["Mw/s"] = {1e-6 * static_cast<double>(count), benchmark::Counter::kIsIterationInvariantRate};
+}
+
 void time_dequantize(benchmark::State& state, TensorType type, const quant::Rows& rows) {
   std::vector<float> decoded(rows.count * rows.length);
   std::vector<std::byte> blocks(byte_size(type, decoded.size()));
@@ -121,7 +145,16 @@ void time_dequantize(benchmark::State& state, TensorType type, const quant::Rows
   state.counters["Mw/s"] = {1e-6 * static_cast<double>(decoded.size()), benchmark::Counter::kIsIterationInvariantRate};
 }
 
+void choose_target(const std::string& name) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    if (name == hwy::TargetName(target)) hwy::SetSupportedTargetsForTest(target);
+  }
+  if (name != simd::target_name()) throw std::runtime_error("this CPU has no target " + name);
+  benchmark::AddCustomContext("target", name);
+}
+
 void run_benchmarks() {
+  choose_target(setting("BENCH_TARGET", std::string(simd::target_name())));
   const std::string library = setting("BENCH_GGML", "");
   const std::optional<Ggml> loaded = library.empty() ? std::nullopt : std::optional<Ggml>(library);
   const Ggml* ggml = loaded ? &*loaded : nullptr;
@@ -137,6 +170,7 @@ void run_benchmarks() {
     benchmark::RegisterBenchmark((name + "/plain").c_str(), time_quantize, layout.type, plain, ggml);
     if (is_quantized(layout.type)) {
       benchmark::RegisterBenchmark((name + "/importance").c_str(), time_quantize, layout.type, weighted, ggml);
+      benchmark::RegisterBenchmark((name + "/bf16").c_str(), time_from_bf16, layout.type, plain);
     }
     benchmark::RegisterBenchmark((name + "/decode").c_str(), time_dequantize, layout.type, weighted);
   }

@@ -12,23 +12,32 @@
 namespace togguf::pipeline {
 namespace {
 
-// A strip as floats, made when the first target needs it.
-class DecodedStrip {
+// Encodes one strip as any types. It becomes floats at most once, and not at all from plain BF16 to a quantized type.
+class StripEncoder {
  public:
-  DecodedStrip(const Plan& plan, const Strip& strip)
-      : plan_(plan), strip_(strip), tensor_(plan.tensors[strip.task.tensor]), weights_(strip.decode()) {}
+  StripEncoder(const Plan& plan, const Strip& strip)
+      : plan_(plan), strip_(strip), tensor_(plan.tensors[strip.task.tensor]) {}
 
   void write(TensorType type, std::byte* out) {
-    if (type != TensorType::F32 && type != TensorType::BF16) require_fit(type);
-    if (!is_quantized(type)) return quant::quantize(type, {weights_.data(), 1, weights_.size()}, out);
+    if (!is_quantized(type)) return quant::quantize(type, {floats_for(type), 1, strip_.count}, out);
     const uint64_t length = row_length(tensor_.view.shape());
     if (strip_.position() % length != 0 || strip_.count % length != 0) {
       throw UnfitWeights("{} is joined from parts of rows, so it cannot become {}", tensor_.name, name_of(type));
     }
-    quant::quantize(type, {weights_.data(), strip_.count / length, length, importance(length)}, out);
+    const uint64_t rows = strip_.count / length;
+    const std::byte* bf16 = strip_.reader.stored_bf16(strip_.task.first + strip_.offset, strip_.count);
+    // If a weight does not fit, the floats' check names it.
+    if (bf16 != nullptr && quant::quantize_bf16(type, {bf16, rows, length, importance(length)}, out)) return;
+    quant::quantize(type, {floats_for(type), rows, length, importance(length)}, out);
   }
 
  private:
+  const float* floats_for(TensorType type) {
+    if (weights_.empty()) weights_ = strip_.decode();
+    if (type != TensorType::F32 && type != TensorType::BF16) require_fit(type);
+    return weights_.data();
+  }
+
   void require_fit(TensorType type) {
     if (!largest_) largest_ = simd::largest_magnitude(weights_.data(), weights_.size());
     if (*largest_ <= quant::kLargestWeight) return;
@@ -66,7 +75,7 @@ class DecodedStrip {
 }  // namespace
 
 uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets) {
-  std::optional<DecodedStrip> decoded;
+  StripEncoder encoder(plan, strip);
   uint64_t rounded_scales = 0;
   for (const Target& target : targets) {
     const uint64_t offset = byte_size(target.type, strip.offset);
@@ -76,8 +85,7 @@ uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Targ
     } else if (moves_unchanged(*strip.task.piece, target.type)) {
       rounded_scales += strip.reader.move(strip.task.first + strip.offset, strip.count, target.bytes + offset);
     } else {
-      if (!decoded) decoded.emplace(plan, strip);
-      decoded->write(target.type, target.bytes + offset);
+      encoder.write(target.type, target.bytes + offset);
     }
   }
   return rounded_scales;

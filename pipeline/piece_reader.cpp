@@ -143,6 +143,12 @@ void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
   for (const families::ScalarStep& step : piece_.steps) apply_step(step, {out, count});
 }
 
+const std::byte* PieceReader::stored_bf16(uint64_t first, uint64_t count) const {
+  const families::Axis& run = piece_.axes.back();
+  if (!moves_unchanged(piece_, TensorType::BF16) || first % run.size + count > run.size) return nullptr;
+  return SourceDecoder::create(*piece_.source, span_, bytes_)->locate(piece_.source_index(first));
+}
+
 uint64_t PieceReader::move(uint64_t first, uint64_t count, std::byte* out) const {
   const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
   const TensorType type = native_type(*piece_.source).value();

@@ -53,6 +53,11 @@ void quantize(TensorType type, const Rows& rows, std::byte* out) {
   if (rows.count > 0 && rows.length > 0) codec.quantize(rows, out);
 }
 
+bool quantize_bf16(TensorType type, const Bf16Rows& rows, std::byte* out) {
+  if (!is_quantized(type)) throw std::invalid_argument(std::string(name_of(type)) + " is not a quantized type");
+  return required_codec(type).quantize_bf16(rows, out);
+}
+
 void dequantize(TensorType type, const std::byte* blocks, size_t count, float* out) {
   const Codec& codec = required_codec(type);
   if (count > 0) codec.dequantize(blocks, count, out);

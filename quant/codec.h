@@ -11,12 +11,15 @@ namespace togguf::quant {
 inline constexpr float kLargestWeight = 65504;
 
 // Consecutive rows of one matrix.
-struct Rows {
-  const float* weights = nullptr;
+template <class Weight>
+struct RowsOf {
+  const Weight* weights = nullptr;
   size_t count = 0;
   size_t length = 0;                  // a whole number of blocks
   const float* importance = nullptr;  // `length` finite values, none negative, or null
 };
+using Rows = RowsOf<float>;
+using Bf16Rows = RowsOf<std::byte>;  // two bytes a weight
 
 // Whether quantize() and dequantize() take the type. F32, F16 and BF16 are among them.
 bool has_codec(TensorType type);
@@ -24,6 +27,10 @@ bool has_codec(TensorType type);
 // Writes byte_size(type, count * length) bytes. A row's bytes depend only on that row and the importance: not on
 // the other rows of the call, nor on the CPU if it has FMA.
 void quantize(TensorType type, const Rows& rows, std::byte* out);
+
+// The same bytes for a quantized type, straight from a checkpoint's BF16. Returns false, with `out` unfinished, if a
+// weight is NaN or beyond kLargestWeight.
+[[nodiscard]] bool quantize_bf16(TensorType type, const Bf16Rows& rows, std::byte* out);
 
 // `count` weights, a whole number of blocks.
 void dequantize(TensorType type, const std::byte* blocks, size_t count, float* out);
@@ -33,6 +40,7 @@ struct Codec {
   TensorType type;
   void (*quantize)(const Rows& rows, std::byte* out);
   void (*dequantize)(const std::byte* blocks, size_t count, float* out);
+  bool (*quantize_bf16)(const Bf16Rows& rows, std::byte* out) = nullptr;
 };
 
 }  // namespace togguf::quant

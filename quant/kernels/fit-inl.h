@@ -53,6 +53,8 @@ HWY_INLINE Grid grid_within(const Group<kSize>& group, float below, float above)
           group.middle};
 }
 
+inline constexpr int kMostTrials = 25;
+
 // Rounds a group to a trial grid and finds the grid that fits those levels best, by regressing the rounding errors
 // on the levels. A level is the weight less its error, so each trial needs only three sums over the errors.
 template <class Levels, size_t kSize>
@@ -75,8 +77,35 @@ class Refitter {
         hn::NegMulAdd(mean_, weight_one.total(), hn::MulAdd(weight_weight.total(), splat(1 + 0x1p-14F), splat(8)));
   }
 
-  HWY_INLINE void offer(const Grid& trial, BestGrid& best) const {
-    const Ruler ruler = group_.template ruler<Levels>(trial);
+  // Each step is done for every trial before the next, so that the processor overlaps the trials.
+  HWY_INLINE Grid best_of(const Grid* trials, int count, const Grid& fallback) const {
+    Ruler rulers[kMostTrials];
+    ErrorSums sums[kMostTrials];
+    Refit refits[kMostTrials];
+    for (int i = 0; i < count; ++i) rulers[i] = group_.template ruler<Levels>(trials[i]);
+    for (int i = 0; i < count; ++i) sums[i] = sum_errors(rulers[i]);
+    for (int i = 0; i < count; ++i) refits[i] = refit(trials[i], sums[i]);
+    BestGrid best(fallback);
+    for (int i = 0; i < count; ++i) best.offer(refits[i].grid, cost_of(trials[i], refits[i]));
+    return best.grid;
+  }
+
+ private:
+  static constexpr float kOne = 4096;
+
+  // Of the errors times themselves, the weights and the roots.
+  struct ErrorSums {
+    Floats squares;
+    Floats with_weights;
+    Floats with_ones;
+  };
+
+  struct Refit {
+    Grid grid;
+    Floats squares;  // in the trial's steps
+  };
+
+  HWY_INLINE ErrorSums sum_errors(const Ruler& ruler) const {
     DotProduct error_error, error_weight, error_one;
     HWY_UNROLL(4)
     for (size_t i = 0; i < kSize / 2; ++i) {
@@ -86,15 +115,18 @@ class Refitter {
       error_weight.add(error, weights_[i]);
       if constexpr (Levels::kHasMinimum) error_one.add(error, ones_[i]);
     }
+    return {error_error.total(), error_weight.total(), error_one.total()};
+  }
 
+  HWY_INLINE Refit refit(const Grid& trial, const ErrorSums& sums) const {
     Grid fitted = trial;
     const Floats per_step = splat(1) / trial.step;
-    Floats squares = error_error.total();
-    Floats with_weights = error_weight.total();
+    Floats squares = sums.squares;
+    Floats with_weights = sums.with_weights;
     if constexpr (Levels::kHasMinimum) {
-      const Floats mean_error = error_one.total() * per_one_;
-      squares = hn::NegMulAdd(mean_error, error_one.total(), squares);
-      with_weights = hn::NegMulAdd(mean_, error_one.total(), with_weights);
+      const Floats mean_error = sums.with_ones * per_one_;
+      squares = hn::NegMulAdd(mean_error, sums.with_ones, squares);
+      with_weights = hn::NegMulAdd(mean_, sums.with_ones, with_weights);
       fitted.value = hn::MulAdd(mean_, group_.radius, group_.middle);
       fitted.pivot = hn::NegMulAdd(mean_error, splat(kOne / Levels::kUnit),
                                    hn::MulAdd(fitted.value - trial.value, per_step, trial.pivot));
@@ -104,15 +136,14 @@ class Refitter {
     const Floats variance = hn::MulSub(gain, hn::MulSub(gain, spread_, with_weights), covariance);
     const Floats slope = clamp(covariance / hn::Max(variance, splat(1)), -0.25F, 0.25F);
     fitted.step = hn::MulAdd(slope, trial.step, trial.step);
-    Floats cost = hn::MulAdd(slope, hn::MulSub(slope, variance, covariance + covariance), squares);
-    if constexpr (Levels::kHasMinimum) {
-      cost = hn::IfThenElse(lowest_level(fitted) > highest_minimum_, hn::Inf(kF32), cost);
-    }
-    best.offer(fitted, cost * (trial.step * trial.step));
+    return {fitted, hn::MulAdd(slope, hn::MulSub(slope, variance, covariance + covariance), squares)};
   }
 
- private:
-  static constexpr float kOne = 4096;
+  HWY_INLINE Floats cost_of(const Grid& trial, const Refit& refit) const {
+    const Floats cost = refit.squares * (trial.step * trial.step);
+    if constexpr (!Levels::kHasMinimum) return cost;
+    return hn::IfThenElse(lowest_level(refit.grid) > highest_minimum_, hn::Inf(kF32), cost);
+  }
 
   const Group<kSize>& group_;
   Floats highest_minimum_;
@@ -128,26 +159,29 @@ class Refitter {
 template <class Levels, size_t kSize>
 HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep overhangs, Floats highest_minimum) {
   const Refitter<Levels, kSize> refitter(group, highest_minimum);
+  Grid trials[kMostTrials];
+  int count = 0;
   if constexpr (Levels::kHasMinimum) {
-    BestGrid best(grid_within<Levels>(group, 0, 0));
+    HWY_ASSERT(overhangs.count * overhangs.count <= kMostTrials);
     for (int below = 0; below < overhangs.count; ++below) {
       for (int above = 0; above < overhangs.count; ++above) {
-        refitter.offer(grid_within<Levels>(group, overhangs[below], overhangs[above]), best);
+        trials[count++] = grid_within<Levels>(group, overhangs[below], overhangs[above]);
       }
     }
-    return best.grid;
+    return refitter.best_of(trials, count, grid_within<Levels>(group, 0, 0));
   } else {
     // The side below 0 is the longer, so the extreme usually belongs there, whatever its sign.
     constexpr float kReaches[] = {-Levels::kZero, Levels::kTop - Levels::kZero};
+    constexpr int kSides = Levels::kLopsided ? 2 : 1;
+    HWY_ASSERT(kSides * overhangs.count <= kMostTrials);
     const Floats extreme = extreme_of(range);
-    BestGrid best(grid_through_zero<Levels>(extreme / splat(kReaches[0])));
-    for (int side = 0; side < (Levels::kLopsided ? 2 : 1); ++side) {
+    for (int side = 0; side < kSides; ++side) {
       for (int i = 0; i < overhangs.count; ++i) {
         const float reach = kReaches[side] + (side == 0 ? -overhangs[i] : overhangs[i]);
-        refitter.offer(grid_through_zero<Levels>(extreme * splat(1 / reach)), best);
+        trials[count++] = grid_through_zero<Levels>(extreme * splat(1 / reach));
       }
     }
-    return best.grid;
+    return refitter.best_of(trials, count, grid_through_zero<Levels>(extreme / splat(kReaches[0])));
   }
 }
 
@@ -167,7 +201,7 @@ struct SmallBlock {
 template <class Levels>
 HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Sweep overhangs) {
   Floats weights[32];
-  load_transposed(batch.weights, 0, 32, weights);
+  batch.load_weights(0, 32, weights);
   const Range range = range_of<32>(weights);
   Group<32> group;
   group.load<Levels::kHasMinimum>(weights, bounds_for<Levels>(range));
@@ -178,7 +212,7 @@ HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Swe
   SmallBlock block{grid.step, round_to_f16(lowest_level(grid))};
   block.step = zero_if_nearer<Levels>(block.step, group.radius, hn::Abs(block.step));
   if constexpr (Levels::kHasMinimum) grid = {block.step, splat(0), block.minimum};
-  group.template round_to_levels<Levels>(grid, block.levels);
+  group.template round_to_levels<Levels>(group.template ruler<Levels>(grid), block.levels);
   return block;
 }
 

@@ -1,7 +1,7 @@
 // A group is the 16 or 32 weights that share a scale. Searches hold it in 16-bit fixed point, two weights to a lane,
 // which is twice as fast as floats and exact on every target.
 
-#include <bit>
+#include <cstddef>
 
 #if defined(TOGGUF_QUANT_KERNELS_GROUP_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TOGGUF_QUANT_KERNELS_GROUP_INL_H
@@ -10,7 +10,7 @@
 #define TOGGUF_QUANT_KERNELS_GROUP_INL_H
 #endif
 
-#include "quant/kernels/lanes-inl.h"
+#include "quant/kernels/batch-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
@@ -54,16 +54,18 @@ struct EvenLevels {
   static constexpr bool kHasMinimum = kStoresMinimum;
   static constexpr bool kLopsided = false;
   static constexpr int kUnit = kSpan / kCount;
-  static constexpr int kUnitBits = std::countr_zero(unsigned{kUnit});
   static constexpr int kTop = kCount - 1;
   static constexpr int kZero = kHasMinimum ? 0 : kCount / 2;
 
   static HWY_INLINE Shorts nearest_position(Shorts position) {
-    return hn::Clamp(hn::SaturatedAdd(position, shorts(kUnit / 2)) & shorts(-kUnit), shorts(0), shorts(kTop * kUnit));
+    return (on_grid(position) + shorts(kUnit / 2)) & shorts(-kUnit);
   }
   static HWY_INLINE Shorts nearest_level(Shorts position) {
-    return hn::Clamp(hn::ShiftRight<kUnitBits>(hn::SaturatedAdd(position, shorts(kUnit / 2))), shorts(0), shorts(kTop));
+    return hn::MulFixedPoint15(on_grid(position), shorts(32768 / kUnit));
   }
+
+ private:
+  static HWY_INLINE Shorts on_grid(Shorts position) { return hn::Clamp(position, shorts(0), shorts(kTop * kUnit)); }
 };
 
 // Levels `step` apart, placed so that the point `pivot` steps above the lowest stands for the weight `value`.
@@ -150,14 +152,14 @@ struct Group {
     const int least_root = static_cast<int>(kFullScale / (1 + emphasis));
     const Shorts slope = shorts(static_cast<int>(kFullScale) - least_root);
     for (size_t i = 0; i < kPairs; ++i) roots[i] = shorts(least_root) + hn::MulFixedPoint15(hn::Abs(weights[i]), slope);
-    if (batch.weighted) apply_importance(batch.importance, offset);
+    if (batch.weighted) apply_importance(batch, offset);
   }
 
   // Importance counts only relative to the group's greatest, and no weight counts for nothing.
-  HWY_INLINE void apply_importance(const PerLane<const float*>& importance, size_t offset) {
+  HWY_INLINE void apply_importance(const Batch& batch, size_t offset) {
     constexpr float kLeastRoot = 128;
     Floats values[kSize];
-    load_transposed(importance, offset, kSize, values);
+    batch.load_importance(offset, kSize, values);
     Floats greatest = splat(0);
     for (Floats& value : values) {
       value = hn::Sqrt(value) + splat(1e-30F);
@@ -196,7 +198,11 @@ struct Group {
   // In no particular unit. A grid that misses the weights by more than its own span may overflow the sum.
   template <class Levels>
   HWY_INLINE Floats cost(const Grid& grid) const {
-    const Ruler on_grid = ruler<Levels>(grid);
+    return cost_in_steps<Levels>(ruler<Levels>(grid)) * (grid.step * grid.step);
+  }
+
+  template <class Levels>
+  HWY_INLINE Floats cost_in_steps(const Ruler& on_grid) const {
     DotProduct squares;
     HWY_UNROLL(4)
     for (size_t i = 0; i < kPairs; ++i) {
@@ -204,7 +210,7 @@ struct Group {
       const Shorts error = hn::MulFixedPoint15(position - Levels::nearest_position(position), roots[i]);
       squares.add(error, error);
     }
-    return hn::Abs(squares.total()) * (grid.step * grid.step);
+    return hn::Abs(squares.total());
   }
 
   // The sums of root^2 * (weight - its level) and of root^2, each times the same constant.
@@ -224,8 +230,7 @@ struct Group {
 
   // Each weight's nearest level, a byte each, in kSize / 4 words.
   template <class Levels>
-  HWY_INLINE void round_to_levels(const Grid& grid, Words* out) const {
-    const Ruler on_grid = ruler<Levels>(grid);
+  HWY_INLINE void round_to_levels(const Ruler& on_grid, Words* out) const {
     for (size_t i = 0; i < kPairs; i += 2) {
       const Shorts even = Levels::nearest_level(on_grid.position(weights[i]));
       const Shorts odd = Levels::nearest_level(on_grid.position(weights[i + 1]));

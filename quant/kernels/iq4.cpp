@@ -104,10 +104,7 @@ struct Iq4XsBlock {
   }
 };
 
-std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {codec_of<Iq4NlBlock>(), codec_of<Iq4XsBlock>()};
-  return kCodecs;
-}
+std::span<const Codec> codecs() { return codecs_of<Iq4NlBlock, Iq4XsBlock>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

@@ -96,12 +96,7 @@ struct Q45KBlock {
 };
 
 std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {
-      codec_of<Q2KBlock>(),
-      codec_of<Q45KBlock<TensorType::Q4_K, 4>>(),
-      codec_of<Q45KBlock<TensorType::Q5_K, 5>>(),
-  };
-  return kCodecs;
+  return codecs_of<Q2KBlock, Q45KBlock<TensorType::Q4_K, 4>, Q45KBlock<TensorType::Q5_K, 5>>();
 }
 
 }  // namespace

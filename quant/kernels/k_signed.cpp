@@ -81,10 +81,7 @@ struct Q6KBlock {
   }
 };
 
-std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {codec_of<Q3KBlock>(), codec_of<Q6KBlock>()};
-  return kCodecs;
-}
+std::span<const Codec> codecs() { return codecs_of<Q3KBlock, Q6KBlock>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

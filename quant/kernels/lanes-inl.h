@@ -81,13 +81,13 @@ HWY_INLINE void transpose_quads(Words* quads) {
 
 // 128 bits from each of sources[0], sources[4], sources[8] and so on.
 template <class Tag>
-HWY_INLINE hn::Vec<Tag> load_quads(Tag tag, const float* const* sources, size_t offset) {
+HWY_INLINE hn::Vec<Tag> load_quads(Tag tag, const uint8_t* const* sources, size_t offset) {
   constexpr size_t kHalf = hn::MaxLanes(Tag()) / 2;
-  if constexpr (kHalf < 4) {
+  if constexpr (kHalf < 16) {
     return hn::LoadU(tag, sources[0] + offset);
   } else {
     const hn::Half<Tag> half;
-    return hn::Combine(tag, load_quads(half, sources + kHalf, offset), load_quads(half, sources, offset));
+    return hn::Combine(tag, load_quads(half, sources + kHalf / 4, offset), load_quads(half, sources, offset));
   }
 }
 
@@ -103,14 +103,11 @@ HWY_INLINE void store_quads(Tag /*tag*/, hn::Vec<Tag> bytes, uint8_t* const* tar
   }
 }
 
-// Lane l of out[i] becomes sources[l][offset + i]. `count` is a multiple of 4.
-HWY_INLINE void load_transposed(const PerLane<const float*>& sources, size_t offset, size_t count, Floats* out) {
-  for (size_t i = 0; i < count; i += 4) {
-    Words quads[4];
-    for (size_t k = 0; k < 4; ++k) quads[k] = hn::BitCast(kU32, load_quads(kF32, &sources[k], offset + i));
-    transpose_quads(quads);
-    for (size_t k = 0; k < 4; ++k) out[i + k] = hn::BitCast(kF32, quads[k]);
-  }
+// Lane l of words[i] becomes the word at sources[l] + offset + 4 * i, for i up to 3.
+HWY_INLINE void load_transposed(const PerLane<const uint8_t*>& sources, size_t offset, Words* words) {
+  const hn::ScalableTag<uint8_t> bytes;
+  for (size_t k = 0; k < 4; ++k) words[k] = hn::BitCast(kU32, load_quads(bytes, &sources[k], offset));
+  transpose_quads(words);
 }
 
 // Lane l of words[i] goes to targets[l] + offset + 4 * i. `count` is a multiple of 4.
@@ -129,38 +126,6 @@ HWY_INLINE void store_field(Words field, const PerLane<uint8_t*>& targets, size_
   HWY_ALIGN uint32_t lanes[kLanes];
   hn::Store(field, kU32, lanes);
   for (size_t lane = 0; lane < kLanes; ++lane) hwy::CopyBytes<kBytes>(&lanes[lane], targets[lane] + offset);
-}
-
-// Where each lane's block is.
-struct Batch {
-  PerLane<const float*> weights;
-  PerLane<const float*> importance;  // set only if `weighted`
-  PerLane<uint8_t*> out;
-  bool weighted;
-};
-
-// Calls encode(batch) until every block is done. Spare lanes repeat the last block, and write its bytes again.
-template <size_t kBlockWeights, size_t kBlockBytes, void (*encode)(const Batch&)>
-void quantize_batches(const Rows& rows, std::byte* out) {
-  const size_t blocks = rows.count * rows.length / kBlockWeights;
-  Batch batch{.weighted = rows.importance != nullptr};
-  size_t column = 0;
-  for (size_t first = 0; first < blocks; first += kLanes) {
-    const auto aim = [&](size_t lane, size_t block) {
-      batch.weights[lane] = rows.weights + block * kBlockWeights;
-      batch.out[lane] = reinterpret_cast<uint8_t*>(out) + block * kBlockBytes;
-    };
-    if (first + kLanes <= blocks) {
-      for (size_t lane = 0; lane < kLanes; ++lane) aim(lane, first + lane);
-    } else {
-      for (size_t lane = 0; lane < kLanes; ++lane) aim(lane, std::min(first + lane, blocks - 1));
-    }
-    for (size_t lane = 0; batch.weighted && lane < kLanes; ++lane) {
-      batch.importance[lane] = rows.importance + column;
-      if (first + lane + 1 < blocks) column = column + kBlockWeights == rows.length ? 0 : column + kBlockWeights;
-    }
-    encode(batch);
-  }
 }
 
 }  // namespace togguf::quant::HWY_NAMESPACE

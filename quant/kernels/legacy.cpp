@@ -41,7 +41,7 @@ struct LegacyBlock {
 
   static HWY_INLINE SmallBlock round_plainly(const Batch& batch) {
     Floats weights[kWeights];
-    load_transposed(batch.weights, 0, kWeights, weights);
+    batch.load_weights(0, kWeights, weights);
     const Range bounds = bounds_for<Levels>(range_of<kWeights>(weights));
     SmallBlock block;
     if constexpr (kHasMinimum) {
@@ -99,13 +99,8 @@ struct LegacyBlock {
 };
 
 std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {
-      codec_of<LegacyBlock<TensorType::Q4_0, 4, false>>(),
-      codec_of<LegacyBlock<TensorType::Q4_1, 4, true>>(),
-      codec_of<LegacyBlock<TensorType::Q5_0, 5, false>>(),
-      codec_of<LegacyBlock<TensorType::Q5_1, 5, true>>(),
-  };
-  return kCodecs;
+  return codecs_of<LegacyBlock<TensorType::Q4_0, 4, false>, LegacyBlock<TensorType::Q4_1, 4, true>,
+                   LegacyBlock<TensorType::Q5_0, 5, false>, LegacyBlock<TensorType::Q5_1, 5, true>>();
 }
 
 }  // namespace

@@ -54,7 +54,28 @@ struct Units {
   }
 };
 
-// Chooses one group's multiples. Shape names the format's Levels, its kGroupSize, and kLimit, the largest multiple.
+// The cheapest multiples so far in each lane. The first wins a tie.
+template <class Levels>
+struct BestMultiples {
+  Multiples multiples;
+  Floats cost;
+
+  HWY_INLINE BestMultiples() : multiples{splat(1), splat(0)}, cost(hn::Inf(kF32)) {}
+  HWY_INLINE void offer(Floats scale, Floats minimum, Floats other_cost) {
+    const Mask better = other_cost < cost;
+    cost = hn::Min(other_cost, cost);
+    multiples.scale = hn::IfThenElse(better, scale, multiples.scale);
+    if constexpr (Levels::kHasMinimum) multiples.minimum = hn::IfThenElse(better, minimum, multiples.minimum);
+  }
+};
+
+template <class Shape>
+HWY_INLINE Floats storable_multiple(Floats multiple, Floats least) {
+  return hn::Round(hn::Clamp(multiple, least, splat(Shape::kLimit)));
+}
+
+// Chooses one group's multiples by squared error. Shape names the format's Levels, its kGroupSize, and kLimit, the
+// largest multiple.
 template <class Shape, const Effort& kEffort>
 class MultipleSearch {
   using Levels = typename Shape::Levels;
@@ -65,9 +86,7 @@ class MultipleSearch {
       : group_(group), start_(start), units_(units), wanted_(hn::Abs(start.step) * units.per_scale) {}
 
   HWY_INLINE Multiples run() const {
-    if constexpr (kEffort.measure == Measure::kPhases) {
-      return by_phases();
-    } else if constexpr (kEffort.measure == Measure::kUnclipped) {
+    if constexpr (kEffort.measure == Measure::kUnclipped) {
       return by_unclipped_squares();
     } else {
       return by_squares();
@@ -75,44 +94,39 @@ class MultipleSearch {
   }
 
  private:
-  // The cheapest multiples so far in each lane. The first wins a tie.
-  struct Choice {
-    Multiples multiples;
-    Floats cost;
+  using Choice = BestMultiples<Levels>;
 
-    HWY_INLINE Choice() : multiples{splat(1), splat(0)}, cost(hn::Inf(kF32)) {}
-    HWY_INLINE void offer(Floats scale, Floats minimum, Floats other_cost) {
-      const Mask better = other_cost < cost;
-      cost = hn::Min(other_cost, cost);
-      multiples.scale = hn::IfThenElse(better, scale, multiples.scale);
-      if constexpr (Levels::kHasMinimum) multiples.minimum = hn::IfThenElse(better, minimum, multiples.minimum);
-    }
-  };
-
-  static HWY_INLINE Floats storable(Floats multiple, Floats least) {
-    return hn::Round(hn::Clamp(multiple, least, splat(Shape::kLimit)));
-  }
+  static HWY_INLINE Floats storable(Floats multiple, Floats least) { return storable_multiple<Shape>(multiple, least); }
 
   // A grid under half as wide as the group is no use, and could overflow the cost.
   HWY_INLINE Floats least_scale() const {
     return hn::Max(hn::MulAdd(group_.radius, units_.per_scale * splat(1.0F / Levels::kTop), splat(0.4F)), splat(1));
   }
 
+  // Here and below, each step is done for every trial before the next, so that the processor overlaps the trials.
   HWY_INLINE Multiples by_squares() const {
+    constexpr int kTrials = kEffort.scales.count * kEffort.minimums;
     const Floats least = least_scale();
-    Choice best;
+    Multiples trials[kTrials];
     for (int s = 0; s < kEffort.scales.count; ++s) {
       const Floats scale = hn::CopySignToAbs(storable(wanted_ + splat(kEffort.scales[s]), least), start_.step);
+      Floats minimum = splat(0);
       if constexpr (Levels::kHasMinimum) {
         const auto spread = static_cast<float>(kEffort.minimums - 1);
         const Floats centred = hn::MulSub(scale * units_.scale, start_.pivot, start_.value) * units_.per_minimum;
-        Floats minimum = hn::Round(clamp(centred - splat(spread / 2), 0, Shape::kLimit - spread));
-        for (int m = 0; m < kEffort.minimums; ++m, minimum += splat(1)) {
-          best.offer(scale, minimum, group_.template cost<Levels>(units_.grid<Levels>({scale, minimum})));
-        }
-      } else {
-        best.offer(scale, splat(0), group_.template cost<Levels>(units_.grid<Levels>({scale, splat(0)})));
+        minimum = hn::Round(clamp(centred - splat(spread / 2), 0, Shape::kLimit - spread));
       }
+      for (int m = 0; m < kEffort.minimums; ++m, minimum += splat(1))
+        trials[s * kEffort.minimums + m] = {scale, minimum};
+    }
+    Ruler rulers[kTrials];
+    Floats costs[kTrials];
+    for (int i = 0; i < kTrials; ++i) rulers[i] = group_.template ruler<Levels>(units_.grid<Levels>(trials[i]));
+    for (int i = 0; i < kTrials; ++i) costs[i] = group_.template cost_in_steps<Levels>(rulers[i]);
+    Choice best;
+    for (int i = 0; i < kTrials; ++i) {
+      const Floats step = trials[i].scale * units_.scale;
+      best.offer(trials[i].scale, trials[i].minimum, costs[i] * (step * step));
     }
     return best.multiples;
   }
@@ -121,12 +135,16 @@ class MultipleSearch {
     const UnclippedCost<kSize> cost(group_);
     const Floats radius = group_.radius * units_.per_scale;
     const Floats first = storable(wanted_ + splat(kEffort.scales.first), splat(1));
-    Choice best;
+    Floats scales[kEffort.scales.count], costs[kEffort.scales.count];
+    Shorts gains[kEffort.scales.count];
     for (int s = 0; s < kEffort.scales.count; ++s) {
       const auto further = static_cast<int>(kEffort.scales[s] - kEffort.scales.first);
-      const Floats scale = hn::Min(first + splat(static_cast<float>(further)), splat(Shape::kLimit));
-      best.offer(scale, splat(0), cost.in_steps(radius / scale) * (scale * scale));
+      scales[s] = hn::Min(first + splat(static_cast<float>(further)), splat(Shape::kLimit));
+      gains[s] = phase_gain(radius / scales[s]);
     }
+    for (int s = 0; s < kEffort.scales.count; ++s) costs[s] = cost.in_steps(gains[s]);
+    Choice best;
+    for (int s = 0; s < kEffort.scales.count; ++s) best.offer(scales[s], splat(0), costs[s] * (scales[s] * scales[s]));
     if (!kEffort.aims) return {hn::CopySignToAbs(best.multiples.scale, start_.step), splat(0)};
 
     // One column can outweigh all the others, and its weight is often so small that no nearby scale moves a level
@@ -134,59 +152,13 @@ class MultipleSearch {
     const Floats foremost = group_.foremost_magnitude() * units_.per_scale;
     const Floats level = hn::Floor(foremost / first);
     const Floats coarser = storable(foremost / hn::Max(level, splat(1)), first);
-    best.offer(coarser, splat(0), cost.in_steps(radius / coarser) * (coarser * coarser));
+    best.offer(coarser, splat(0), cost.in_steps(phase_gain(radius / coarser)) * (coarser * coarser));
     Choice overall;
     for (const Floats size : {best.multiples.scale, storable(foremost / (level + splat(1)), least_scale())}) {
       const Floats scale = hn::CopySignToAbs(size, start_.step);
       overall.offer(scale, splat(0), group_.template cost<Levels>(units_.grid<Levels>({scale, splat(0)})));
     }
     return overall.multiples;
-  }
-
-  // For each scale, the phases point to the one minimum worth trying. A shift is how many steps lower a grid lies
-  // than the centred one, on which the group's middle is half a step from a level.
-  HWY_INLINE Multiples by_phases() const {
-    struct Trial {
-      Phases<kSize> phases;
-      Floats scale;
-      Floats reach;
-      Floats best_shift;
-    };
-    Trial trials[kEffort.scales.count];
-    const PhaseSource<kSize> source(group_);
-    const Floats radius = group_.radius * units_.per_scale;
-    // Each half is a long chain of dependent steps. Apart, the chains of several trials overlap.
-    for (int s = 0; s < kEffort.scales.count; ++s) {
-      const bool stretched = kEffort.last_stretch > 0 && s == kEffort.scales.count - 1;
-      const Floats nearby = wanted_ + splat(kEffort.scales[s]);
-      Trial& trial = trials[s];
-      trial.scale = storable(stretched ? hn::Max(nearby, wanted_ * splat(kEffort.last_stretch)) : nearby, splat(1));
-      trial.reach = radius / trial.scale;
-      trial.phases.measure(source, trial.reach);
-      trial.best_shift = trial.phases.shift_to_half_step();
-    }
-
-    const Floats unit_ratio = units_.scale * units_.per_minimum;
-    const Floats middle = group_.middle * units_.per_minimum;
-    Choice best;
-    for (int s = 0; s < kEffort.scales.count; ++s) {
-      const Trial& trial = trials[s];
-      const Floats step = trial.scale * unit_ratio;
-      const Floats centred = hn::MulSub(step, splat(Levels::kTop / 2.0F), middle);
-      const Floats room = splat(Levels::kTop / 2.0F) - trial.reach;
-      const Floats leeway = hn::Max(room + splat(0.5F), splat(0));
-      const Floats aim = hn::Clamp(trial.best_shift, hn::Neg(leeway), leeway);
-      const Floats minimum = storable(hn::MulAdd(aim, step, centred), splat(0));
-      const Floats shift = (minimum - centred) / step;
-      const Floats overhang = hn::Abs(shift) - room;
-      const Floats error = hn::MulAdd(overhang * overhang, splat(kEffort.emphasis / kSize),
-                                      trial.phases.squared_error(phase_of(shift + splat(0.5F))));
-      // Phases cannot see clipping, so it is charged as though a third of the weights suffered it.
-      const Floats clipped = hn::Max(overhang - splat(0.5F), splat(0));
-      best.offer(trial.scale, minimum,
-                 hn::MulAdd(clipped, clipped * splat(1.0F / 3), error) * (trial.scale * trial.scale));
-    }
-    return best.multiples;
   }
 
   const Group<kSize>& group_;

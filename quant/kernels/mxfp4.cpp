@@ -42,7 +42,7 @@ struct Mxfp4Block {
 
   // Importance relative to the block's greatest; no weight counts for nothing.
   static HWY_INLINE void load_shares(const Batch& batch, Floats* shares) {
-    load_transposed(batch.importance, 0, kWeights, shares);
+    batch.load_importance(0, kWeights, shares);
     const Floats greatest = hn::Max(range_of<kWeights>(shares).high, splat(0x1p-120F));
     const Floats factor = splat(4) / greatest;
     for (size_t i = 0; i < kWeights; ++i) shares[i] = hn::MulAdd(shares[i], factor, splat(0x1p-14F));
@@ -52,7 +52,7 @@ struct Mxfp4Block {
   static void encode(const Batch& batch) {
     Floats weights[kWeights];
     Floats shares[kWeights];
-    load_transposed(batch.weights, 0, kWeights, weights);
+    batch.load_weights(0, kWeights, weights);
     if (batch.weighted) load_shares(batch, shares);
     const Range range = range_of<kWeights>(weights);
     const Floats greatest = hn::Max(hn::Max(range.high, hn::Neg(range.low)), splat(0x1p-125F));
@@ -90,10 +90,7 @@ struct Mxfp4Block {
   }
 };
 
-std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {codec_of<Mxfp4Block>()};
-  return kCodecs;
-}
+std::span<const Codec> codecs() { return codecs_of<Mxfp4Block>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

@@ -23,6 +23,7 @@ using SignedBytes = hn::Vec<hn::ScalableTag<int8_t>>;
 // Weights in parts of this radius, times phase_gain(), are phases in 65536ths of a step.
 inline constexpr int kCoarseRadius = 1024;
 
+// For a grid with `reach` steps in the group's radius.
 HWY_INLINE Shorts phase_gain(Floats reach) { return round_to_shorts(reach * splat(65536.0F / kCoarseRadius)); }
 
 // Group::cost for grids through 0, in 16-bit phases: a product that wraps is the rounding error.
@@ -36,9 +37,8 @@ class UnclippedCost {
     }
   }
 
-  // For the grid with `reach` steps in the group's radius, in proportion to its step squared.
-  HWY_INLINE Floats in_steps(Floats reach) const {
-    const Shorts gain = phase_gain(reach);
+  // For the grid with this phase_gain(), in proportion to its step squared.
+  HWY_INLINE Floats in_steps(Shorts gain) const {
     DotProduct squares;
     for (size_t i = 0; i < kSize / 2; ++i) {
       const Shorts error = hn::MulHigh(weights_[i] * gain, roots_[i]);
@@ -73,26 +73,32 @@ struct PhaseSource {
   }
 };
 
+struct CircularMean {
+  Floats cosine;
+  Floats sine;
+
+  // The shift, in steps from -0.5 to 0.5, that brings the mean to half a step. A ratio stands in for the angle.
+  HWY_INLINE Floats shift_to_half_step() const {
+    const Floats share = cosine / (hn::Abs(cosine) + hn::Abs(sine));
+    return hn::CopySignToAbs(hn::NegMulAdd(share, splat(0.25F), splat(0.25F)), sine);
+  }
+};
+
 template <size_t kSize>
 class Phases {
  public:
-  // On a grid with a level at the group's middle, and `reach` steps in its radius.
-  HWY_INLINE void measure(const PhaseSource<kSize>& source, Floats reach) {
-    const Shorts gain = phase_gain(reach);
+  // On a grid with a level at the group's middle, and this phase_gain().
+  HWY_INLINE void measure(const PhaseSource<kSize>& source, Shorts gain) {
     for (size_t i = 0; i < kQuads; ++i) {
       const Shorts low = hn::MulFixedPoint15(source.fine[i], hn::ShiftLeft<2>(gain));
       phases_[i] = hn::OddEven(hn::BitCast(kI8, source.coarse[i] * gain), hn::BitCast(kI8, low));
     }
   }
 
-  // The shift, in steps from -0.5 to 0.5, that brings the phases' circular mean to half a step. Triangle waves stand
-  // in for the sine and cosine, and the ratio of the two for their angle.
-  HWY_INLINE Floats shift_to_half_step() const {
+  // Triangle waves stand in for the sine and cosine.
+  HWY_INLINE CircularMean circular_mean() const {
     const Floats quarter_step = splat(kStep / 4 + kAveragingBias);
-    const Floats cosine = mean_distance<0>(hn::Zero(kI8)) - quarter_step;
-    const Floats sine = mean_distance<0>(hn::Set(kI8, 64)) - quarter_step;
-    const Floats share = cosine / (hn::Abs(cosine) + hn::Abs(sine));
-    return hn::CopySignToAbs(hn::NegMulAdd(share, splat(0.25F), splat(0.25F)), sine);
+    return {mean_distance<0>(hn::Zero(kI8)) - quarter_step, mean_distance<0>(hn::Set(kI8, 64)) - quarter_step};
   }
 
   // Estimates the mean squared error, in steps, after a shift. A line that starts a sixth of a step out follows the

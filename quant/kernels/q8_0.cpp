@@ -20,7 +20,7 @@ struct Q8Block {
 
   static void encode(const Batch& batch) {
     Floats weights[kWeights];
-    load_transposed(batch.weights, 0, kWeights, weights);
+    batch.load_weights(0, kWeights, weights);
     Floats largest[4] = {splat(0), splat(0), splat(0), splat(0)};
     for (size_t i = 0; i < kWeights; i += 4) {
       for (size_t k = 0; k < 4; ++k) largest[k] = hn::Max(largest[k], hn::Abs(weights[i + k]));
@@ -47,10 +47,7 @@ struct Q8Block {
   }
 };
 
-std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {codec_of<Q8Block>()};
-  return kCodecs;
-}
+std::span<const Codec> codecs() { return codecs_of<Q8Block>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

@@ -10,7 +10,7 @@
 #define TOGGUF_QUANT_KERNELS_SUPER_BLOCK_INL_H
 #endif
 
-#include "quant/kernels/multiples-inl.h"
+#include "quant/kernels/phase_search-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
@@ -38,19 +38,29 @@ class SuperBlockSearch {
     SuperBlockSearch search;
     search.load(batch);
     Units units = search.choose_units();
+    Multiples chosen[kGroups];
+    if constexpr (kEffort.measure == Measure::kPhases) {
+      PhaseSearch<Shape, kEffort>::run(batch, search.groups_, search.starts_, units, chosen);
+    } else {
+      for (size_t g = 0; g < kGroups; ++g) {
+        batch.prefetch_next<kGroups>(g);
+        chosen[g] = MultipleSearch<Shape, kEffort>(search.groups_[g], search.starts_[g], units).run();
+      }
+    }
     for (size_t g = 0; g < kGroups; ++g) {
-      const Multiples chosen = MultipleSearch<Shape, kEffort>(search.groups_[g], search.starts_[g], units).run();
-      block.scales[g] = chosen.scale;
-      block.minimums[g] = chosen.minimum;
+      block.scales[g] = chosen[g].scale;
+      block.minimums[g] = chosen[g].minimum;
     }
     if constexpr (Levels::kHasMinimum && kEffort.measure == Measure::kSquares) {
       if (batch.weighted) units.minimum = search.refit_minimum_unit(units, block);
     }
     block.unit = units.scale;
     block.minimum_unit = units.minimum;
+    Ruler rulers[kGroups];
+    for (size_t g = 0; g < kGroups; ++g)
+      rulers[g] = search.groups_[g].template ruler<Levels>(units.grid<Levels>(chosen[g]));
     for (size_t g = 0; g < kGroups; ++g) {
-      const Grid grid = units.grid<Levels>({block.scales[g], block.minimums[g]});
-      search.groups_[g].template round_to_levels<Levels>(grid, block.levels + g * kSize / 4);
+      search.groups_[g].template round_to_levels<Levels>(rulers[g], block.levels + g * kSize / 4);
       block.scales[g] = zero_if_nearer<Levels>(block.scales[g], search.groups_[g].radius, units.scale);
     }
   }
@@ -61,7 +71,7 @@ class SuperBlockSearch {
     Range ranges[kGroups];
     Floats deepest = splat(0);
     for (size_t g = 0; g < kGroups; ++g) {
-      load_transposed(batch.weights, g * kSize, kSize, weights + g * kSize);
+      batch.load_weights(g * kSize, kSize, weights + g * kSize);
       ranges[g] = range_of<kSize>(weights + g * kSize);
       deepest = hn::Min(deepest, ranges[g].low);
     }

@@ -10,7 +10,7 @@
 #define TOGGUF_QUANT_KERNELS_UNPACK_INL_H
 #endif
 
-#include "quant/kernels/lanes-inl.h"
+#include "quant/kernels/batch-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
@@ -57,20 +57,6 @@ HWY_INLINE void write_run(Run levels, float scale, float* out, float offset = -0
     const Floats values = hn::ConvertTo(kF32, hn::PromoteTo(kI32, hn::LoadU(part, bytes + i)));
     hn::StoreU(values * splat(scale) + splat(offset), kF32, out + i);
   }
-}
-
-template <size_t kBlockWeights, size_t kBlockBytes, void (*decode)(const uint8_t*, float*)>
-void dequantize_blocks(const std::byte* blocks, size_t count, float* out) {
-  for (size_t block = 0; block < count / kBlockWeights; ++block) {
-    decode(reinterpret_cast<const uint8_t*>(blocks) + block * kBlockBytes, out + block * kBlockWeights);
-  }
-}
-
-// A format is a struct with kType, kWeights and kBytes, encode() for a batch and decode() for a block.
-template <class Format>
-constexpr Codec codec_of() {
-  return {Format::kType, quantize_batches<Format::kWeights, Format::kBytes, Format::encode>,
-          dequantize_blocks<Format::kWeights, Format::kBytes, Format::decode>};
 }
 
 }  // namespace togguf::quant::HWY_NAMESPACE

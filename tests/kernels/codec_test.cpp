@@ -2,12 +2,15 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <random>
 #include <stdexcept>
 
 #include "tests/kernels/samples.h"
 
 namespace togguf::quant::testing {
 namespace {
+
+constexpr float kLargestBf16 = 65280;  // below kLargestWeight
 
 class EveryType : public ::testing::TestWithParam<TensorType> {};
 
@@ -105,6 +108,42 @@ TEST_P(EveryType, RowsGetTheSameBytesHoweverTheyAreGrouped) {
       });
     }
   }
+}
+
+TEST_P(EveryType, Bf16GivesTheBytesOfItsFloats) {
+  Values wide = awkward_blocks();
+  for (float& weight : wide) weight = std::clamp(weight, -kLargestBf16, kLargestBf16);
+  const Values ordinary = bell_weights(4096, 5);
+  wide.insert(wide.end(), ordinary.begin(), ordinary.end());
+  Bytes stored = encode(TensorType::BF16, wide);
+  const Values weights = decode(TensorType::BF16, stored);
+  stored.insert(stored.begin(), std::byte{});  // at an odd address
+  for (const Values& importance : {Values(), skewed_importance(256, 6)}) {
+    on_every_target([&](bool) {
+      const Bytes expected = encode(GetParam(), weights, importance);
+      Bytes blocks(expected.size());
+      const Bf16Rows rows{&stored[1], weights.size() / 256, 256, importance.empty() ? nullptr : importance.data()};
+      EXPECT_TRUE(quantize_bf16(GetParam(), rows, blocks.data()));
+      EXPECT_TRUE(blocks == expected);
+    });
+  }
+}
+
+TEST_P(EveryType, Bf16ThatDoesNotFitIsFoundWhereverItIs) {
+  const size_t length = layout_of(GetParam()).block_weights;
+  constexpr size_t kRows = 19;
+  Bytes blocks(byte_size(GetParam(), kRows * length));
+  std::mt19937 random(7);
+  on_every_target([&](bool) {
+    for (const float unfit : {NAN, -NAN, INFINITY, -INFINITY, 65536.0F, -65536.0F}) {
+      for (const size_t place : {size_t{0}, random() % (kRows * length), kRows * length - 1}) {
+        Values weights(kRows * length);
+        weights[place] = unfit;
+        const Bytes stored = encode(TensorType::BF16, weights);
+        EXPECT_FALSE(quantize_bf16(GetParam(), {stored.data(), kRows, length}, blocks.data())) << unfit << place;
+      }
+    }
+  });
 }
 
 TEST(Codec, FloatTypesKeepWhatTheyCanHold) {

@@ -61,11 +61,12 @@ class BlockSearch {
   void load(const Batch& batch) {
     Floats largest = splat(kLeastWeight), greatest = splat(std::numeric_limits<float>::min());
     Floats squares = largest * largest;
-    for (size_t i = 0; i < kBlockWeights; i += 4) {
-      Floats weights[4], importance[4] = {splat(1), splat(1), splat(1), splat(1)};
-      load_transposed(batch.weights, i, 4, weights);
-      if (batch.weighted) load_transposed(batch.importance, i, 4, importance);
-      for (size_t k = 0; k < 4; ++k) {
+    for (size_t i = 0; i < kBlockWeights; i += 8) {
+      Floats weights[8], importance[8];
+      batch.load_weights(i, 8, weights);
+      for (Floats& value : importance) value = splat(1);
+      if (batch.weighted) batch.load_importance(i, 8, importance);
+      for (size_t k = 0; k < 8; ++k) {
         columns_[i + k].weight = weights[k];
         columns_[i + k].importance = importance[k];
         largest = hn::Max(largest, hn::Abs(weights[k]));

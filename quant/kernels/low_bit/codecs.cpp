@@ -79,18 +79,13 @@ constexpr Tuning kIq3XxsTuning{41, 5, 1.18F, 2, 2, 4, 0.4F};
 constexpr Tuning kIq3STuning{10.2F, 5, 1.14F, 2, 2, 4, 0.4F};
 
 std::span<const Codec> codecs() {
-  static constexpr Codec kCodecs[] = {
-      codec_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>>(),
-      codec_of<CodeBookBlock<TensorType::IQ1_M, 56, kIq1M, kIq1MTuning>>(),
-      codec_of<CodeBookBlock<TensorType::IQ2_XXS, 66, kIq2Xxs, kIq2XxsTuning>>(),
-      codec_of<CodeBookBlock<TensorType::IQ2_XS, 74, kIq2Xs, kIq2XsTuning>>(),
-      codec_of<CodeBookBlock<TensorType::IQ2_S, 82, kIq2S, kIq2STuning>>(),
-      codec_of<CodeBookBlock<TensorType::IQ3_XXS, 98, kIq3Xxs, kIq3XxsTuning>>(),
-      codec_of<CodeBookBlock<TensorType::IQ3_S, 110, kIq3S, kIq3STuning>>(),
-      codec_of<Tq1Block>(),
-      codec_of<Tq2Block>(),
-  };
-  return kCodecs;
+  return codecs_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>,
+                   CodeBookBlock<TensorType::IQ1_M, 56, kIq1M, kIq1MTuning>,
+                   CodeBookBlock<TensorType::IQ2_XXS, 66, kIq2Xxs, kIq2XxsTuning>,
+                   CodeBookBlock<TensorType::IQ2_XS, 74, kIq2Xs, kIq2XsTuning>,
+                   CodeBookBlock<TensorType::IQ2_S, 82, kIq2S, kIq2STuning>,
+                   CodeBookBlock<TensorType::IQ3_XXS, 98, kIq3Xxs, kIq3XxsTuning>,
+                   CodeBookBlock<TensorType::IQ3_S, 110, kIq3S, kIq3STuning>, Tq1Block, Tq2Block>();
 }
 
 }  // namespace

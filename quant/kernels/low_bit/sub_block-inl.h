@@ -12,7 +12,7 @@
 #define TOGGUF_QUANT_KERNELS_LOW_BIT_SUB_BLOCK_INL_H
 #endif
 
-#include "quant/kernels/lanes-inl.h"
+#include "quant/kernels/batch-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::low_bit::HWY_NAMESPACE {

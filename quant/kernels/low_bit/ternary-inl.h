@@ -23,7 +23,7 @@ class TernaryBlocks {
   // Without importance the largest weight is the scale, and the rest are rounded: the bytes of llama.cpp, and exact
   // for a model that was trained ternary.
   HWY_NOINLINE explicit TernaryBlocks(const Batch& batch) {
-    load_transposed(batch.weights, 0, kBlockWeights, weights_);
+    batch.load_weights(0, kBlockWeights, weights_);
     Floats largest = splat(0);
     for (const Floats& weight : weights_) largest = hn::Max(largest, hn::Abs(weight));
     const Floats inverse = splat(1) / largest;
@@ -50,7 +50,7 @@ class TernaryBlocks {
   // Tries lower thresholds too, each with its least-squares scale.
   void fit(const Batch& batch) {
     Floats importance[kBlockWeights], greatest = splat(std::numeric_limits<float>::min());
-    load_transposed(batch.importance, 0, kBlockWeights, importance);
+    batch.load_importance(0, kBlockWeights, importance);
     for (const Floats& value : importance) greatest = hn::Max(greatest, value);
     const Floats per_greatest = splat(1) / greatest;
 
