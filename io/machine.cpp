@@ -1,7 +1,6 @@
 #include "io/machine.h"
 
 #include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -59,10 +58,14 @@ uint64_t resident_bytes() {
   return static_cast<uint64_t>(positive_number_in("/proc/self/statm", 1).value_or(0)) * sysconf(_SC_PAGESIZE);
 }
 
+// Not getrusage, which also counts the parent's memory from before the exec.
 uint64_t peak_resident_bytes() {
-  rusage usage = {};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<uint64_t>(usage.ru_maxrss) * 1024;
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  uint64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * 1024;
 }
 
 }  // namespace togguf::io

@@ -36,8 +36,11 @@ void require_safe_output(const Plan& plan, const Path& output) {
     throw InputError(output, "there is no folder {}; make it first", io::folder_of(output).string());
   }
   if (!fs::exists(output)) return;
-  if (!fs::is_regular_file(output))
+  // /dev/stdout is such a link. It can lead to a regular file, but the rename would replace the link.
+  const bool is_descriptor = fs::is_symlink(output) && fs::read_symlink(output).string().starts_with("/proc/");
+  if (is_descriptor || !fs::is_regular_file(output)) {
     throw InputError(output, "is a folder or a device; name a file, such as model.gguf");
+  }
   const bool is_input =
       std::ranges::any_of(plan.inputs, [&](const auto& input) { return is_same_file(input->path, output); });
   if (is_input || belongs_to_checkpoint(plan.source, output)) {

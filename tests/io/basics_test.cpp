@@ -102,6 +102,15 @@ TEST(Cgroup, TheTightestLimitOnTheWayUpHoldsInEitherVersion) {
   EXPECT_EQ(first.memory, 1 << 30);
 }
 
+TEST(Machine, ThePeakOutlastsTheMemoryThatMadeIt) {
+  constexpr uint64_t kBytes = 32 << 20;
+  {
+    const io::Arena arena(kBytes);
+    std::ranges::fill(arena.memory(), std::byte{1});
+  }
+  EXPECT_GT(io::peak_resident_bytes(), io::resident_bytes() + kBytes / 2);
+}
+
 TEST(Errors, ANulInANameDoesNotHideTheCause) {
   EXPECT_STREQ(InputError("file", "{} is empty", std::string("a\0b", 3)).what(), "file: a\\0b is empty");
 }
