@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "families/tokenizer/added_tokens.h"
+#include "families/tokenizer/merges.h"
 #include "families/tokenizer/pre_tokenizer.h"
 #include "families/tokenizer/sentencepiece.h"
 #include "families/tokenizer/tokenizer_json.h"
@@ -130,6 +131,10 @@ Vocabulary read_with_rules(TokenizerFiles& files, const Path& file) {
   } else if (type != "BPE" || !model.get<std::string>("end_of_word_suffix", "").empty() ||
              !model.get<std::string>("continuing_subword_prefix", "").empty()) {
     throw model.error(fmt::format("is of a kind that llama.cpp cannot run: {:.300}", model.dump()));
+  } else if (vocabulary.merges.empty()) {
+    require_no_lost_merges(vocabulary, file);
+  } else {
+    require_merges_make_tokens(vocabulary, file);
   }
   add_added_tokens(files, read_added_tokens(files, vocabulary), vocabulary);
   return std::move(vocabulary);

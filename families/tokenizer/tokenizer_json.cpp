@@ -34,6 +34,7 @@ class TokenizerEvents final : public nlohmann::json_sax<nlohmann::json> {
     } else if (in_pair() && list_ == List::merges) {
       vocabulary_.add_merge(key_, text);
     } else if (list_ == List::merges) {
+      if (text.starts_with("#version")) return true;  // the first line of a merges.txt
       const size_t space = std::min(text.find(' '), text.size());
       const std::string_view merge = text;
       vocabulary_.add_merge(merge.substr(0, space), merge.substr(std::min(space + 1, merge.size())));

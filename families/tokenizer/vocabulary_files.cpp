@@ -1,9 +1,9 @@
 #include "families/tokenizer/vocabulary_files.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "families/tokenizer/added_tokens.h"
+#include "families/tokenizer/merges.h"
 #include "families/tokenizer/sentencepiece.h"
 #include "families/tokenizer/tiktoken.h"
 #include "io/failed_download.h"
@@ -45,29 +45,6 @@ Vocabulary read_tiktoken(const Path& file, const TokenizerFiles& files) {
   return vocabulary;
 }
 
-// Where merges were lost, their tokens remain: unions of two others that nothing makes. Markers are seldom such unions.
-void require_matching_merges(const Vocabulary& vocabulary, const Path& file) {
-  std::unordered_set<std::string_view> tokens(vocabulary.tokens.size());
-  for (const Token& token : vocabulary.tokens) tokens.insert(token.text);
-  std::unordered_set<std::string_view> unmade = tokens;
-  for (const std::string& merge : vocabulary.merges) {
-    const std::string made = std::string(merge).erase(merge.find(' '), 1);
-    if (!tokens.contains(made)) {
-      throw InputError(file, "\"{:.60}\" makes no token of vocab.json; download both files again", merge);
-    }
-    unmade.erase(made);
-  }
-  const size_t lost = std::ranges::count_if(unmade, [&](std::string_view text) {
-    for (size_t at = 1; at < text.size(); ++at) {
-      if (tokens.contains(text.substr(0, at)) && tokens.contains(text.substr(at))) return true;
-    }
-    return false;
-  });
-  if (lost > tokens.size() / 100) {
-    throw InputError(file, "lacks the merges of {} tokens of vocab.json, so it is cut short; download it again", lost);
-  }
-}
-
 Vocabulary read_vocab_and_merges(const Path& folder) {
   Vocabulary vocabulary;
   vocabulary.file = folder / "merges.txt";
@@ -81,7 +58,8 @@ Vocabulary read_vocab_and_merges(const Path& folder) {
   vocabulary.file = folder / "vocab.json";
   const io::Json ids = io::Json::load(vocabulary.file);
   for (const auto& [text, id] : ids.members()) vocabulary.put(id.as<uint32_t>(), {.text = std::string(text)});
-  require_matching_merges(vocabulary, folder / "merges.txt");
+  require_merges_make_tokens(vocabulary, folder / "merges.txt");
+  require_no_lost_merges(vocabulary, folder / "merges.txt");
   return vocabulary;
 }
 

@@ -76,6 +76,20 @@ TEST(Weights, AnIncompleteOrAmbiguousFolderIsRefusedByName) {
   for (const auto& [folder, cause] : cases) EXPECT_THAT(weights_in(folder), HasSubstr(cause));
 }
 
+TEST(Weights, AFileThatEndsInZerosGivesANoticeButPaddingDoesNot) {
+  const test::Scratch scratch;
+  const std::vector<float> ones(1024, 1);
+  const std::string whole =
+      test::safetensors_bytes({test::weight("b", {32, 32}, ones), test::weight("a", {32, 32}, ones)});
+  for (const auto& [zeros, expected] : {std::pair{0, 0}, {1024, 0}, {2048, 1}, {6000, 1}, {8192, 0}}) {
+    scratch.write("model.safetensors", whole.substr(0, whole.size() - zeros) + std::string(zeros, '\0'));
+    Notices notices;
+    notice_zero_tails(read_weights(scratch.path()), notices);
+    EXPECT_THAT(notices, testing::Contains(HasSubstr("model.safetensors ends in zeros, in a")).Times(expected))
+        << zeros;
+  }
+}
+
 class HubCache : public testing::Test {
  protected:
   void SetUp() override {

@@ -51,7 +51,7 @@ TEST(PreTokenizer, FollowsFromTheRulesAndThenTheFamily) {
   for (const auto& each : cases) {
     TokenizerFolder folder;
     folder.architecture = each.architecture;
-    folder.write_byte_level(each.rules, fmt::format(R"("merges":[],"ignore_merges":{})", each.ignores_merges));
+    folder.write_byte_level(each.rules, fmt::format(R"("merges":["a b"],"ignore_merges":{})", each.ignores_merges));
     folder.convert();
     EXPECT_THAT(folder.texts("pre"), ElementsAre(each.expected)) << each.rules;
   }
@@ -91,7 +91,7 @@ TEST(ByteLevel, EveryLayoutGivesTheSameVocabulary) {
   };
   folder.write_byte_level();
   expect_vocabulary();
-  folder.write_byte_level(R"("pre_tokenizer":{"type":"ByteLevel"})", R"("merges":["a b"])");
+  folder.write_byte_level(R"("pre_tokenizer":{"type":"ByteLevel"})", R"("merges":["#version: 0.2","a b"])");
   expect_vocabulary();
   std::filesystem::remove(folder / "tokenizer.json");
   folder.write("vocab.json", R"({"a":0,"b":1,"ab":2,"<s>":3})");
@@ -186,6 +186,8 @@ TEST(ByteLevel, BrokenFilesAreRefusedByNameAndCause) {
       {R"({"model":{"vocab":{"a":0,"b":0}}})", "to two tokens"},
       {R"({"model":{"vocab":{"a":0},"merges":[["a"]]}})", "model.merges has a malformed entry"},
       {R"({"model":{"vocab":{"a":0},"merges":["a"]}})", "does not join two tokens"},
+      {R"({"model":{"vocab":{"a":0},"merges":["a a"]}})", "makes no token"},
+      {R"({"model":{"vocab":{"a":0,"aa":1},"merges":[]}})", "lacks the merges of 1 tokens"},
       {R"({"model":{"vocab":{"a":0},"type":"WordLevel"}})", "llama.cpp cannot run"},
   };
   TokenizerFolder folder;
