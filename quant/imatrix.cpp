@@ -72,7 +72,8 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
       strangers.erase(name);
       const ImatrixEntry& entry = index_.entries[found->second];
       const uint64_t matrices = matrix_count(tensor.shape);
-      if (entry.size == matrices * row_length(tensor.shape) && (index_.legacy || entry.counts.size() == matrices)) {
+      const bool counts_fit = entry.counts.size() == 1 || entry.counts.size() == matrices;
+      if (entry.size == matrices * row_length(tensor.shape) && counts_fit) {
         chosen = chosen.value_or(found->second);
       } else if (role_of(name) != Role::embedding) {  // Old files hold a meaningless entry for it.
         throw InputError(file_.path(),
@@ -158,7 +159,7 @@ const ImatrixEntry* Imatrix::entry_of(size_t tensor) const {
 
 bool Imatrix::read_means(const ImatrixEntry& entry, uint64_t matrix, std::span<float> columns) const {
   file_.read_at(entry.offset + matrix * columns.size_bytes(), std::as_writable_bytes(columns));
-  const float count = entry.counts.at(index_.legacy ? 0 : matrix);
+  const float count = entry.count_of(matrix);
   bool all_zero = true;
   bool all_one = true;
   bool valid = std::isfinite(count) && count >= 0;
@@ -187,7 +188,7 @@ bool Imatrix::read(size_t tensor, uint64_t matrix, std::span<float> columns) con
 
 std::optional<float> Imatrix::input_count(size_t tensor, uint64_t matrix) const {
   const ImatrixEntry* entry = entry_of(tensor);
-  return entry == nullptr || index_.legacy ? std::nullopt : std::optional(entry->counts.at(matrix));
+  return entry == nullptr || index_.legacy ? std::nullopt : std::optional(entry->count_of(matrix));
 }
 
 void Imatrix::describe(Metadata& metadata) const {

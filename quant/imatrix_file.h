@@ -14,7 +14,10 @@ struct ImatrixEntry {
   std::string name;
   uint64_t offset = 0;  // of `size` floats in the file
   uint64_t size = 0;
-  std::vector<float> counts;  // of the inputs summed: one for each matrix, or in the legacy form one for all
+  // Of the inputs summed: one for each expert, but one for all in the legacy form and for latent attention's heads.
+  std::vector<float> counts;
+
+  float count_of(uint64_t matrix) const { return counts.at(counts.size() == 1 ? 0 : matrix); }
 };
 
 struct ImatrixIndex {

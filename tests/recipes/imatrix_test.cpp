@@ -18,7 +18,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-// Two columns a matrix.
 struct SumsOfTensor {
   std::string name;
   std::vector<float> sums;
@@ -90,6 +89,15 @@ TEST_P(ImatrixForms, GivesEachExpertItsOwnMeansAndListsWhatItMisses) {
   EXPECT_TRUE(model_.at("blk.0.attn_q.weight").has_importance);
   EXPECT_FALSE(model_.at("blk.1.attn_q.weight").has_importance);
   EXPECT_THAT(model_.notices, ElementsAre(HasSubstr("blk.{0-1}.attn_k.weight"), HasSubstr("1 of blk.1.ffn_down_exps")));
+}
+
+TEST_P(ImatrixForms, TheHeadsOfLatentAttentionShareOneCount) {
+  const std::string name = "blk.0.attn_k_b.weight";
+  model_.tensors.push_back({name, {3, 4, 2}, TensorType::BF16, {}, false});
+  const Imatrix imatrix = load({{name, {2, 4, 6, 8, 10, 12}, {2}}});
+  EXPECT_THAT(columns(imatrix, name, 0), ElementsAre(1, 2));
+  EXPECT_THAT(columns(imatrix, name, 2), ElementsAre(5, 6));
+  EXPECT_EQ(imatrix.input_count(model_.index_of(name), 2), GetParam() ? std::nullopt : std::optional(2.0F));
 }
 
 TEST_P(ImatrixForms, FusedGateAndUpServeTheSeparateTensorsAndTheReverse) {
