@@ -11,7 +11,9 @@ struct Conversion::State {
 };
 
 Conversion::Conversion(const ConversionOptions& options) {
-  pipeline::Request request = {options.source, options.output, options.types};
+  if (options.source.empty() || options.output.empty()) throw UsageError("a conversion needs a source and an output");
+  pipeline::Request request = {options.source, options.output};
+  if (!options.types.empty()) request.types = options.types;
   if (!options.imatrix.empty()) request.imatrix = {.path = options.imatrix};
   for (const std::string& text : options.tensor_types)
     request.recipe.tensor_types.push_back(quant::parse_override(text));

@@ -24,6 +24,8 @@ TEST(Api, PlansThenRunsAndTheCallbackCanStopIt) {
   EXPECT_EQ(summary.bytes_read, announced);
   EXPECT_EQ(std::filesystem::file_size(output.path), output.bytes);
   EXPECT_THROW(Conversion({scratch / "in.gguf", scratch / "out.gguf", {"q9"}}), std::exception);
+  EXPECT_THROW(Conversion({scratch / "in.gguf", ""}), std::exception);
+  EXPECT_EQ(Conversion({scratch / "in.gguf", scratch / "out.gguf", {}}).outputs().at(0).type, "BF16");
 }
 
 }  // namespace
