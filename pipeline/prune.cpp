@@ -54,6 +54,7 @@ void prune_keys(Metadata& metadata, std::span<const uint32_t> layers, uint32_t l
 }
 
 bool has_periodic_layers(const Metadata& metadata) {
+  if (metadata.architecture() == "llama4") return true;  // every fourth has no RoPE, and no key says so
   const Value* pattern = metadata.find(metadata.architecture() + ".attention.sliding_window_pattern");
   if (pattern != nullptr && pattern->is_array()) return false;
   return std::ranges::any_of(kLayerPeriods,

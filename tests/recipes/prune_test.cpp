@@ -36,6 +36,17 @@ TEST(Prune, RenumbersTheLayersAndTheKeysThatDescribeThem) {
   EXPECT_EQ(*model.metadata.find("x.feed_forward_length"), Value(std::vector<int32_t>{0, 2, 3, 4, 6, 7, 8, 9, 10}));
 }
 
+TEST(Prune, WarnsWhenItRenumbersLayersWhoseKindGoesByTheirNumber) {
+  for (const auto& [layers, warnings] : {std::pair{"1", 1U}, {"11", 0U}}) {
+    families::Model model = twelve_layers();
+    model.metadata.set("general.architecture", "llama4");
+    model.metadata.set("llama4.block_count", uint32_t{12});
+    Notices notices;
+    prune_layers(model, parse_layer_list(layers), notices);
+    EXPECT_EQ(notices.size(), warnings) << layers;
+  }
+}
+
 TEST(Prune, RefusesLayersThatTheModelLacksAndBadLists) {
   families::Model model = twelve_layers();
   Notices notices;
