@@ -64,13 +64,10 @@ nlohmann::json kernel_rates_json(const std::vector<pipeline::KernelRate>& rates)
 }
 
 void print_bench_json(const pipeline::BenchReport& report, double seconds) {
-  nlohmann::json object = {{"seconds", seconds},
-                           {"bytes_read", report.bytes_read},
-                           {"bytes_written", report.bytes_written},
-                           {"bytes_resumed", 0},
-                           {"simd", simd::target_name()},
-                           {"decoders", kernel_rates_json(report.decoders)},
-                           {"quantizers", kernel_rates_json(report.quantizers)}};
+  nlohmann::json object = run_json(seconds, report.bytes_read, report.bytes_written);
+  object.update({{"simd", simd::target_name()},
+                 {"decoders", kernel_rates_json(report.decoders)},
+                 {"quantizers", kernel_rates_json(report.quantizers)}});
   const pipeline::SynthReport& checkpoint = report.checkpoint;
   if (!report.conversions.empty()) {
     object["checkpoint"] = {{"bytes", checkpoint.bytes}, {"weights", checkpoint.weights}};
@@ -115,12 +112,8 @@ int bench_command(CommandLine& line) {
   const Stopwatch stopwatch;
   options.stream.stop = &stop_on_signals();
   options.on_step = [](std::string_view step) { print_status(fmt::format("togguf: {}", step)); };
-  try {
-    const pipeline::BenchReport report = pipeline::run_bench(options);
-    json ? print_bench_json(report, stopwatch.seconds()) : print_bench_tables(report);
-  } catch (const pipeline::Interrupted&) {
-    throw Error("interrupted");  // with nothing left to go on from
-  }
+  const pipeline::BenchReport report = pipeline::run_bench(options);
+  json ? print_bench_json(report, stopwatch.seconds()) : print_bench_tables(report);
   return 0;
 }
 

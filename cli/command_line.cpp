@@ -15,17 +15,21 @@ struct CommandLine::Parser {
     app.get_formatter()->label("REQUIRED", "(required)");
   }
 
-  CLI::Option* add(const std::string& names, const std::string& value_name, const std::string& help,
-                   const Setter& set) {
-    const auto set_each = [set, name = names.substr(names.find(',') + 1)](const CLI::results_t& values) {
+  CLI::Option* add(const std::string& names, const std::string& value_name, const std::string& help, const Setter& set,
+                   bool may_repeat = false) {
+    const auto set_each = [set, may_repeat, name = names.substr(names.find(',') + 1)](const CLI::results_t& values) {
       try {
-        for (const std::string& value : values) set(value);
+        if (values.size() > 1 && !may_repeat) throw UsageError("may be given only once");
+        for (const std::string& value : values) {
+          if (value.empty()) throw UsageError("the value is empty");  // as an unset shell variable gives
+          set(value);
+        }
       } catch (const UsageError& error) {
         throw UsageError("{}: {}", name, error.what());
       }
       return true;
     };
-    return app.add_option(names, set_each, help)->type_name(value_name)->group(heading);
+    return app.add_option(names, set_each, help)->type_name(value_name)->group(heading)->take_all();
   }
 
   CLI::App app;
@@ -49,7 +53,7 @@ void CommandLine::optional(const std::string& names, const std::string& value_na
 
 void CommandLine::repeated(const std::string& names, const std::string& value_name, const std::string& help,
                            const Setter& set) {
-  CLI::Option* option = parser_->add(names, value_name, help, set)->take_all();
+  CLI::Option* option = parser_->add(names, value_name, help, set, true);
   if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
 }
 

@@ -5,7 +5,6 @@
 #include <new>
 
 #include "cli/terminal.h"
-#include "pipeline/stream.h"
 
 namespace togguf::cli {
 namespace {
@@ -46,6 +45,9 @@ int dispatch(std::span<const std::string> arguments, std::string& invoked) {
     print_line("togguf " TOGGUF_VERSION);
     return 0;
   }
+  if (name == "help" && arguments.size() > 2 && arguments[2] != name) {
+    return dispatch(std::vector<std::string>{arguments[0], arguments[2], "--help"}, invoked);
+  }
   if (name == "--help" || name == "-h" || name == "help") {
     print_verbatim(program_help());
     return 0;
@@ -71,8 +73,6 @@ int run(std::span<const std::string> arguments) {
     print_status(fmt::format("togguf: {}", error.what()));
     print_status(fmt::format("Try '{} --help'.", invoked));
     return 2;
-  } catch (const pipeline::Interrupted&) {
-    print_status("togguf: interrupted; the same command again goes on from here");
   } catch (const std::bad_alloc&) {
     print_status("togguf: out of memory");
   } catch (const std::exception& error) {

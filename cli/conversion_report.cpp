@@ -22,8 +22,8 @@ std::string describe_output(const pipeline::Plan& plan, const PlannedFile& file)
   for (size_t i = file.first_tensor; i < file.end_tensor; ++i) weights += element_count(plan.tensors[i].view.shape());
   const size_t tensors = file.end_tensor - file.first_tensor;
   const auto bits = static_cast<double>(8 * (file.size - file.header.size()));
-  return fmt::format("{}: {}, {}, {} tensor{}{}", file.path.string(), file.type_name, format_bytes(file.size), tensors,
-                     tensors == 1 ? "" : "s",
+  return fmt::format("{}: {}, {}, {}{}", file.path.string(), file.type_name, format_bytes(file.size),
+                     counted(tensors, "tensor"),
                      weights == 0 ? "" : fmt::format(", {:.2f} bits a weight", bits / static_cast<double>(weights)));
 }
 
@@ -32,7 +32,7 @@ std::string describe_limit(const pipeline::StreamReport& stream) {
     case pipeline::Stage::read:
       return fmt::format("reading the source ({}{})", stream.reader, stream.used_ring ? "" : ", without io_uring");
     case pipeline::Stage::compute:
-      return fmt::format("compute, on {} thread{}", stream.threads, stream.threads == 1 ? "" : "s");
+      return "compute, on " + counted(stream.threads, "thread");
     case pipeline::Stage::write:
       return "writing the output";
   }
@@ -111,16 +111,13 @@ void print_outcome_json(const ConversionOutcome& outcome) {
   const pipeline::RunReport run = outcome.run.value_or(pipeline::RunReport());
   Notices notices = outcome.plan.notices;
   notices.insert(notices.end(), run.notices.begin(), run.notices.end());
-  nlohmann::json report = {{"seconds", outcome.seconds},
-                           {"bytes_read", run.stream.bytes_read},
-                           {"bytes_written", run.bytes_written},
-                           {"bytes_resumed", run.bytes_resumed},
-                           {"peak_memory", io::peak_resident_bytes()},
-                           {"dry_run", !outcome.run},
-                           {"part", outcome.part.index + 1},
-                           {"parts", parts_json(outcome)},
-                           {"outputs", nlohmann::json::array()},
-                           {"notices", notices}};
+  nlohmann::json report = run_json(outcome.seconds, run.stream.bytes_read, run.bytes_written, run.bytes_resumed);
+  report.update({{"peak_memory", io::peak_resident_bytes()},
+                 {"dry_run", !outcome.run},
+                 {"part", outcome.part.index + 1},
+                 {"parts", parts_json(outcome)},
+                 {"outputs", nlohmann::json::array()},
+                 {"notices", notices}});
   for (const size_t index : outcome.share().files) {
     const PlannedFile& file = outcome.plan.files[index];
     nlohmann::json output = {{"path", file.path.string()}, {"type", file.type_name}, {"bytes", file.size}};

@@ -56,7 +56,7 @@ void add_split_options(CommandLine& line, ConvertOptions& options) {
 
 void carry_out(const ConvertOptions& options, ConversionOutcome& outcome) {
   const std::vector<size_t>& files = outcome.share().files;
-  with_progress(options.stream, [&](const pipeline::StreamOptions& stream) {
+  with_resumable_progress(options.stream, [&](const pipeline::StreamOptions& stream) {
     outcome.run = pipeline::run_plan(outcome.plan, files, stream);
     if (!options.checksums) return;
     const Part part = options.part;
@@ -70,10 +70,8 @@ void carry_out(const ConvertOptions& options, ConversionOutcome& outcome) {
 
 void run_conversion(ConvertOptions options) {
   const Stopwatch stopwatch;
-  options.request.recipe.dry_run = options.dry_run;
-  pipeline::Source source = pipeline::load_source(options.request);
-  pipeline::Plan plan = options.planner ? options.planner(options, std::move(source))
-                                        : pipeline::make_plan(options.request, std::move(source));
+  options.request.recipe.allow_missing_imatrix = options.dry_run;
+  pipeline::Plan plan = pipeline::plan_with(options.planner, options.request, pipeline::load_source(options.request));
   if (plan.files.size() < options.part.count) {
     plan.notices.push_back(fmt::format("{} parts share {} files, so some have nothing to do; lower --split-max-size",
                                        options.part.count, plan.files.size()));
@@ -97,6 +95,7 @@ void run_conversion(ConvertOptions options) {
 
 int convert_command(CommandLine& line) {
   ConvertOptions options;
+  FitOptions fit;
   pipeline::Request& request = options.request;
   line.required("SRC", "", "A checkpoint or LoRA folder, an org/name in the Hugging Face cache, or a GGUF",
                 store(request.source));
@@ -104,7 +103,7 @@ int convert_command(CommandLine& line) {
   line.optional("--type", "TYPE[,TYPE...]",
                 "One file for each. Default: auto, the source's precision" + wrapped(quant::file_type_names()),
                 store(request.types, parse_file_types));
-  add_fit_options(line, options);
+  add_fit_options(line, fit);
   line.flag("--dry-run", "Show each tensor's type and the sizes, and write nothing", options.dry_run);
   line.flag("--json", "Print the result as one JSON object", options.json);
   add_source_options(line, request);
@@ -120,6 +119,7 @@ int convert_command(CommandLine& line) {
   if (options.part.count > 1 && !request.splits.any() && request.types.size() == 1) {
     throw UsageError("--part shares out whole files, so it needs --split-max-size or --split-max-tensors");
   }
+  options.planner = fitting_planner(fit, options.stream, options.json);
   run_conversion(std::move(options));
   return 0;
 }

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "cli/part.h"
-#include "pipeline/plan.h"
+#include "pipeline/planner.h"
 #include "pipeline/stream.h"
 
 namespace togguf::cli {
@@ -15,8 +13,7 @@ struct ConvertOptions {
   bool checksums = false;
   bool dry_run = false;
   bool json = false;
-  // For a command that must look at the source before it knows what to ask for. Stands in for make_plan().
-  std::function<pipeline::Plan(const ConvertOptions&, pipeline::Source)> planner;
+  pipeline::Planner planner;
 };
 
 // All that `togguf convert` does once its command line is read.

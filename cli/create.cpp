@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/fit_options.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
@@ -25,6 +26,7 @@ io::OllamaName parse_model_name(const std::string& text) {
 std::vector<std::string> parse_one_type(const std::string& text) {
   std::vector<std::string> types = parse_file_types(text);
   if (types.size() != 1) throw UsageError("a model has one type");
+  if (types[0] == "copy") types[0] = "auto";  // Ollama shows the name, so it must be the real one
   return types;
 }
 
@@ -50,11 +52,13 @@ int create_command(CommandLine& line) {
   std::optional<Path> root;
   pipeline::WeightOptions options;
   pipeline::StreamOptions stream;
+  FitOptions fit;
   bool json = false;
   line.required("NAME", "", "The model's name in Ollama, such as qwen3:8b", store(name, parse_model_name));
   line.optional("-f,--file", "FILE", "Default: Modelfile", store(modelfile));
   line.optional("-q,--quantize,--type", "TYPE", "One of convert's types. Default: auto, the source's precision",
                 store(options.request.types, parse_one_type));
+  add_fit_options(line, fit);
   line.optional("--store", "DIR", "Default: $OLLAMA_MODELS, or ~/.ollama/models", store(root));
   line.flag("--json", "Print the result as one JSON object", json);
   line.group("Checkpoints");
@@ -69,11 +73,12 @@ int create_command(CommandLine& line) {
   line.parse();
 
   const Stopwatch stopwatch;
+  options.planner = fitting_planner(fit, stream, json);
   const io::OllamaStore target(root ? *root : usual_store());
   const pipeline::Creation creation(target, name, io::read_modelfile(modelfile), options);
   print_notices(creation.notices());
   pipeline::Creation::Report report;
-  with_progress(stream, [&](const pipeline::StreamOptions& shown) { report = creation.run(shown); });
+  with_resumable_progress(stream, [&](const pipeline::StreamOptions& shown) { report = creation.run(shown); });
   print_notices(report.notices);
 
   uint64_t size = 0;
@@ -87,14 +92,13 @@ int create_command(CommandLine& line) {
                            format.empty() ? "" : ", chat format " + format, target.root().string(),
                            format_duration(stopwatch.seconds())));
   if (json) {
-    print_json({{"name", name.text()},
-                {"manifest", target.manifest_path(name).string()},
-                {"layers", layers},
-                {"chat_format", format},
-                {"seconds", stopwatch.seconds()},
-                {"bytes_read", report.bytes_read},
-                {"bytes_written", report.bytes_written},
-                {"bytes_resumed", report.bytes_resumed}});
+    nlohmann::json object =
+        run_json(stopwatch.seconds(), report.bytes_read, report.bytes_written, report.bytes_resumed);
+    object.update({{"name", name.text()},
+                   {"manifest", target.manifest_path(name).string()},
+                   {"layers", layers},
+                   {"chat_format", format}});
+    print_json(object);
   }
   return 0;
 }

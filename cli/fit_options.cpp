@@ -1,20 +1,14 @@
 #include "cli/fit_options.h"
 
-#include <memory>
-#include <optional>
+#include <algorithm>
 
+#include "cli/side_file.h"
 #include "cli/terminal.h"
-#include "io/file.h"
 #include "pipeline/fit.h"
 #include "quant/overrides.h"
 
 namespace togguf::cli {
 namespace {
-
-struct FitArguments {
-  std::optional<uint64_t> size;
-  std::optional<Path> recipe_file;
-};
 
 void save_recipe(const Path& path, const pipeline::FittedPlan& fitted) {
   const auto is_recipe_file = [&](const Path& other) {
@@ -27,35 +21,32 @@ void save_recipe(const Path& path, const pipeline::FittedPlan& fitted) {
   }
   std::string text;
   for (const quant::TypeOverride& item : fitted.recipe) text += quant::format_override(item) + "\n";
-  io::replace_file(path, text);
-}
-
-pipeline::Plan plan_to_fit(const FitArguments& fit, const ConvertOptions& options, const pipeline::Source& source) {
-  pipeline::FittedPlan fitted =
-      pipeline::make_fitted_plan(options.request, source, fit.size.value_or(0), options.stream);
-  if (fit.recipe_file) save_recipe(*fit.recipe_file, fitted);
-  for (const quant::TypeOverride& item : fitted.recipe) {
-    (options.json ? print_status : print_line)(quant::format_override(item));
-  }
-  return std::move(fitted.plan);
+  SideFile(path, fitted.plan.source, "^").write(text);
 }
 
 }  // namespace
 
-void add_fit_options(CommandLine& line, ConvertOptions& options) {
-  const auto fit = std::make_shared<FitArguments>();
+void add_fit_options(CommandLine& line, FitOptions& fit) {
   line.optional("--fit", "SIZE", "In place of --type: choose each tensor's type to fill SIZE, such as 180G",
-                [fit, &options](const std::string& text) {
-                  fit->size = parse_file_size(text);
-                  options.planner = [fit](const ConvertOptions& parsed, const pipeline::Source& source) {
-                    return plan_to_fit(*fit, parsed, source);
-                  };
-                });
+                store(fit.size, parse_file_size));
   line.optional("--save-recipe", "FILE", "Save what --fit chose, for --tensor-type-file",
-                [fit](const std::string& path) {
-                  if (!fit->size) throw UsageError("needs --fit");
-                  fit->recipe_file = path;
+                [&fit](const std::string& path) {
+                  if (!fit.size) throw UsageError("needs --fit");
+                  fit.recipe_file = path;
                 });
+}
+
+pipeline::Planner fitting_planner(const FitOptions& fit, const pipeline::StreamOptions& stream, bool json) {
+  if (!fit.size) return {};
+  return [size = *fit.size, file = fit.recipe_file, stream, json](const pipeline::Request& request,
+                                                                  const pipeline::Source& source) {
+    pipeline::FittedPlan fitted = pipeline::make_fitted_plan(request, source, size, stream);
+    if (file) save_recipe(*file, fitted);
+    for (const quant::TypeOverride& item : fitted.recipe) {
+      (json ? print_status : print_line)(quant::format_override(item));
+    }
+    return std::move(fitted.plan);
+  };
 }
 
 }  // namespace togguf::cli

@@ -1,11 +1,22 @@
 #pragma once
 
+#include <optional>
+
 #include "cli/command_line.h"
-#include "cli/convert.h"
+#include "pipeline/planner.h"
+#include "pipeline/stream.h"
 
 namespace togguf::cli {
 
-// --fit and --save-recipe, which replace the options' planner. The options must stay in place until they are parsed.
-void add_fit_options(CommandLine& line, ConvertOptions& options);
+struct FitOptions {
+  std::optional<uint64_t> size;
+  std::optional<Path> recipe_file;
+};
+
+// --fit and --save-recipe
+void add_fit_options(CommandLine& line, FitOptions& fit);
+
+// Prints and saves the recipe, and keeps it off standard output under `json`. Empty without --fit.
+pipeline::Planner fitting_planner(const FitOptions& fit, const pipeline::StreamOptions& stream, bool json);
 
 }  // namespace togguf::cli

@@ -6,7 +6,7 @@
 #include "cli/terminal.h"
 #include "families/model_name.h"
 #include "io/text.h"
-#include "quant/mixes.h"
+#include "quant/recipe.h"
 #include "verify/inspection.h"
 
 namespace togguf::cli {
@@ -60,8 +60,9 @@ nlohmann::json tokenizer_summary(const Metadata& metadata) {
   nlohmann::json special = nlohmann::json::object();
   for (const char* role : {"bos", "eos", "eot", "eom", "padding", "unknown"}) {
     const double id = metadata.number(fmt::format("tokenizer.ggml.{}_token_id", role)).value_or(-1);
-    if (id >= 0 && id < static_cast<double>(tokens.size()))
-      special[role] = {{"id", std::llround(id)}, {"text", tokens[std::llround(id)]}};
+    if (!(id >= 0 && id < static_cast<double>(tokens.size()))) continue;
+    const auto index = static_cast<size_t>(id);
+    special[role] = {{"id", index}, {"text", tokens[index]}};
   }
   return {{"model", metadata.text("tokenizer.ggml.model").value_or("")},
           {"pre", metadata.text("tokenizer.ggml.pre").value_or("default")},
@@ -83,16 +84,9 @@ double bits_per_weight_of(const Inspection::Role& role) {
   return role.weights == 0 ? NAN : 8 * static_cast<double>(role.bytes) / static_cast<double>(role.weights);
 }
 
-std::string_view stated_mix(const Metadata& metadata) {
-  for (const quant::Mix& mix : quant::mixes()) {
-    if (metadata.number("general.file_type") == mix.file_type) return mix.name;
-  }
-  return "";
-}
-
 void print_inspection_json(const Inspection& inspection) {
   const Inspection::Role sum = sum_of_roles(inspection);
-  const std::string_view mix = stated_mix(inspection.metadata);
+  const std::string_view mix = quant::stated_file_type(inspection.metadata).value_or("");
   nlohmann::json object = {{"path", inspection.path.string()},
                            {"format", inspection.format},
                            {"files", inspection.files},
@@ -131,13 +125,12 @@ void print_fact(std::string_view label, std::string_view text) {
 
 void print_overview(const Inspection& inspection) {
   const Metadata& metadata = inspection.metadata;
-  const size_t files = inspection.files.size();
-  print_line(fmt::format("{}: {}, {} in {} file{}", inspection.path.string(), inspection.format,
-                         format_bytes(inspection.file_bytes), files, files == 1 ? "" : "s"));
+  print_line(fmt::format("{}: {}, {} in {}", inspection.path.string(), inspection.format,
+                         format_bytes(inspection.file_bytes), counted(inspection.files.size(), "file")));
   print_fact("name", metadata.text("general.name").value_or(""));
   const bool converts = inspection.format != "gguf" && metadata.has("general.architecture");
   print_fact("architecture", inspection.architecture + (converts ? ", in GGUF " + metadata.architecture() : ""));
-  print_fact("type", stated_mix(metadata));
+  print_fact("type", quant::stated_file_type(metadata).value_or(""));
   if (const uint64_t weights = sum_of_roles(inspection).weights; weights > 0) {
     print_fact("parameters", fmt::format("{} ({})", families::parameter_label(weights), weights));
   }

@@ -59,10 +59,11 @@ std::optional<int32_t> whole_number(std::string_view text) {
   return parsed.ec == std::errc{} && parsed.ptr == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-// In upper case. A type may be given by its number.
+// In upper case. A type may be given by its number, which llama-quantize takes for the alias where there is one.
 std::optional<std::string> type_named_by(std::string_view word) {
   const auto number = whole_number(word);
-  const std::string name = lower_case(number ? quant::file_type_name(*number).value_or("") : word);
+  const std::string name =
+      lower_case(number ? quant::shortest_name(quant::file_type_name(*number).value_or("")) : word);
   return std::ranges::count(quant::file_type_names(), name) > 0 ? std::optional(upper_case(name)) : std::nullopt;
 }
 
@@ -142,9 +143,8 @@ void take_llama_quantize_arguments(std::vector<std::string> words, ConvertOption
 }
 
 // Each tensor goes to the split of the same number as the one that it came from.
-pipeline::Plan plan_same_splits(const ConvertOptions& options, pipeline::Source source) {
+pipeline::Plan plan_same_splits(pipeline::Request request, pipeline::Source source) {
   if (!source.is_gguf) throw UsageError("--keep-split needs a GGUF as the input");
-  pipeline::Request request = options.request;
   const std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
   std::map<std::string_view, size_t> file_of_tensor;
   for (size_t index = 0; index < files.size(); ++index) {

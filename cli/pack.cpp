@@ -26,8 +26,7 @@ void add_vocabulary_of(const Path& folder, const std::optional<std::string>& pre
 }
 
 void print_container_totals(const Path& path, const io::ContainerTotals& totals) {
-  print_line(fmt::format("{}: {} file{}, {}", path.string(), totals.files, totals.files == 1 ? "" : "s",
-                         format_bytes(totals.bytes)));
+  print_line(fmt::format("{}: {}, {}", path.string(), counted(totals.files, "file"), format_bytes(totals.bytes)));
 }
 
 }  // namespace

@@ -98,4 +98,13 @@ void with_progress(pipeline::StreamOptions options, const std::function<void(con
   work(options);
 }
 
+void with_resumable_progress(const pipeline::StreamOptions& options,
+                             const std::function<void(const pipeline::StreamOptions&)>& work) {
+  try {
+    with_progress(options, work);
+  } catch (const pipeline::Interrupted&) {
+    throw Error("interrupted; the same command again goes on from here");
+  }
+}
+
 }  // namespace togguf::cli

@@ -20,5 +20,8 @@ void add_stream_options(CommandLine& line, pipeline::StreamOptions& options);
 
 // Calls `work` with options that show its progress and let a signal stop it.
 void with_progress(pipeline::StreamOptions options, const std::function<void(const pipeline::StreamOptions&)>& work);
+// The same for work that a journal keeps, which an interruption then says.
+void with_resumable_progress(const pipeline::StreamOptions& options,
+                             const std::function<void(const pipeline::StreamOptions&)>& work);
 
 }  // namespace togguf::cli

@@ -1,5 +1,6 @@
 #include "cli/signals.h"
 
+#include <chrono>
 #include <csignal>
 #include <initializer_list>
 
@@ -8,10 +9,16 @@ namespace {
 
 std::atomic<bool> stop_requested = false;
 std::atomic<int> stopping_signal = 0;
+std::atomic<std::chrono::steady_clock::time_point> first_signal_time;
 
 void request_stop(int number) {
+  // timeout(1) signals the process and then its group, which is one request.
+  constexpr std::chrono::milliseconds kOneRequest(200);
+  const auto now = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point first = {};
   stopping_signal = number;
   stop_requested = true;
+  if (!first_signal_time.compare_exchange_strong(first, now) && now - first > kOneRequest) die_if_signalled();
 }
 
 }  // namespace
@@ -23,7 +30,7 @@ const std::atomic<bool>& stop_on_signals() {
     sigaction(number, nullptr, &action);
     if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // nohup
     action.sa_handler = request_stop;
-    action.sa_flags = SA_RESTART | SA_RESETHAND;
+    action.sa_flags = SA_RESTART;
     sigaction(number, &action, nullptr);
   }
   return stop_requested;

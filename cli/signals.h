@@ -4,8 +4,8 @@
 
 namespace togguf::cli {
 
-// From the first call on, SIGINT, SIGTERM and SIGHUP set the returned flag instead of ending the process. A second
-// signal of the same kind ends it at once.
+// From the first call on, SIGINT, SIGTERM and SIGHUP set the returned flag instead of ending the process. Another
+// one, a moment later, ends it at once.
 const std::atomic<bool>& stop_on_signals();
 
 // If one of them came, dies of it, so that a shell or a scheduler sees what happened.

@@ -27,11 +27,9 @@ void add_checkpoint_options(CommandLine& line, pipeline::SynthOptions& options) 
 
 std::string describe_checkpoint(const pipeline::SynthReport& checkpoint) {
   const auto weights = static_cast<double>(checkpoint.weights);
-  const auto plural = [](uint64_t count) { return count == 1 ? "" : "s"; };
-  return fmt::format("{} layer{} of {} experts, {:.1f} {} weights, {} in {} shard{}", checkpoint.layers,
-                     plural(checkpoint.layers), checkpoint.experts, weights / (weights < 1e9 ? 1e6 : 1e9),
-                     weights < 1e9 ? "million" : "billion", format_bytes(checkpoint.bytes), checkpoint.shards,
-                     plural(checkpoint.shards));
+  return fmt::format("{} of {} experts, {:.1f} {} weights, {} in {}", counted(checkpoint.layers, "layer"),
+                     checkpoint.experts, weights / (weights < 1e9 ? 1e6 : 1e9), weights < 1e9 ? "million" : "billion",
+                     format_bytes(checkpoint.bytes), counted(checkpoint.shards, "shard"));
 }
 
 int synth_command(CommandLine& line) {
@@ -42,7 +40,11 @@ int synth_command(CommandLine& line) {
   line.flag("--json", "Print one JSON object", json);
   add_checkpoint_options(line, options);
   line.optional("--shard-size", "SIZE", "Default: about the release's", store(options.shard_size, parse_file_size));
-  line.optional("--seed", "N", "Default: 1", store(options.seed, parse_count));
+  line.optional("--seed", "N", "Default: 1", [&options](const std::string& text) {
+    const std::optional<uint64_t> seed = parse_whole_number(text);
+    if (!seed) throw UsageError("'{}' is not a whole number", text);
+    options.seed = *seed;
+  });
   line.flag("--sparse", "Leave the weights as holes, which take no space and read as zeros", options.sparse);
   line.examples(
       "  togguf synth small-moe --size 2G\n"
@@ -65,16 +67,14 @@ int synth_command(CommandLine& line) {
                                report.least_runnable_layers)});
   }
   if (json) {
-    print_json({{"seconds", stopwatch.seconds()},
-                {"bytes_read", 0},
-                {"bytes_written", options.sparse ? 0 : report.bytes},
-                {"bytes_resumed", 0},
-                {"bytes", report.bytes},
-                {"weights", report.weights},
-                {"layers", report.layers},
-                {"experts", report.experts},
-                {"tensors", report.tensors},
-                {"shards", report.shards}});
+    nlohmann::json object = run_json(stopwatch.seconds(), 0, options.sparse ? 0 : report.bytes);
+    object.update({{"bytes", report.bytes},
+                   {"weights", report.weights},
+                   {"layers", report.layers},
+                   {"experts", report.experts},
+                   {"tensors", report.tensors},
+                   {"shards", report.shards}});
+    print_json(object);
   } else {
     print_line(fmt::format("Wrote {} in {}: {}{}", folder.string(), format_duration(stopwatch.seconds()),
                            describe_checkpoint(report), options.sparse ? ", sparse" : ""));

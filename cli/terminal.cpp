@@ -10,8 +10,13 @@
 namespace togguf::cli {
 
 std::string printable(std::string_view text) {
-  const std::string quoted = fmt::format("{:?}", text);
-  return replace_all(std::string_view(quoted).substr(1, quoted.size() - 2), "\\\"", "\"");
+  // Backslashes and quotes stay, so that a pattern or a template reads as it was written.
+  std::vector<std::string> parts = split(text, '\\');
+  for (std::string& part : parts) {
+    const std::string quoted = fmt::format("{:?}", part);
+    part = replace_all(std::string_view(quoted).substr(1, quoted.size() - 2), "\\\"", "\"");
+  }
+  return join(parts, "\\");
 }
 
 void print_line(std::string_view line) { print_verbatim(printable(line) + "\n"); }
@@ -29,6 +34,17 @@ void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.si
 
 void print_json(const nlohmann::json& object) {
   print_verbatim(object.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+nlohmann::json run_json(double seconds, uint64_t bytes_read, uint64_t bytes_written, uint64_t bytes_resumed) {
+  return {{"seconds", seconds},
+          {"bytes_read", bytes_read},
+          {"bytes_written", bytes_written},
+          {"bytes_resumed", bytes_resumed}};
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string format_duration(double seconds) {

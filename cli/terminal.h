@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -21,6 +22,11 @@ void print_notices(const Notices& notices);
 void print_verbatim(std::string_view text);
 void print_json(const nlohmann::json& object);
 
+// The fields that the JSON of every run holds.
+nlohmann::json run_json(double seconds, uint64_t bytes_read, uint64_t bytes_written, uint64_t bytes_resumed = 0);
+
+// "1 file", "2 files"
+std::string counted(uint64_t count, std::string_view noun);
 // "0.84 s", "3 min 05 s", "2 h 10 min"
 std::string format_duration(double seconds);
 

@@ -5,8 +5,10 @@
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
+#include "cli/side_file.h"
 #include "cli/terminal.h"
-#include "io/gguf.h"
+#include "io/hub_cache.h"
+#include "pipeline/prune.h"
 #include "verify/html_report.h"
 #include "verify/server.h"
 
@@ -40,7 +42,7 @@ nlohmann::json file_report_json(const FileReport& report) {
   for (const verify::TensorComparison& tensor : report.comparison->tensors) {
     object["tensors"].push_back({{"name", tensor.name},
                                  {"type", name_of(tensor.type)},
-                                 {"status", name_of(status_of(tensor))},
+                                 {"status", name_of(tensor.status)},
                                  {"cause", tensor.cause},
                                  {"error", tensor.error},
                                  {"limit", tensor.limit},
@@ -55,7 +57,7 @@ void print_worst_tensors(const verify::SourceComparison& comparison) {
   print_line(fmt::format("  {:<36}{:<9}{:>8}{:>8}  worst expert", "worst tensors", "type", "error", "limit"));
   for (const verify::TensorComparison& tensor :
        std::span(comparison.tensors).first(std::min(kShown, comparison.tensors.size()))) {
-    if (status_of(tensor) == Status::skipped) break;
+    if (tensor.status == Status::skipped) break;
     const auto worst = std::ranges::max_element(tensor.expert_errors);
     const std::string expert =
         tensor.expert_errors.empty() ? "" : fmt::format("  {} ({:.4f})", worst - tensor.expert_errors.begin(), *worst);
@@ -106,7 +108,7 @@ int verify_command(CommandLine& line) {
   verify::VerifyRequest request;
   pipeline::StreamOptions stream;
   std::vector<Path> places;
-  std::optional<Path> page;
+  std::optional<Path> page_path;
   bool no_runtime = false;
   bool json = false;
   line.repeated("FILE", "", "GGUF files; of splits, any", append(request.files));
@@ -114,7 +116,9 @@ int verify_command(CommandLine& line) {
                 store(request.source));
   line.optional("--base", "DIR", "For a LoRA source, as for convert", store(request.load.base));
   line.optional("--pre-tokenizer", "NAME", "For the source, as for convert", store(request.load.pre_tokenizer));
-  line.optional("--report", "FILE.html", "Write the results as one page", store(page));
+  line.optional("--prune-layers", "N,N...", "The source's layers that convert left out",
+                store(request.pruned_layers, pipeline::parse_layer_list));
+  line.optional("--report", "FILE.html", "Write the results as one page", store(page_path));
   line.flag("--json", "Print one JSON object", json);
   line.group("The runtime");
   line.repeated("--runtime", "DIR", "Where llama.cpp's llama-server is. Default: on PATH", append(places));
@@ -131,9 +135,9 @@ int verify_command(CommandLine& line) {
 
   if (request.files.empty()) throw UsageError("name a GGUF to verify");
   if (no_runtime && !places.empty()) throw UsageError("--runtime and --no-runtime exclude each other");
-  if (page && io::is_gguf(*page)) throw UsageError("--report would replace the GGUF {}", page->string());
-  if (page && !is_directory(io::folder_of(*page)))
-    throw InputError(*page, "cannot be written: its folder does not exist");
+  const Path source = request.source ? io::locate_source(*request.source) : Path();
+  std::optional<SideFile> page;
+  if (page_path) page.emplace(*page_path, source, "<!doctype html>");
   for (const Path& place : places) request.runtimes.push_back(verify::find_server_in(place));
   if (const auto found = verify::find_server_on_path(); found && places.empty() && !no_runtime)
     request.runtimes.push_back(*found);
@@ -143,15 +147,19 @@ int verify_command(CommandLine& line) {
   with_progress(stream,
                 [&](const pipeline::StreamOptions& options) { reports = verify::verify_files(request, options); });
   const bool failed = std::ranges::any_of(reports, &FileReport::failed);
+  const std::string html = page ? verify::html_report(reports) : "";
   if (json) {
-    nlohmann::json object = {{"failed", failed}, {"seconds", stopwatch.seconds()}};
+    uint64_t bytes_read = 0;
+    for (const FileReport& report : reports) bytes_read += report.bytes_read;
+    nlohmann::json object = run_json(stopwatch.seconds(), bytes_read, html.size());
+    object["failed"] = failed;
     for (const FileReport& report : reports) object["files"].push_back(file_report_json(report));
     print_json(object);
   } else {
     for (const FileReport& report : reports) print_file_report(report);
     if (reports.size() * request.runtimes.size() > 1) print_cross_load(reports, request.runtimes);
   }
-  if (page) io::replace_file(*page, verify::html_report(reports));
+  if (page) page->write(html);
   return failed ? 1 : 0;
 }
 

@@ -3,7 +3,7 @@ _togguf() {
   local program=$1 word=$2 previous=$3 choices lead=
   if ((COMP_CWORD == 1)); then
     choices=$("$program" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\).*/\1/p')
-  elif [[ $previous == --type || $previous == --quantize || $previous == --mmproj-type ]]; then
+  elif [[ $previous == --type || $previous == --quantize || $previous == -q || $previous == --mmproj-type ]]; then
     choices=$("$program" convert --help | sed -n '/^  --type /,/^  --/{/^  --/!p}' | grep -v '[A-Z]')
     [[ $word != *,* ]] || lead=${word%,*},
   elif [[ $previous == --io ]]; then

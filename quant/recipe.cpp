@@ -58,12 +58,15 @@ const Mix& plain_mix_of(TensorType type) {
   return found == mixes().end() ? mixes().front() : *found;
 }
 
+std::optional<uint32_t> stated_number(const Metadata& metadata) {
+  constexpr double kLargestFileType = 1 << 20;
+  const double stated = metadata.number("general.file_type").value_or(-1);
+  return stated >= 0 && stated < kLargestFileType ? std::optional(static_cast<uint32_t>(stated)) : std::nullopt;
+}
+
 Recipe copy_recipe(std::string_view file_type, const ModelFacts& model, const RecipeOptions& options,
                    Notices& notices) {
-  constexpr double kLargestFileType = 1 << 20;
-  const double stated = model.metadata.number("general.file_type").value_or(-1);
-  const uint32_t number = stated >= 0 && stated < kLargestFileType ? static_cast<uint32_t>(stated)
-                                                                   : plain_mix_of(commonest_type(model)).file_type;
+  const uint32_t number = stated_number(model.metadata).value_or(plain_mix_of(commonest_type(model)).file_type);
   const std::string_view name = upper_case(file_type) == "AUTO" ? file_type_name(number).value_or("COPY") : "COPY";
   return {std::string(name), number, assign_types(nullptr, TensorType::F32, model, options, notices)};
 }
@@ -121,12 +124,30 @@ std::optional<std::string_view> file_type_name(uint32_t file_type) {
   return found == mixes().end() ? std::nullopt : std::optional(found->name);
 }
 
+std::optional<std::string_view> stated_file_type(const Metadata& metadata) {
+  const std::optional<uint32_t> number = stated_number(metadata);
+  return number ? file_type_name(*number) : std::nullopt;
+}
+
+std::string_view shortest_name(std::string_view name) {
+  const auto* alias = std::ranges::find(kMixAliases, name, [](const auto& item) { return item.second; });
+  return alias == std::end(kMixAliases) ? name : alias->first;
+}
+
 Recipe choose_types(std::string_view file_type, const ModelFacts& model, const RecipeOptions& options,
                     Notices& notices) {
   const Mix* asked = find_mix(file_type);
   Recipe recipe = asked == nullptr && model.from_gguf ? copy_recipe(file_type, model, options, notices)
                                                       : mixed_recipe(asked, model, options, notices);
-  if (upper_case(file_type) == "AUTO") name_after_overrides(recipe, model);
+  if (upper_case(file_type) == "AUTO") {
+    name_after_overrides(recipe, model);
+    if (model.has_imatrix && std::ranges::none_of(recipe.types, is_quantized)) {
+      notices.emplace_back("nothing is quantized, so --imatrix has no effect; choose a --type");
+    }
+  }
+  if (recipe.name.starts_with("TQ")) {
+    notices.push_back(recipe.name + " ruins any model that was not trained with ternary weights");
+  }
   return recipe;
 }
 

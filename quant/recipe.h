@@ -43,7 +43,7 @@ struct RecipeOptions {
   bool leave_output_tensor = false;
   bool pure = false;
   bool allow_requantize = false;
-  bool dry_run = false;  // a missing importance matrix is then a notice, not an error
+  bool allow_missing_imatrix = false;  // with a notice, where the output is not kept
 };
 
 struct Recipe {
@@ -56,6 +56,9 @@ struct Recipe {
 std::vector<std::string> file_type_names();
 // The name of a general.file_type, such as "Q4_K_M".
 std::optional<std::string_view> file_type_name(uint32_t file_type);
+std::optional<std::string_view> stated_file_type(const Metadata& metadata);
+// "Q4_K" for "Q4_K_M", and a name without an alias for itself.
+std::string_view shortest_name(std::string_view name);
 
 // `file_type` is one of file_type_names() in any letter case, or this throws a UsageError.
 Recipe choose_types(std::string_view file_type, const ModelFacts& model, const RecipeOptions& options,

@@ -74,7 +74,7 @@ class TypeChooser {
         missing_imatrix_ = fmt::format(
             "{} needs an importance matrix ({} would be {}); make one with llama-imatrix and pass it with --imatrix",
             is_override ? name_of(type) : mix_->name, tensor.name, name_of(type));
-        if (!options_.dry_run) throw Error("{}", missing_imatrix_);
+        if (!options_.allow_missing_imatrix) throw Error("{}", missing_imatrix_);
       }
     }
     check_requantizing(tensor, type);
@@ -84,9 +84,13 @@ class TypeChooser {
   bool is_q2_k_s() const { return mix_ != nullptr && mix_->name == "Q2_K_S"; }
 
   bool lacks_importance(const TensorFacts& tensor, TensorType type, bool is_override) const {
-    const Role role = role_of(tensor.name);
-    if (tensor.has_importance || role == Role::embedding || role == Role::output) return false;
-    return needs_importance(type) || (type == TensorType::Q2_K && is_q2_k_s() && !is_override);
+    using enum TensorType;
+    if (tensor.has_importance) return false;
+    if (const Role role = role_of(tensor.name); role == Role::embedding || role == Role::output) {
+      // Calibration leaves these out. llama-quantize gives them any other type all the same, and aborts on these.
+      return !is_override && (type == IQ1_S || type == IQ2_XXS || type == IQ2_XS);
+    }
+    return needs_importance(type) || (type == Q2_K && is_q2_k_s() && !is_override);
   }
 
   void check_requantizing(const TensorFacts& tensor, TensorType type) {

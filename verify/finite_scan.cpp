@@ -85,12 +85,11 @@ bool has_non_finite(TensorType type, const std::byte* blocks, uint64_t count) {
   return false;
 }
 
-void check_finite(std::span<const io::GgufFile> splits, const std::optional<SourceComparison>& comparison,
-                  const pipeline::StreamOptions& options, Layer& layer) {
+void check_finite(std::span<const io::GgufFile> splits, const pipeline::StreamOptions& options, FileReport& report) {
   std::unordered_set<std::string_view> known_good;
-  if (comparison) {
-    for (const TensorComparison& tensor : comparison->tensors) {
-      if (tensor.outcome == TensorComparison::Outcome::passed) known_good.insert(tensor.name);
+  if (report.comparison) {
+    for (const TensorComparison& tensor : report.comparison->tensors) {
+      if (tensor.status == Status::passed) known_good.insert(tensor.name);
     }
   }
   FiniteScan scan;
@@ -99,8 +98,8 @@ void check_finite(std::span<const io::GgufFile> splits, const std::optional<Sour
       if (!known_good.contains(tensor.name)) scan.add(tensor, split.bytes_of(tensor));
     }
   }
-  layer.check("values", [&] {
-    if (scan.job_count() > 0) pipeline::stream(scan, options);
+  report.format.check("values", [&] {
+    if (scan.job_count() > 0) report.bytes_read += pipeline::stream(scan, options).bytes_read;
     const std::vector<std::string> damaged = scan.damaged_tensors();
     if (!damaged.empty()) throw Error("NaN or infinity in {}", first_of(damaged));
     return "every scale and weight is finite";

@@ -79,14 +79,14 @@ std::map<uint32_t, std::vector<HeatCell>> heat_cells(const SourceComparison& com
   std::map<uint32_t, std::vector<HeatCell>> layers;
   for (const TensorComparison& tensor : comparison.tensors) {
     const std::optional<uint32_t> layer = quant::layer_of(tensor.name);
-    if (!layer || tensor.outcome == TensorComparison::Outcome::skipped) continue;
+    if (!layer || tensor.status == Status::skipped) continue;
     if (by_expert && (tensor.expert_errors.empty() || tensor.name.find("_exps") == std::string::npos)) continue;
     const std::vector<double> errors = by_expert ? tensor.expert_errors : std::vector{tensor.error};
     std::vector<HeatCell>& cells = layers[*layer];
     cells.resize(std::max(cells.size(), errors.size()));
     for (size_t i = 0; i < errors.size(); ++i) {
-      const bool failed = by_expert ? std::ranges::count(tensor.failed_experts, i) > 0
-                                    : tensor.outcome == TensorComparison::Outcome::failed;
+      const bool failed =
+          by_expert ? std::ranges::count(tensor.failed_experts, i) > 0 : tensor.status == Status::failed;
       const HeatCell cell{&tensor, errors[i], tensor.limit > 0 ? errors[i] / tensor.limit : 0, failed};
       if (std::pair(cell.failed, cell.share) > std::pair(cells[i].failed, cells[i].share)) cells[i] = cell;
     }
@@ -135,11 +135,10 @@ std::string tensors_table(const SourceComparison& comparison) {
   std::string html =
       "<h2>Tensors, worst first</h2>\n<table><thead><tr><th>tensor<th>type<th>error<th>limit<th>result<th></thead>\n";
   for (const TensorComparison& tensor : comparison.tensors) {
-    const Status status = status_of(tensor);
     const std::string figures =
-        status == Status::skipped ? "<td><td>" : fmt::format("<td>{:.4f}<td>{:.4f}", tensor.error, tensor.limit);
+        tensor.status == Status::skipped ? "<td><td>" : fmt::format("<td>{:.4f}<td>{:.4f}", tensor.error, tensor.limit);
     html += fmt::format("<tr><td>{}<td>{}{}{}<td>{}</tr>\n", html_text(tensor.name), name_of(tensor.type), figures,
-                        status_cell(status), html_text(tensor.cause));
+                        status_cell(tensor.status), html_text(tensor.cause));
   }
   return html + "</table>\n";
 }

@@ -11,20 +11,6 @@
 
 namespace togguf::verify {
 
-// Worst first.
-enum class Status { failed, skipped, passed };
-
-inline std::string_view name_of(Status status) {
-  return status == Status::failed ? "failed" : status == Status::skipped ? "skipped" : "passed";
-}
-
-inline Status status_of(const TensorComparison& tensor) {
-  using Outcome = TensorComparison::Outcome;
-  return tensor.outcome == Outcome::failed    ? Status::failed
-         : tensor.outcome == Outcome::skipped ? Status::skipped
-                                              : Status::passed;
-}
-
 // The first few of a list that may be long: "a; b; c; and 7 more".
 inline std::string first_of(const std::vector<std::string>& items) {
   constexpr size_t kShown = 3;
@@ -93,6 +79,7 @@ struct FileReport {
   std::optional<SourceComparison> comparison;
   std::vector<Attempt> attempts;  // one for each runtime, if any was tried
   std::optional<Rates> rates;
+  uint64_t bytes_read = 0;
   Notices notices;
 
   std::vector<const Layer*> layers() const {

@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <mutex>
+#include <tuple>
 
-#include "families/source_tensor.h"
 #include "pipeline/jobs.h"
 #include "quant/codec.h"
 #include "quant/name_list.h"
 #include "quant/tensor_roles.h"
 #include "simd/differences.h"
-#include "verify/loss_limits.h"
+#include "verify/tensor_pairing.h"
 
 namespace togguf::verify {
 namespace {
@@ -42,28 +41,6 @@ struct MatrixTally {
   }
 };
 
-struct TensorPair {
-  const io::GgufTensor* stored;
-  io::ByteRange bytes;
-  const families::View* source;
-  LossLimits limits;
-  std::vector<MatrixTally> matrices;
-};
-
-// BF16 weights that are only moved must come out the same.
-bool is_exact_copy(const families::View& source, TensorType type) {
-  return type == TensorType::BF16 && std::ranges::all_of(source.pieces(), [&](const families::Piece& piece) {
-           return piece.steps.empty() && pipeline::native_type(*piece.source) == type;
-         });
-}
-
-bool is_decodable(const families::View& source) {
-  return std::ranges::all_of(source.pieces(), [](const families::Piece& piece) {
-    const auto* gguf = std::get_if<families::GgufEncoding>(&piece.source->encoding);
-    return gguf == nullptr || quant::has_codec(gguf->type);
-  });
-}
-
 MatrixTally tally_strip(const TensorPair& pair, const pipeline::Strip& strip, const std::byte* blocks) {
   const TensorType type = pair.stored->type;
   const Shape& shape = pair.source->shape();
@@ -91,11 +68,17 @@ MatrixTally tally_strip(const TensorPair& pair, const pipeline::Strip& strip, co
 
 class ComparisonWorkload : public pipeline::Workload {
  public:
-  explicit ComparisonWorkload(std::span<TensorPair> pairs) : pairs_(pairs) {
+  explicit ComparisonWorkload(std::span<const TensorPair> pairs) : pairs_(pairs) {
     std::vector<const families::View*> views;
-    for (const TensorPair& pair : pairs) views.push_back(pair.source);
+    for (const TensorPair& pair : pairs) {
+      views.push_back(pair.source);
+      tallies_.emplace_back(quant::matrix_count(pair.source->shape()));
+    }
     jobs_ = pipeline::cut_jobs(views);
   }
+
+  // One for each of the tensor's matrices.
+  std::span<const MatrixTally> tallies(size_t pair) const { return tallies_[pair]; }
 
   size_t job_count() const override { return jobs_.size(); }
 
@@ -112,22 +95,23 @@ class ComparisonWorkload : public pipeline::Workload {
   std::vector<pipeline::Write> compute(size_t job, std::span<const std::byte* const> reads, std::byte*) override {
     const auto stored = reads.last(jobs_[job].size());
     pipeline::for_each_strip(jobs_[job], reads, [&](const pipeline::Strip& strip) {
-      TensorPair& pair = pairs_[strip.task.tensor];
+      const TensorPair& pair = pairs_[strip.task.tensor];
       const MatrixTally tally =
           tally_strip(pair, strip, stored[strip.task_index] + byte_size(pair.stored->type, strip.offset));
       const std::lock_guard lock(mutex_);
-      pair.matrices[strip.matrix()].add(tally);
+      tallies_[strip.task.tensor][strip.matrix()].add(tally);
     });
     return {};
   }
 
  private:
-  std::span<TensorPair> pairs_;
+  std::span<const TensorPair> pairs_;
+  std::vector<std::vector<MatrixTally>> tallies_;
   std::vector<pipeline::Job> jobs_;
   std::mutex mutex_;
 };
 
-TensorComparison judge(const TensorPair& pair) {
+TensorComparison judge(const TensorPair& pair, std::span<const MatrixTally> matrices) {
   const Shape& shape = pair.source->shape();
   const std::string_view type_name = name_of(pair.stored->type);
   const auto is_wrong = [&](const MatrixTally& matrix) {
@@ -136,13 +120,13 @@ TensorComparison judge(const TensorPair& pair) {
 
   MatrixTally whole;
   std::vector<uint64_t> failed;
-  for (uint64_t i = 0; i < pair.matrices.size(); ++i) {
-    whole.add(pair.matrices[i]);
-    if (pair.matrices[i].damaged_rows > 0 || is_wrong(pair.matrices[i])) failed.push_back(i);
+  for (uint64_t i = 0; i < matrices.size(); ++i) {
+    whole.add(matrices[i]);
+    if (matrices[i].damaged_rows > 0 || is_wrong(matrices[i])) failed.push_back(i);
   }
-  TensorComparison result{pair.stored->name,
+  TensorComparison result{std::string(pair.name),
                           pair.stored->type,
-                          failed.empty() ? TensorComparison::Outcome::passed : TensorComparison::Outcome::failed,
+                          failed.empty() ? Status::passed : Status::failed,
                           "",
                           whole.error(),
                           pair.limits.matrix,
@@ -151,14 +135,14 @@ TensorComparison judge(const TensorPair& pair) {
   // A convolution's kernels are no experts.
   const bool has_experts = shape.size() == 3 && quant::is_stack(shape);
   if (has_experts) {
-    for (const MatrixTally& matrix : pair.matrices) result.expert_errors.push_back(matrix.error());
+    for (const MatrixTally& matrix : matrices) result.expert_errors.push_back(matrix.error());
   }
   if (failed.empty()) return result;
 
   if (has_experts)
     result.cause = fmt::format("in expert{} {}, ", failed.size() > 1 ? "s" : "", quant::list_numbers(failed));
-  std::ranges::stable_sort(failed, std::greater(), [&](uint64_t i) { return pair.matrices[i].error(); });
-  const MatrixTally& worst = pair.matrices[failed.front()];
+  std::ranges::stable_sort(failed, std::greater(), [&](uint64_t i) { return matrices[i].error(); });
+  const MatrixTally& worst = matrices[failed.front()];
   if (is_wrong(worst)) {
     result.cause += fmt::format("the error is {:.3g} of the source's RMS, where {} loses at most {:.3g}", worst.error(),
                                 type_name, pair.limits.matrix);
@@ -171,60 +155,23 @@ TensorComparison judge(const TensorPair& pair) {
   return result;
 }
 
-// ggml drops outer axes of size 1.
-Shape without_outer_ones(const Shape& shape) {
-  return {std::ranges::find_if(shape, [](uint64_t size) { return size != 1; }), shape.end()};
-}
-
 }  // namespace
 
-size_t SourceComparison::count(TensorComparison::Outcome outcome) const {
-  return static_cast<size_t>(std::ranges::count(tensors, outcome, &TensorComparison::outcome));
+size_t SourceComparison::count(Status status) const {
+  return static_cast<size_t>(std::ranges::count(tensors, status, &TensorComparison::status));
 }
 
 SourceComparison compare_with_source(std::span<const io::GgufFile> files, const families::Model& source,
                                      const pipeline::StreamOptions& options) {
-  SourceComparison result;
-  const auto set_aside = [&](const std::string& name, TensorType type, TensorComparison::Outcome outcome,
-                             std::string cause) {
-    result.tensors.push_back({name, type, outcome, std::move(cause), 0, 0, {}, {}});
-  };
-  std::map<std::string_view, const families::View*> unpaired;
-  for (const families::ModelTensor& tensor : source.tensors) unpaired[tensor.name] = &tensor.view;
-
-  std::vector<TensorPair> pairs;
-  for (const io::GgufFile& file : files) {
-    const bool weighted = files.front().metadata.has("quantize.imatrix.file");
-    for (const io::GgufTensor& tensor : file.tensors) {
-      const auto found = unpaired.extract(tensor.name);
-      const families::View* view = found ? found.mapped() : nullptr;
-      if (view == nullptr) {
-        set_aside(tensor.name, tensor.type, TensorComparison::Outcome::skipped, "the source has no such tensor");
-      } else if (without_outer_ones(view->shape()) != without_outer_ones(tensor.shape)) {
-        set_aside(
-            tensor.name, tensor.type, TensorComparison::Outcome::failed,
-            fmt::format("the shape is {}, but {} in the source", to_string(tensor.shape), to_string(view->shape())));
-      } else if (!is_decodable(*view) || !quant::has_codec(tensor.type)) {
-        set_aside(tensor.name, tensor.type, TensorComparison::Outcome::skipped,
-                  "togguf cannot decode its type, or the source's");
-      } else {
-        LossLimits limits = loss_limits(tensor.type, weighted);
-        if (is_exact_copy(*view, tensor.type)) limits.block = 0;
-        pairs.push_back({&tensor, file.bytes_of(tensor), view, limits,
-                         std::vector<MatrixTally>(quant::matrix_count(view->shape()))});
-      }
-    }
-  }
-  for (const auto& entry : unpaired) {
-    set_aside(std::string(entry.first), TensorType::F32, TensorComparison::Outcome::skipped,
-              "only the source has this tensor");
-  }
-
-  ComparisonWorkload workload(pairs);
+  TensorPairing pairing = pair_tensors(files, source);
+  SourceComparison result{std::move(pairing.unpaired)};
+  ComparisonWorkload workload(pairing.pairs);
   result.bytes_read = pipeline::stream(workload, options).bytes_read;
-  for (const TensorPair& pair : pairs) result.tensors.push_back(judge(pair));
-  std::ranges::stable_sort(result.tensors, {},
-                           [](const TensorComparison& tensor) { return std::pair(tensor.outcome, -tensor.error); });
+  for (size_t i = 0; i < pairing.pairs.size(); ++i)
+    result.tensors.push_back(judge(pairing.pairs[i], workload.tallies(i)));
+  std::ranges::stable_sort(result.tensors, {}, [](const TensorComparison& tensor) {
+    return std::tuple(tensor.status == Status::skipped, tensor.status, -tensor.error);
+  });
   return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "io/container.h"
 #include "io/machine.h"
+#include "pipeline/prune.h"
 #include "pipeline/source.h"
 #include "verify/format_layer.h"
 #include "verify/graph_layer.h"
@@ -36,14 +37,13 @@ std::optional<std::string> why_no_model(const Metadata& metadata) {
 }
 
 std::string judge_comparison(const SourceComparison& comparison) {
-  using Outcome = TensorComparison::Outcome;
   std::vector<std::string> failures;
   for (const TensorComparison& tensor : comparison.tensors) {
-    if (tensor.outcome == Outcome::failed) failures.push_back(tensor.name + ": " + tensor.cause);
+    if (tensor.status == Status::failed) failures.push_back(tensor.name + ": " + tensor.cause);
   }
   if (!failures.empty()) throw Error("{}", first_of(failures));
-  if (comparison.count(Outcome::passed) == 0) throw Error("the file and the source have no tensor in common");
-  return fmt::format("{} tensors lose no more than their types should", comparison.count(Outcome::passed));
+  if (comparison.count(Status::passed) == 0) throw Error("the file and the source have no tensor in common");
+  return fmt::format("{} tensors lose no more than their types should", comparison.count(Status::passed));
 }
 
 // A source that cannot be read is the caller's mistake, not the file's, so that throws.
@@ -51,15 +51,17 @@ void compare_source(const VerifyRequest& request, std::span<const io::GgufFile> 
                     const pipeline::StreamOptions& options, FileReport& report) {
   families::LoadOptions load = request.load;
   load.projector = is_projector(splits[0].metadata) && !io::is_gguf(*request.source);
-  const pipeline::Source source = pipeline::load_source(*request.source, load);
+  pipeline::Source source = pipeline::load_source(*request.source, load);
+  if (!is_projector(splits[0].metadata)) pipeline::prune_layers(source.model, request.pruned_layers, report.notices);
   report.source->check("weights", [&] {
     report.comparison = compare_with_source(splits, source.projector ? *source.projector : source.model, options);
     return judge_comparison(*report.comparison);
   });
   if (!report.comparison) return;
+  report.bytes_read += report.comparison->bytes_read;
   std::vector<std::string> left_out;
   for (const TensorComparison& tensor : report.comparison->tensors) {
-    if (tensor.outcome == TensorComparison::Outcome::skipped) left_out.push_back(tensor.name + ": " + tensor.cause);
+    if (tensor.status == Status::skipped) left_out.push_back(tensor.name + ": " + tensor.cause);
   }
   if (!left_out.empty()) report.source->skip("unmatched", first_of(left_out));
 }
@@ -99,7 +101,7 @@ void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> sp
   if (request.source) report.source = Layer{"source"};
   if (!splits.empty()) {
     if (request.source) compare_source(request, splits, options, report);
-    check_finite(splits, report.comparison, options, report.format);
+    check_finite(splits, options, report);
     if (splits[0].metadata.number(io::kContainerKey) == 1) {
       report.format.check("container",
                           [&] { return fmt::format("a valid container of {} files", io::check_container(splits)); });

@@ -10,6 +10,7 @@ struct VerifyRequest {
   std::vector<Path> runtimes;  // llama-server programs
   std::optional<Path> source;
   families::LoadOptions load;
+  std::vector<uint32_t> pruned_layers;   // of the source
   uint32_t time_limit = 600;             // in seconds, for each start of a runtime and each request
   std::optional<uint64_t> largest_load;  // default: the free memory
 };

@@ -45,7 +45,8 @@ class DiskBench {
   // The probe and the conversion take turns, since a disk's speed drifts.
   void measure_conversion(const std::string& type) {
     options_.on_step("converting to " + type);
-    const Request request{.source = folder_ / "checkpoint", .output = folder_ / "model.gguf", .types = {type}};
+    Request request{.source = folder_ / "checkpoint", .output = folder_ / "model.gguf", .types = {type}};
+    request.recipe.allow_missing_imatrix = true;  // the output is thrown away
     std::vector<double> times(options_.rounds);
     std::vector<double> limits(options_.rounds);
     RunReport run;

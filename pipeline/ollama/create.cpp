@@ -49,6 +49,7 @@ Creation::Creation(io::OllamaStore store, io::OllamaName name, const io::Modelfi
       name_(std::move(name)),
       weights_(plan_weights(modelfile, options, store_, store_.work_folder(name_))),
       notices_(modelfile.notices) {
+  std::ranges::copy(weights_.notices, std::back_inserter(notices_));
   for (const Plan& plan : weights_.plans) std::ranges::copy(plan.notices, std::back_inserter(notices_));
   texts_ = compose_text_layers(modelfile, weights_, store_, notices_);
   const auto has = [&](std::string_view kind) {

@@ -63,6 +63,11 @@ void adapt_to_ollama(families::Model& model, Notices& notices) {
   const auto also_as = [&](const char* key, const char* ollamas_key) {
     if (const Value* value = metadata.find(family + key)) metadata.set(family + ollamas_key, *value);
   };
+  // llama.cpp's converter may leave it out. That means false there, but true to Ollama's own engine.
+  if (metadata.text("tokenizer.ggml.pre").value_or("").starts_with("qwen") &&
+      !metadata.has("tokenizer.ggml.add_bos_token")) {
+    metadata.set("tokenizer.ggml.add_bos_token", false);
+  }
   if (family == "deepseek2" && metadata.text("tokenizer.ggml.pre") == "deepseek-v3") {
     // Ollama's own engine scales DeepSeek's attention by the cache's key length instead of the head's. It takes only
     // models whose pre-tokenizer has this name, so another name for the same rules sends them to its llama.cpp.

@@ -99,8 +99,7 @@ TextLayers compose_text_layers(const io::Modelfile& modelfile, const WeightPlans
     // An inherited renderer would outrank it.
     config.erase("renderer");
     config.erase("parser");
-  } else if (!modelfile.renderer && !config.contains("renderer") &&
-             std::ranges::count(layers.inherited, "template", &io::OllamaLayer::kind) == 0) {
+  } else if (!weights.has_chat_format) {
     supply_chat_format(weights.metadata, layers, config, parameters, notices);
   }
   if (modelfile.renderer) config["renderer"] = *modelfile.renderer;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "families/registry.h"
+#include "io/container.h"
 #include "io/gguf.h"
 #include "io/hub_cache.h"
 #include "io/json.h"
@@ -19,10 +20,15 @@ struct Origins {
   std::set<Path> projectors;
   std::optional<io::OllamaManifest> parent;
 
-  void add_gguf(const Path& path) {
+  // A folder of GGUFs often holds their importance matrix too.
+  void add_gguf(const Path& path, bool is_in_folder = false) {
     const std::vector<io::GgufFile> splits = io::read_gguf_splits(path);
     const Metadata& metadata = splits[0].metadata;
     if (metadata.text("general.type") == "adapter") throw InputError(path, "is an adapter; name it with ADAPTER");
+    if (metadata.text("general.type") == "imatrix" || metadata.has(io::kContainerKey)) {
+      if (is_in_folder) return;
+      throw InputError(path, "is an importance matrix or a container, not a model");
+    }
     (metadata.architecture() == "clip" ? projectors : models).insert(splits[0].file->path.lexically_normal());
   }
 
@@ -34,8 +40,9 @@ struct Origins {
     bool holds_ggufs = false;
     if (!std::filesystem::exists(path / "config.json")) {
       for (const auto& entry : std::filesystem::directory_iterator(path)) {
-        if (entry.path().extension() != ".gguf") continue;
-        add_gguf(entry.path());
+        // macOS leaves a "._NAME" beside each file that it copies.
+        if (entry.path().extension() != ".gguf" || entry.path().filename().string().starts_with('.')) continue;
+        add_gguf(entry.path(), true);
         holds_ggufs = true;
       }
     }
@@ -78,10 +85,30 @@ Origins origins_of(const io::Modelfile& modelfile, const io::OllamaStore& store)
   return origins;
 }
 
-bool changes_weights(const Request& request) {
+bool changes_weights(const WeightOptions& options) {
+  const Request& request = options.request;
   const quant::RecipeOptions& recipe = request.recipe;
-  return request.types != Request().types || !request.edits.empty() || !request.pruned_layers.empty() ||
-         !recipe.tensor_types.empty() || recipe.output_tensor_type || recipe.token_embedding_type;
+  return options.planner || request.types != Request().types || !request.edits.empty() ||
+         !request.pruned_layers.empty() || !recipe.tensor_types.empty() || recipe.output_tensor_type ||
+         recipe.token_embedding_type;
+}
+
+constexpr std::string_view kAddBosKey = "tokenizer.ggml.add_bos_token";
+
+// The tokenizer must then add none, or Ollama's prompts start with two.
+bool writes_bos(std::string_view renderer) { return renderer.starts_with("gemma4") || renderer == "deepseek3.1"; }
+
+// A renderer's name, "" for a template, or nothing where there is neither.
+using Renderer = std::optional<std::string>;
+
+Renderer renderer_of(const io::Modelfile& modelfile) {
+  return modelfile.renderer ? modelfile.renderer : modelfile.chat_template ? Renderer("") : std::nullopt;
+}
+
+Renderer renderer_of(const io::OllamaManifest& model, const io::OllamaStore& store) {
+  const auto renderer = io::Json::load(store.path_of(model.config)).get<std::string>("renderer", "");
+  const bool has_template = std::ranges::count(model.layers, "template", &io::OllamaLayer::kind) > 0;
+  return !renderer.empty() || has_template ? Renderer(renderer) : std::nullopt;
 }
 
 bool has_usable_tower(const Path& path) {
@@ -90,10 +117,12 @@ bool has_usable_tower(const Path& path) {
   return config.has("vision_config") && ollama_runs_projector(families::find_family(config).gguf_architecture);
 }
 
-void plan_model(const Path& path, Request request, bool with_projector, const io::Modelfile& modelfile,
+void plan_model(const Path& path, const Path& output, const WeightOptions& options, const Renderer& renderer,
                 WeightPlans& weights) {
+  Request request = options.request;
+  request.output = output;
   request.load.base.reset();
-  request.load.projector = with_projector && has_usable_tower(path);
+  request.load.projector = !options.no_projector && has_usable_tower(path);
   if (request.load.projector) request.projector_output = request.output.parent_path() / "projector";
   Source source = load_source(path, request.load);
   for (std::string& notice : source.notices) {
@@ -101,20 +130,48 @@ void plan_model(const Path& path, Request request, bool with_projector, const io
       notice = "the vision tower is left out; docs/ollama.md says which ones Ollama runs";
   }
   adapt_to_ollama(source.model, source.notices);
-  for (const families::ModelTensor& tensor : source.model.tensors)
-    weights.parameter_count += element_count(tensor.view.shape());
 
-  Metadata& metadata = source.model.metadata;
-  // These renderers write the BOS themselves, and Ollama would add another.
-  const auto format = modelfile.chat_template ? std::nullopt : recognize_chat_format(metadata);
-  const std::string renderer = modelfile.renderer.value_or(format ? format->renderer : "");
-  if (renderer.starts_with("gemma4") || renderer == "deepseek3.1") {
-    metadata.set("tokenizer.ggml.add_bos_token", false);
+  const auto edited_keys = [&] {
+    Metadata metadata = source.model.metadata;
+    Notices repeated_by_the_plan;
+    io::apply_edits(request.edits, metadata, repeated_by_the_plan);
+    return metadata;
+  };
+  if (writes_bos(renderer.value_or(recognize_chat_format(edited_keys()).value_or(ChatFormat()).renderer))) {
+    source.model.metadata.set(kAddBosKey, false);
   }
-  weights.metadata = metadata;
-  Notices repeated_by_the_plan;
-  io::apply_edits(request.edits, weights.metadata, repeated_by_the_plan);
-  weights.type_name = weights.plans.emplace_back(make_plan(request, std::move(source))).files[0].type_name;
+  weights.metadata = edited_keys();
+
+  const Plan& plan = weights.plans.emplace_back(plan_with(options.planner, request, std::move(source)));
+  weights.type_name = plan.files[0].type_name;
+  for (const PlannedTensor& tensor : std::span(plan.tensors).first(plan.files[0].end_tensor)) {
+    weights.parameter_count += element_count(tensor.view.shape());
+  }
+}
+
+// Plans the model anew unless the parent's weights serve as they are.
+void plan_or_inherit_model(const Path& path, const Path& output, const io::Modelfile& modelfile,
+                           const WeightOptions& options, const io::OllamaStore& store, WeightPlans& weights) {
+  const Renderer own = renderer_of(modelfile);
+  const Renderer inherited = weights.parent ? renderer_of(*weights.parent, store) : std::nullopt;
+  const Renderer& renderer = own ? own : inherited;
+  weights.has_chat_format = renderer.has_value();
+  if (!weights.parent) return plan_model(path, output, options, renderer, weights);
+
+  weights.metadata = io::read_gguf(path).metadata;
+  const bool wrote_bos = writes_bos(inherited.value_or(""));
+  const bool will_write_bos = writes_bos(renderer.value_or(""));
+  if (changes_weights(options) || (will_write_bos && !wrote_bos && weights.metadata.number(kAddBosKey) != 0)) {
+    plan_model(path, output, options, renderer, weights);
+  }
+  if (wrote_bos && !will_write_bos && weights.metadata.number(kAddBosKey) == 0) {
+    weights.notices.push_back(fmt::format(
+        "the renderer of the FROM model wrote the BOS token; start the TEMPLATE with it, or pass --set {}=true",
+        kAddBosKey));
+  }
+  if (options.request.edits.chat_template && renderer) {
+    weights.notices.emplace_back("Ollama 0.24 will use this model's TEMPLATE or RENDERER, not --chat-template");
+  }
 }
 
 // A projector, an adapter or a draft model keeps its precision.
@@ -147,13 +204,12 @@ WeightPlans plan_weights(const io::Modelfile& modelfile, const WeightOptions& op
   const Path model = *origins.models.begin();
   WeightPlans weights;
   weights.parent = std::move(origins.parent);
-  if (weights.parent && !changes_weights(options.request)) {
-    weights.metadata = io::read_gguf(model).metadata;
-  } else {
-    Request request = options.request;
-    request.output = work_folder / "model";
-    plan_model(model, request, !options.no_projector && origins.projectors.empty(), modelfile, weights);
+  if (weights.parent && options.no_projector) {
+    std::erase_if(weights.parent->layers, [](const io::OllamaLayer& layer) { return layer.kind == "projector"; });
   }
+  WeightOptions for_model = options;
+  for_model.no_projector |= !origins.projectors.empty();
+  plan_or_inherit_model(model, work_folder / "model", modelfile, for_model, store, weights);
 
   for (const Path& projector : origins.projectors) {
     if (!options.no_projector)

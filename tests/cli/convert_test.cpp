@@ -1,11 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "cli/command_line.h"
 #include "cli/part.h"
 #include "cli/progress.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 #include "io/json.h"
 #include "io/text.h"
@@ -48,6 +51,9 @@ TEST(Convert, BadUsageExitsTwoAndBadInputOneEachNamingTheCause) {
       {"convert x -o y --io fast", 2, "'fast'"},
       {"convert x -o y --part 1/2", 2, "--split-max-size"},
       {"convert x -o y --include-weights a", 2, "needs --imatrix"},
+      {"convert x -o y --type q4_0 --type q8_0", 2, "--type: may be given only once"},
+      {"convert x y -o z", 2, "not expected: y"},
+      {"create m --store ", 2, "--store: the value is empty"},
       {"convert /no/such/folder -o y", 1, "/no/such/folder"},
   };
   for (const auto& [words, status, cause] : cases) {
@@ -57,6 +63,7 @@ TEST(Convert, BadUsageExitsTwoAndBadInputOneEachNamingTheCause) {
     EXPECT_EQ(outcome.out, "");
   }
   EXPECT_THAT(run_togguf({"convert", "--help"}).out, testing::HasSubstr("Examples:"));
+  EXPECT_EQ(run_togguf({"help", "convert"}).out, run_togguf({"convert", "--help"}).out);
 }
 
 TEST(Sizes, AreDecimalForFilesAndBinaryForMemory) {
@@ -101,7 +108,22 @@ TEST(Part, IsRefusedWhenSomeSplitsWouldNeverBeWritten) {
 
 TEST(Terminal, NamesCannotDriveItOrForgeALine) {
   EXPECT_EQ(cli::printable("模型 \"é\" 🦙"), "模型 \"é\" 🦙");
+  EXPECT_EQ(cli::printable(R"(blk\.1 "\n\"\)"), R"(blk\.1 "\n\"\)");
   EXPECT_EQ(cli::printable("a\033[2J\nb\xC2\x9B\xFF"), "a\\x1b[2J\\nb\\x9b\\xff");
+}
+
+void signal_twice(std::chrono::milliseconds pause) {
+  const std::atomic<bool>& stop = cli::stop_on_signals();
+  std::raise(SIGTERM);
+  std::this_thread::sleep_for(pause);
+  std::raise(SIGTERM);
+  std::_Exit(stop ? 0 : 1);
+}
+
+TEST(Signals, TwoAtOnceAskToStopAndALaterOneEndsTheProcess) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(signal_twice(std::chrono::milliseconds(0)), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(signal_twice(std::chrono::milliseconds(250)), testing::KilledBySignal(SIGTERM), "");
 }
 
 TEST(Progress, ShowsTheRateAndTheTimeLeft) {

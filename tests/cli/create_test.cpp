@@ -93,6 +93,8 @@ TEST_F(Create, StoresWhatConvertWritesAndEveryDirective) {
 TEST_F(Create, JoinsSplitsHoweverTheyAreNamed) {
   std::filesystem::create_directory(scratch_ / "splits");
   run_togguf({"convert", scratch_ / "model.gguf", "-o", scratch_ / "splits/m.gguf", "--split-max-tensors", "1"});
+  write_gguf("splits/imatrix.gguf", {{"general.type", "imatrix"}});
+  scratch_.write("splits/._imatrix.gguf", "from macOS");
   ASSERT_EQ(create("whole", "FROM model.gguf").status, 0);
   for (const char* modelfile : {"FROM splits", "FROM splits/m-00002-of-00002.gguf",
                                 "FROM splits/m-00001-of-00002.gguf\nFROM ./splits/m-00002-of-00002.gguf"}) {
@@ -130,6 +132,33 @@ TEST_F(Create, AModelOfTheStoreIsInheritedWithoutWritingItsWeights) {
   EXPECT_EQ(layer("small", "system"), "new");
 }
 
+TEST_F(Create, TheTokenizerAddsABosUnlessTheRendererInUseWritesIt) {
+  const auto adds_bos = [&](const std::string& name, const char* modelfile, const std::vector<std::string>& flags) {
+    EXPECT_EQ(create(name, modelfile, flags).status, 0) << modelfile;
+    return stored_keys(name).number("tokenizer.ggml.add_bos_token") == 1;
+  };
+  write_gguf("model.gguf", {{"tokenizer.chat_template", "<|turn>"}, {"tokenizer.ggml.add_bos_token", true}});
+  EXPECT_TRUE(adds_bos("m", "FROM model.gguf", {"--chat-template", scratch_.write("chatml", "<|im_start|>")}));
+  EXPECT_TRUE(adds_bos("templated", "FROM model.gguf\nTEMPLATE {{ .Prompt }}", {}));
+  EXPECT_TRUE(adds_bos("m", "FROM templated", {"-q", "q8_0"}));
+  EXPECT_FALSE(adds_bos("rendered", "FROM templated\nRENDERER gemma4", {}));
+  EXPECT_THAT(create("m", "FROM rendered\nTEMPLATE {{ .Prompt }}").err, testing::HasSubstr("wrote the BOS"));
+}
+
+TEST_F(Create, LeavesOutAnInheritedProjectorWhenTold) {
+  write_gguf("eyes.gguf", {{"general.architecture", "clip"}});
+  ASSERT_EQ(create("base", "FROM model.gguf\nFROM eyes.gguf").status, 0);
+  ASSERT_EQ(create("blind", "FROM base", {"--no-mmproj"}).status, 0);
+  EXPECT_THAT(layers("blind", "projector"), testing::IsEmpty());
+}
+
+TEST_F(Create, FitsASizeAsConvertDoes) {
+  const Outcome outcome = create("m", "FROM model.gguf", {"--fit", "69K", "--json"});
+  EXPECT_EQ(io::Json::parse(outcome.out, outcome.err).get<uint64_t>("bytes_written"), layer("m", "model").size());
+  run_togguf({"convert", scratch_ / "model.gguf", "-o", scratch_ / "fit.gguf", "--fit", "69K"});
+  EXPECT_TRUE(layer("m", "model") == contents(scratch_ / "fit.gguf"));
+}
+
 TEST_F(Create, ARunThatStopsBeforeTheManifestKeepsItsWeightsForTheSameCommandOnly) {
   const auto resumed_after_a_stop = [&](const std::string& type) {
     std::filesystem::remove_all(store_.root());
@@ -148,7 +177,9 @@ TEST_F(Create, ARunThatStopsBeforeTheManifestKeepsItsWeightsForTheSameCommandOnl
 TEST_F(Create, ARefusalLeavesTheOlderModel) {
   ASSERT_EQ(create("m", "FROM model.gguf\nSYSTEM old").status, 0);
   write_gguf("other.gguf", {});
+  write_gguf("imatrix.gguf", {{"general.type", "imatrix"}});
   const std::pair<const char*, const char*> cases[] = {
+      {"FROM imatrix.gguf", "not a model"},
       {"FROM llama3:8b", "nothing is downloaded"},
       {"FROM model.gguf\nFROM other.gguf", "FROM gives 2 models"},
       {"FROM model.gguf\nADAPTER other.gguf", "is no LoRA adapter"},
@@ -193,6 +224,7 @@ TEST(OllamaKeys, AreRespelledWhereItWouldMisreadThem) {
     Metadata::Entry given, expected;
   } cases[] = {
       {"deepseek2", {"tokenizer.ggml.pre", "deepseek-v3"}, {"tokenizer.ggml.pre", "hunyuan-dense"}},
+      {"qwen3moe", {"tokenizer.ggml.pre", "qwen2"}, {"tokenizer.ggml.add_bos_token", false}},
       {"gemma4",
        {"gemma4.attention.head_count_kv", std::vector{2U, 1U}},
        {"gemma4.attention.head_count_kv", std::vector{2, 1}}},

@@ -31,6 +31,7 @@ Path write_inspected_gguf(const test::Scratch& scratch) {
   metadata.set("tokenizer.ggml.tokens", std::vector<std::string>(300, "t"));
   metadata.set("tokenizer.ggml.eos_token_id", uint32_t{299});
   metadata.set("tokenizer.ggml.bos_token_id", uint32_t{300});
+  metadata.set("tokenizer.ggml.eot_token_id", 299.9F);
   metadata.set(io::kPaddingKey, std::string(100, ' '));
   const std::vector<io::GgufTensor> tensors = {{"blk.0.ffn_up_exps.weight", {2, 4, 32}, TensorType::Q4_0, 0},
                                                {"blk.0.attn_output.weight", {4, 32}, TensorType::Q8_0, 160},
@@ -47,7 +48,8 @@ TEST(Inspect, AGgufsBitsAreCountedByRoleAndItsTextStaysText) {
   for (const auto& [role, bits] : {std::pair{"experts", 4.5}, {"attention", 8.5}, {"routers", 32}}) {
     EXPECT_EQ(json.at("roles").at(role).get<double>("bits_per_weight"), bits);
   }
-  EXPECT_EQ(json.at("tokenizer").at("special_tokens").dump(), R"({"eos":{"id":299,"text":"t"}})");
+  EXPECT_EQ(json.at("tokenizer").at("special_tokens").dump(),
+            R"({"eos":{"id":299,"text":"t"},"eot":{"id":299,"text":"t"}})");
   EXPECT_EQ(json.at("metadata").get<uint64_t>("wide"), UINT64_MAX);
   EXPECT_EQ(json.at("metadata").get<double>("tenth"), 0.1);
   EXPECT_THAT(run_togguf({"inspect", file}).out,

@@ -36,7 +36,7 @@ TEST_F(RecipeCommands, TheLlamaQuantizeLinkWritesWhatConvertWrites) {
   ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", source_, scratch_ / "named", "q4_k", "2"}).status, 0);
   EXPECT_TRUE(contents(scratch_ / "named") == contents(out_));
   ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", source_, "15"}).status, 0);
-  EXPECT_TRUE(contents(scratch_ / "ggml-model-Q4_K_M.gguf") == contents(out_));
+  EXPECT_TRUE(contents(scratch_ / "ggml-model-Q4_K.gguf") == contents(out_));
 }
 
 TEST_F(RecipeCommands, KeepSplitKeepsEachTensorInItsSplit) {
@@ -66,6 +66,16 @@ TEST_F(RecipeCommands, TheRecipeThatFitSavesGivesTheSameBytes) {
   ASSERT_EQ(run_togguf({"convert", source_, "-o", scratch_ / "again.gguf", "--tensor-type-file", recipe}).status, 0);
   EXPECT_TRUE(contents(scratch_ / "again.gguf") == contents(out_));
   EXPECT_EQ(run_togguf({"convert", source_, "-o", out_, "--fit", "110K", "--save-recipe", source_}).status, 2);
+}
+
+TEST_F(RecipeCommands, ASavedRecipeReplacesNoFileOfTheCheckpoint) {
+  const Path checkpoint = scratch_ / "checkpoint";
+  run_togguf({"synth", checkpoint, "--shape", "tiny", "--layers", "1", "--experts", "2"});
+  const auto save_as = [&](const char* name) {
+    return run_togguf({"convert", checkpoint, "--fit", "1M", "--dry-run", "--save-recipe", checkpoint / name});
+  };
+  EXPECT_THAT(save_as("tokenizer.json").err, HasSubstr("is one of the inputs"));
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(save_as("recipe.txt").status, 0);
 }
 
 }  // namespace

@@ -211,5 +211,34 @@ TEST_F(Verify, SwappedExpertsFailOnlyAgainstTheSourceAndThePageShowsThem) {
   EXPECT_EQ(verdict({scratch_.write("bad.gguf", model.bytes()), "--no-runtime", "--source", good_}), "X----X");
 }
 
+TEST_F(Verify, APrunedModelMatchesItsSourceOnceTheLayersAreNamed) {
+  const Path checkpoint = scratch_ / "checkpoint";
+  const Path pruned = scratch_ / "pruned.gguf";
+  test::run_togguf({"synth", checkpoint, "--shape", "tiny", "--experts", "2", "--seed", "0"});
+  test::run_togguf({"convert", checkpoint, "-o", pruned, "--prune-layers", "0"});
+  EXPECT_EQ(verdict({pruned, "--no-runtime", "--source", checkpoint}), "+----X");
+  EXPECT_EQ(verdict({pruned, "--no-runtime", "--source", checkpoint, "--prune-layers", "0"}), "+----+");
+  EXPECT_GT(io::Json::parse(said_, "").get<uint64_t>("bytes_read"), file_size(pruned));
+}
+
+TEST_F(Verify, TheReportReplacesNothingButAnEarlierReport) {
+  const Path checkpoint = scratch_ / "checkpoint";
+  const Path file = scratch_ / "m.gguf";
+  test::run_togguf({"synth", checkpoint, "--shape", "tiny", "--experts", "2"});
+  test::run_togguf({"convert", checkpoint, "-o", file});
+  const auto report_to = [&](const Path& page) {
+    return test::run_togguf({"verify", file, "--no-runtime", "--source", checkpoint, "--report", page});
+  };
+  for (const Path& page : {checkpoint / "config.json", checkpoint, file, scratch_ / "no/r.html"}) {
+    const test::Outcome outcome = report_to(page);
+    EXPECT_THAT(outcome.err, HasSubstr(page));
+    EXPECT_EQ(outcome.out, "");
+  }
+  ASSERT_EQ(report_to(checkpoint / "r.html").status, 0);
+  create_symlink(checkpoint / "r.html", scratch_ / "link");
+  EXPECT_EQ(report_to(scratch_ / "link").status, 0);
+  EXPECT_TRUE(is_symlink(scratch_ / "link"));
+}
+
 }  // namespace
 }  // namespace togguf::cli

@@ -18,7 +18,6 @@ using test::OutlinedModel;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::IsEmpty;
 
 RecipeOptions overriding(std::initializer_list<std::string_view> texts) {
   RecipeOptions options;
@@ -79,7 +78,7 @@ TEST(Recipe, EveryTypeFitsItsRowsWhateverTheShapesAndTheOrder) {
     const auto types = model.with_imatrix().types(name);
     std::ranges::shuffle(model.tensors, random);
     EXPECT_EQ(model.types(name), types) << name;
-    EXPECT_LE(model.notices.size(), 1U) << name;
+    EXPECT_LE(model.notices.size(), name.starts_with("tq") ? 2U : 1U) << name;
     for (const TensorFacts& tensor : model.tensors) {
       const TensorType type = parse_tensor_type(types.at(tensor.name));
       EXPECT_EQ(row_length(tensor.shape) % layout_of(type).block_weights, 0U) << name << " " << tensor.name;
@@ -154,13 +153,24 @@ TEST(Recipe, LowBitTypesAskForAnImatrixAndSpareTheTensorsThatItMisses) {
   EXPECT_EQ(model.types("iq1_s").at("blk.15.ffn_up.weight"), "Q2_K");
   EXPECT_THAT(model.notices, ElementsAre(HasSubstr("blk.15.ffn_up.weight")));
   EXPECT_EQ(model.types("q2_k_s").at("blk.15.ffn_up.weight"), "Q3_K");
+  EXPECT_EQ(model.types("iq1_s", {.pure = true}).at("output.weight"), "Q2_K");
+  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("token_embd.weight, output.weight")));
+  EXPECT_EQ(model.types("iq1_s", overriding({"token_embd=iq1_s"})).at("token_embd.weight"), "IQ1_S");
+}
+
+TEST(Recipe, WarnsOfTernaryTypesAndOfAnImatrixThatNothingUses) {
+  OutlinedModel model;
+  model.with_imatrix().recipe("auto");
+  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("--imatrix has no effect")));
+  model.recipe("tq2_0");
+  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("ternary")));
 }
 
 TEST(Recipe, AnUnknownTypeIsAUsageError) { EXPECT_THROW(OutlinedModel().recipe("q9_z"), UsageError); }
 
 TEST(Overrides, HoldUnderEveryTypeAndChangeNoOtherTensor) {
   OutlinedModel model;
-  model.with_imatrix();
+  model.with_imatrix().at("token_embd.weight").has_importance = true;
   for (const std::string& name : file_type_names()) {
     for (const bool pure : {false, true}) {
       RecipeOptions options;
@@ -171,7 +181,7 @@ TEST(Overrides, HoldUnderEveryTypeAndChangeNoOtherTensor) {
       options.tensor_types = {parse_override(R"(BLK\.0\.attn_v=q5_1)")};
       options.output_tensor_type = TensorType::F16;
       EXPECT_EQ(model.types(name, options), expected) << name;
-      EXPECT_THAT(model.notices, IsEmpty());
+      EXPECT_THAT(model.notices, testing::Each(HasSubstr("ternary")));
     }
   }
 }

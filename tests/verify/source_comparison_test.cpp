@@ -17,7 +17,6 @@ using testing::UnorderedElementsAre;
 
 class ComparedWithSource : public testing::Test {
  protected:
-  using Outcome = TensorComparison::Outcome;
   static constexpr std::string_view kExperts = "blk.0.ffn_up_exps.weight";
 
   // Returns the bytes of the experts, which compare() writes back.
@@ -26,7 +25,7 @@ class ComparedWithSource : public testing::Test {
     request.source = source_.path;
     request.output = scratch_ / "out.gguf";
     request.recipe.tensor_types = {{"up_exps", type}};
-    request.recipe.dry_run = true;  // lets the smallest types go without an importance matrix
+    request.recipe.allow_missing_imatrix = true;
     pipeline::run_plan(pipeline::make_plan(request), {});
     bytes_ = test::contents(request.output);
     const io::GgufFile file = io::read_gguf(request.output);
@@ -48,12 +47,12 @@ TEST_F(ComparedWithSource, EveryTypePassesUntilTwoExpertsAreSwapped) {
     if (!quant::has_codec(layout.type)) continue;
     SCOPED_TRACE(layout.name);
     const std::span<char> experts = convert(layout.type);
-    EXPECT_EQ(compare().count(Outcome::passed), source_.model.tensors.size());
+    EXPECT_EQ(compare().count(Status::passed), source_.model.tensors.size());
 
     const size_t size = experts.size() / 16;
     std::ranges::swap_ranges(experts.subspan(3 * size, size), experts.subspan(9 * size, size));
     const SourceComparison swapped = compare();
-    EXPECT_EQ(swapped.count(Outcome::failed), 1U);
+    EXPECT_EQ(swapped.count(Status::failed), 1U);
     EXPECT_EQ(swapped.tensors.front().name, kExperts);
     EXPECT_THAT(swapped.tensors.front().failed_experts, UnorderedElementsAre(3, 9));
     EXPECT_GT(swapped.tensors.front().expert_errors.at(3), 1);
@@ -75,7 +74,7 @@ TEST_F(ComparedWithSource, OneFlippedBitFailsItsExpertAndNamesItsRow) {
     SCOPED_TRACE(name_of(flip.type));
     convert(flip.type)[byte_size(flip.type, (5 * 8 + 2) * 256) + flip.byte] ^= flip.bit;
     const TensorComparison worst = compare().tensors.front();
-    EXPECT_EQ(worst.outcome, Outcome::failed);
+    EXPECT_EQ(worst.status, Status::failed);
     EXPECT_THAT(worst.failed_experts, ElementsAre(5));
     EXPECT_THAT(worst.cause, testing::AnyOf(HasSubstr("row 2 "), HasSubstr("loses at most")));
   }
@@ -91,9 +90,29 @@ TEST_F(ComparedWithSource, AnotherShapeFailsAndAnUnpairedTensorIsSkipped) {
   source_.model.tensors.at(0).name = "other.weight";
   source_.model.tensors.at(1).view = source_.model.tensors.at(1).view.slice(0, 0, 8);
   const SourceComparison comparison = compare();
-  EXPECT_EQ(comparison.count(Outcome::failed), 1U);
+  EXPECT_EQ(comparison.count(Status::failed), 1U);
   EXPECT_THAT(comparison.tensors.front().cause, HasSubstr("shape"));
-  EXPECT_EQ(comparison.count(Outcome::skipped), 2U);
+  EXPECT_EQ(comparison.count(Status::skipped), 2U);
+}
+
+TEST_F(ComparedWithSource, AMissingTensorFailsUnlessItsLayerIsNotRun) {
+  convert(TensorType::Q8_0);
+  source_.model.add("blk.0.attn_q.bias", families::View::filled({8}, 1));
+  source_.model.add("blk.1.attn_q.bias", families::View::filled({8}, 1));
+  const SourceComparison comparison = compare();
+  EXPECT_EQ(comparison.count(Status::failed), 1U);
+  EXPECT_EQ(comparison.tensors.front().name, "blk.0.attn_q.bias");
+  EXPECT_EQ(comparison.count(Status::skipped), 1U);
+}
+
+TEST_F(ComparedWithSource, AFileMayLackTheOutputMatrixOnlyIfItEqualsTheEmbedding) {
+  convert(TensorType::Q8_0);
+  const families::View embedding =
+      std::ranges::find(source_.model.tensors, "token_embd.weight", &families::ModelTensor::name)->view;
+  source_.model.add("output.weight", embedding);
+  EXPECT_EQ(compare().count(Status::passed), source_.model.tensors.size());
+  source_.model.tensors.back().view = families::View::filled(embedding.shape(), 1);
+  EXPECT_EQ(compare().count(Status::failed), 1U);
 }
 
 }  // namespace
