@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <functional>
 #include <map>
 
@@ -53,15 +52,9 @@ void print_llama_quantize_help() {
   print_verbatim(help);
 }
 
-std::optional<int32_t> whole_number(std::string_view text) {
-  int32_t number = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
-  return parsed.ec == std::errc{} && parsed.ptr == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
 // In upper case. A type may be given by its number, which llama-quantize takes for the alias where there is one.
 std::optional<std::string> type_named_by(std::string_view word) {
-  const auto number = whole_number(word);
+  const auto number = parse_number<int32_t>(word);
   const std::string name =
       lower_case(number ? quant::shortest_name(quant::file_type_name(*number).value_or("")) : word);
   return std::ranges::count(quant::file_type_names(), name) > 0 ? std::optional(upper_case(name)) : std::nullopt;
@@ -132,7 +125,7 @@ void take_llama_quantize_arguments(std::vector<std::string> words, ConvertOption
                      upper_case(join(quant::file_type_names())));
   }
   if (words.size() > 4) throw UsageError("unexpected argument '{}'", words[4]);
-  const auto threads = words.size() > 3 ? whole_number(words[3]) : 0;
+  const auto threads = words.size() > 3 ? parse_number<int32_t>(words[3]) : 0;
   if (!threads) throw UsageError("'{}' is not a number of threads", words[3]);
 
   constexpr int32_t kMostUsefulThreads = 1024;
