@@ -11,6 +11,7 @@ namespace {
 
 // Some disks serve nothing else while they flush. The buffers can bridge many short pauses, but not one long one.
 constexpr std::chrono::milliseconds kFlushInterval(50);
+constexpr uint64_t kWorthFlushing = 16 << 20;
 // Each takes two descriptors. One job may need more.
 constexpr size_t kMostOpenOutputs = 8;
 
@@ -120,7 +121,7 @@ void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseco
         if (file != whole) find(file)->save();
       }
     } else if (!whole) {
-      for (const size_t file : open) find(file)->flush();
+      for (const size_t file : open) find(file)->flush_if_behind(kWorthFlushing);
     }
     if (whole && !open.contains(*whole)) open_output(*whole);
     if (whole) finish_output(*whole);

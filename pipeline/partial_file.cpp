@@ -131,9 +131,14 @@ uint64_t PartialFile::written_bytes() const {
 // The kernel reports a lost write once, so a second flush would succeed and vouch for it.
 void PartialFile::flush() {
   if (flush_failed_) throw SystemError(partial_path_, "flush to disk", EIO);
+  flushed_bytes_ = written_bytes();
   flush_failed_ = true;
   file_.sync();
   flush_failed_ = false;
+}
+
+void PartialFile::flush_if_behind(uint64_t bytes) {
+  if (written_bytes() - flushed_bytes_ >= bytes) flush();
 }
 
 void PartialFile::save() {

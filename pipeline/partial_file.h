@@ -37,9 +37,9 @@ class PartialFile {
   void record(std::span<const Write> writes);
   uint64_t written_bytes() const;
 
-  // May run beside stage() and record().
-  void flush();
-  // Makes what has been recorded survive a crash. May run beside stage() and record().
+  // These two may run beside stage() and record().
+  void flush_if_behind(uint64_t bytes);
+  // Makes what has been recorded survive a crash.
   void save();
   // Renames the whole file to OUT.
   void finish();
@@ -54,6 +54,7 @@ class PartialFile {
 
   ByteSet read_journal() const;
   void create();
+  void flush();
   // Returns whether that completes the block, and has then copied all of it into `block`.
   bool share_block(uint64_t start, uint64_t first, uint64_t end, std::byte* block);
 
@@ -64,6 +65,7 @@ class PartialFile {
   const ByteSet resumed_;
   ByteSet saved_;
   io::File file_;
+  uint64_t flushed_bytes_ = 0;
   bool flush_failed_ = false;
 
   mutable std::mutex mutex_;
