@@ -20,10 +20,7 @@ struct CommandLine::Parser {
     const auto set_each = [set, may_repeat, name = names.substr(names.find(',') + 1)](const CLI::results_t& values) {
       try {
         if (values.size() > 1 && !may_repeat) throw UsageError("may be given only once");
-        for (const std::string& value : values) {
-          if (value.empty()) throw UsageError("the value is empty");  // as an unset shell variable gives
-          set(value);
-        }
+        for (const std::string& value : values) set(value);
       } catch (const UsageError& error) {
         throw UsageError("{}: {}", name, error.what());
       }

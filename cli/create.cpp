@@ -59,7 +59,11 @@ int create_command(CommandLine& line) {
   line.optional("-q,--quantize,--type", "TYPE", "One of convert's types. Default: auto, the source's precision",
                 store(options.request.types, parse_one_type));
   add_fit_options(line, fit);
-  line.optional("--store", "DIR", "Default: $OLLAMA_MODELS, or ~/.ollama/models", store(root));
+  line.optional("--store", "DIR", "Default: $OLLAMA_MODELS, or ~/.ollama/models", [&root](const std::string& folder) {
+    // An unset shell variable would scatter a store over the current folder.
+    if (folder.empty()) throw UsageError("the value is empty");
+    root = folder;
+  });
   line.flag("--json", "Print the result as one JSON object", json);
   line.group("Checkpoints");
   line.flag("--no-mmproj", "Leave out the vision projector", options.no_projector);
