@@ -40,7 +40,12 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   };
   {
     // Ends before the tokenizer is read, so that the two take memory together only for a projector, which may need it.
-    const Checkpoint source(folder, config, logical_tensors(io::read_weights(folder), config), loaded.notices);
+    const auto read_tensors = [&] {
+      const std::vector<io::StoredTensor> stored = io::read_weights(folder);
+      io::notice_zero_tails(stored, loaded.notices);
+      return logical_tensors(stored, config);
+    };
+    const Checkpoint source(folder, config, read_tensors(), loaded.notices);
     family.convert(source, model);
     if (options.projector) read_tokenizer();
     convert_towers(source, options.projector, loaded);
