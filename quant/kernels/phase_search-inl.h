@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 
 // One trial is a chain of dependent steps, too long for a processor to overlap with the next. So each link is done for
-// all of a block's trials before the following one.
+// all the trials of several groups before the following one.
 //
 // A shift is how many steps lower a grid lies than the centred one, on which the group's middle is half a step from a
 // level.
@@ -26,28 +26,29 @@ class PhaseSearch {
   static constexpr size_t kGroups = 256 / kSize;
   static constexpr int kTrials = kEffort.scales.count;
 
+  // As many groups as keep their trials within 16 KiB, half of a small L1 cache.
+  static constexpr size_t kAtOnce = std::min(kGroups, 64 / kLanes);
+
  public:
   static HWY_INLINE void run(const Batch& batch, const Group<kSize>* groups, const Grid* starts, const Units& units,
                              Multiples* chosen) {
-    Trial trials[kGroups][kTrials];
-    for (size_t g = 0; g < kGroups; ++g) set_scales(groups[g], starts[g], units, trials[g]);
-    for (size_t g = 0; g < kGroups; ++g) {
-      const PhaseSource<kSize> source(groups[g]);
-      batch.prefetch_next<2 * kGroups>(g);
-      for (Trial& trial : trials[g]) {
-        trial.phases.measure(source, trial.gain);
-        trial.mean = trial.phases.circular_mean();
+    for (size_t first = 0; first < kGroups; first += kAtOnce) {
+      Trial trials[kAtOnce][kTrials];
+      for (size_t g = 0; g < kAtOnce; ++g) set_scales(groups[first + g], starts[first + g], units, trials[g]);
+      for (size_t g = 0; g < kAtOnce; ++g) {
+        batch.prefetch_next<2 * kGroups>(2 * first + g);
+        measure(groups[first + g], trials[g]);
       }
+      for (auto& of_group : trials) {
+        for (Trial& trial : of_group) trial.shift = trial.mean.shift_to_half_step();
+      }
+      for (size_t g = 0; g < kAtOnce; ++g) set_minimums(groups[first + g], units, trials[g]);
+      for (size_t g = 0; g < kAtOnce; ++g) {
+        batch.prefetch_next<2 * kGroups>(2 * first + kAtOnce + g);
+        for (Trial& trial : trials[g]) trial.error = trial.phases.squared_error(phase_of(trial.shift + splat(0.5F)));
+      }
+      for (size_t g = 0; g < kAtOnce; ++g) chosen[first + g] = cheapest(trials[g]);
     }
-    for (auto& of_group : trials) {
-      for (Trial& trial : of_group) trial.shift = trial.mean.shift_to_half_step();
-    }
-    for (size_t g = 0; g < kGroups; ++g) set_minimums(groups[g], units, trials[g]);
-    for (size_t g = 0; g < kGroups; ++g) {
-      batch.prefetch_next<2 * kGroups>(kGroups + g);
-      for (Trial& trial : trials[g]) trial.error = trial.phases.squared_error(phase_of(trial.shift + splat(0.5F)));
-    }
-    for (size_t g = 0; g < kGroups; ++g) chosen[g] = cheapest(trials[g]);
   }
 
  private:
@@ -72,6 +73,14 @@ class PhaseSearch {
       const Floats reach = radius / trials[s].scale;
       trials[s].room = splat(Levels::kTop / 2.0F) - reach;
       trials[s].gain = phase_gain(reach);
+    }
+  }
+
+  static HWY_INLINE void measure(const Group<kSize>& group, Trial* trials) {
+    const PhaseSource<kSize> source(group);
+    for (int s = 0; s < kTrials; ++s) {
+      trials[s].phases.measure(source, trials[s].gain);
+      trials[s].mean = trials[s].phases.circular_mean();
     }
   }
 

@@ -61,9 +61,11 @@ struct CodeBookBlock {
   static constexpr TensorType kType = kTensorType;
   static constexpr size_t kWeights = kBlockWeights;
   static constexpr size_t kBytes = kBlockBytes;
+  static constexpr size_t kPairs = std::max(kTuning.rough_pairs, kTuning.final_pairs);
+  static_assert(kPairs <= kMostPairs);
 
   static void encode(const Batch& batch) {
-    static const Shortlists shortlists(kFormat.book(), std::max(kTuning.rough_pairs, kTuning.final_pairs));
+    static const Shortlists shortlists(kFormat.book(), kPairs);
     encode_batch(kFormat, kTuning, shortlists, batch);
   }
   static void decode(const uint8_t* block, float* out) { decode_block(kFormat, block, out); }

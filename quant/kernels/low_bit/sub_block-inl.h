@@ -20,6 +20,7 @@ namespace togguf::quant::low_bit::HWY_NAMESPACE {
 using namespace quant::HWY_NAMESPACE;
 
 inline constexpr size_t kMostGroups = 8;  // in a sub-block
+inline constexpr size_t kMostPairs = 8;   // in a shortlist
 
 // One weight of each block.
 struct Column {
@@ -73,8 +74,15 @@ class SubBlockFitter {
     const Floats to_digits = splat(1 / pitch_) / scale;
     Ints lists[kMostGroups];
     for (size_t g = 0; g < groups; ++g) lists[g] = shortlist_of(columns + g * kAxes, to_digits);
+    // Gathers are slow to arrive, so they all go first.
+    Ints listed[kMostGroups][kMostPairs];
+    for (size_t g = 0; g < groups; ++g) {
+      for (size_t pair = 0; pair < pairs; ++pair) {
+        listed[g][pair] = hn::GatherIndex(kI32, shortlists_.pairs.data() + pair, lists[g]);
+      }
+    }
     Leader up[kMostGroups], down[kMostGroups];
-    for (size_t g = 0; g < groups; ++g) try_shortlist(columns + g * kAxes, to_digits, lists[g], pairs, up[g], down[g]);
+    for (size_t g = 0; g < groups; ++g) try_shortlist(columns + g * kAxes, to_digits, listed[g], pairs, up[g], down[g]);
     if constexpr (Shifted) choose_shifts(groups, up, down);
     fit.correlation = fit.energy = splat(0);
     for (size_t g = 0; g < groups; ++g) {
@@ -107,7 +115,7 @@ class SubBlockFitter {
   }
 
   // Takes the values as evenly spaced, which only the highest is not quite. `down` is for a negative shift.
-  HWY_INLINE void try_shortlist(const Column* group, Floats to_digits, Ints list, size_t pairs, Leader& up_out,
+  HWY_INLINE void try_shortlist(const Column* group, Floats to_digits, const Ints* listed, size_t pairs, Leader& up_out,
                                 Leader& down_out) const {
     Floats targets[kAxes], slopes[kAxes];
 #pragma GCC unroll 8
@@ -117,7 +125,7 @@ class SubBlockFitter {
     }
     Leader up = Leader::none(), down = Leader::none();
     for (size_t pair = 0; pair < pairs; ++pair) {
-      const Ints both = hn::GatherIndex(kI32, shortlists_.pairs.data() + pair, list);
+      const Ints both = listed[pair];
 #pragma GCC unroll 2
       for (int half = 0; half < 2; ++half) {
         const Ints point = half == 0 ? both : hn::ShiftRight<16>(both);
