@@ -19,19 +19,28 @@ class StripEncoder {
       : plan_(plan), strip_(strip), tensor_(plan.tensors[strip.task.tensor]) {}
 
   void write(TensorType type, std::byte* out) {
+    if (type == TensorType::BF16 && strip_.reader.gives_bf16()) {
+      std::memcpy(out, bf16(), byte_size(type, strip_.count));
+      return;
+    }
     if (!is_quantized(type)) return quant::quantize(type, {floats_for(type), 1, strip_.count}, out);
     const uint64_t length = row_length(tensor_.view.shape());
     if (strip_.position() % length != 0 || strip_.count % length != 0) {
       throw UnfitWeights("{} is joined from parts of rows, so it cannot become {}", tensor_.name, name_of(type));
     }
     const uint64_t rows = strip_.count / length;
-    const std::byte* bf16 = strip_.reader.stored_bf16(strip_.task.first + strip_.offset, strip_.count);
     // If a weight does not fit, the floats' check names it.
-    if (bf16 != nullptr && quant::quantize_bf16(type, {bf16, rows, length, importance(length)}, out)) return;
+    if (strip_.reader.gives_bf16() && quant::quantize_bf16(type, {bf16(), rows, length, importance(length)}, out))
+      return;
     quant::quantize(type, {floats_for(type), rows, length, importance(length)}, out);
   }
 
  private:
+  const std::byte* bf16() {
+    if (bf16_ == nullptr) bf16_ = strip_.bf16();
+    return bf16_;
+  }
+
   const float* floats_for(TensorType type) {
     if (weights_.empty()) weights_ = strip_.decode();
     if (type != TensorType::F32 && type != TensorType::BF16) require_fit(type);
@@ -67,6 +76,7 @@ class StripEncoder {
   const Plan& plan_;
   const Strip& strip_;
   const PlannedTensor& tensor_;
+  const std::byte* bf16_ = nullptr;
   std::span<const float> weights_;
   std::optional<float> largest_;
   std::vector<float> importance_;

@@ -48,6 +48,8 @@ struct Strip {
   uint64_t matrix() const;
   // Decodes into a buffer that belongs to the calling thread, until its next call.
   std::span<float> decode() const;
+  // Likewise, in another buffer or the source. Needs reader.gives_bf16().
+  const std::byte* bf16() const;
 };
 
 // Visits every strip of the job, on as many threads as are idle. `bytes` starts with a pointer to each of

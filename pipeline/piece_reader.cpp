@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 
 #include "families/source_tensor.h"
 #include "pipeline/source_decoder.h"
@@ -20,42 +19,45 @@ constexpr uint64_t kCacheLineBytes = 64;
 // Collects strided runs that start near each other in the source, and reads them together, a tile at a time.
 class RunBundle {
  public:
-  RunBundle(const families::SourceTensor& source, SourceDecoder& decoder, uint64_t stride)
-      : decoder_(decoder), stride_(stride) {
-    const auto* plain = std::get_if<families::PlainEncoding>(&source.encoding);
-    bf16_ = plain && plain->dtype == io::Dtype::BF16;
-  }
+  // Gives floats, or with `keeps_bf16` a BF16 source's own weights.
+  RunBundle(SourceDecoder& decoder, uint64_t stride, bool keeps_bf16)
+      : decoder_(decoder), stride_(stride), keeps_bf16_(keeps_bf16) {}
 
-  void add(uint64_t start, uint64_t length, float* out) {
+  void add(uint64_t start, uint64_t length, void* out) {
     const bool joins = length == length_ && start >= start_ && start - start_ < simd::kTileColumns;
     if (!joins || targets_[start - start_]) {
       flush();
       start_ = start;
       length_ = length;
     }
-    targets_[start - start_] = out;
+    targets_[start - start_] = static_cast<std::byte*>(out);
     width_ = std::max(width_, start - start_ + 1);
   }
 
   void flush() {
+    const uint64_t weight_bytes = keeps_bf16_ ? 2 : sizeof(float);
     for (uint64_t done = 0; done < length_; done += simd::kTileRows) {
       const uint64_t rows = std::min<uint64_t>(simd::kTileRows, length_ - done);
-      for (uint64_t row = 0; row < rows; ++row) {
-        const uint64_t first = start_ + (done + row) * stride_;
-        if (done + row + simd::kTileRows < length_) prefetch(first + simd::kTileRows * stride_);
-        if (bf16_) {
-          std::memcpy(tile_.rows[row], decoder_.locate(first), width_ * 2);
-        } else {
-          decoder_.decode(first, width_, tile_.rows[row]);
-        }
+      if (keeps_bf16_) {
+        simd::pair_bf16_rows(decoder_.locate(start_ + done * stride_), 2 * stride_, rows, width_, tile_);
+      } else {
+        decode_rows(done, rows);
       }
-      (bf16_ ? simd::transpose_bf16 : simd::transpose_floats)(tile_, rows, width_, targets_.data(), done);
+      simd::transpose(tile_, rows * weight_bytes, width_, targets_.data(), done * weight_bytes);
     }
     targets_ = {};
     length_ = width_ = 0;
   }
 
  private:
+  void decode_rows(uint64_t done, uint64_t rows) {
+    for (uint64_t row = 0; row < rows; ++row) {
+      const uint64_t first = start_ + (done + row) * stride_;
+      if (done + row + simd::kTileRows < length_) prefetch(first + simd::kTileRows * stride_);
+      decoder_.decode(first, width_, tile_.rows[row]);
+    }
+  }
+
   // Rows of a tile lie pages apart, where the processor does not look ahead by itself.
   void prefetch(uint64_t first) const {
     const std::byte* line = decoder_.locate(first);
@@ -71,11 +73,11 @@ class RunBundle {
   simd::Tile tile_;
   SourceDecoder& decoder_;
   uint64_t stride_;
-  bool bf16_;
+  bool keeps_bf16_;
   uint64_t start_ = 0;
   uint64_t length_ = 0;
   uint64_t width_ = 0;
-  std::array<float*, simd::kTileColumns> targets_ = {};
+  std::array<std::byte*, simd::kTileColumns> targets_ = {};
 };
 
 // Calls visit(index in the source, weights before it, length) for each run along the piece's last axis.
@@ -134,7 +136,7 @@ void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
       if (stride == 0) std::fill_n(out + done + 1, length - 1, out[done]);
     });
   } else {
-    RunBundle bundle(*piece_.source, *decoder, stride);
+    RunBundle bundle(*decoder, stride, false);
     for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
       if (!decoder->decode_strided(start, stride, length, out + done)) bundle.add(start, length, out + done);
     });
@@ -143,10 +145,24 @@ void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
   for (const families::ScalarStep& step : piece_.steps) apply_step(step, {out, count});
 }
 
-const std::byte* PieceReader::stored_bf16(uint64_t first, uint64_t count) const {
+bool PieceReader::gives_bf16() const {
+  return native_type(*piece_.source) == TensorType::BF16 && piece_.steps.empty() && piece_.axes.back().stride > 0;
+}
+
+const std::byte* PieceReader::read_bf16(uint64_t first, uint64_t count, std::byte* spare) const {
+  const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
   const families::Axis& run = piece_.axes.back();
-  if (!moves_unchanged(piece_, TensorType::BF16) || first % run.size + count > run.size) return nullptr;
-  return SourceDecoder::create(*piece_.source, span_, bytes_)->locate(piece_.source_index(first));
+  if (run.stride > 1) {
+    RunBundle bundle(*decoder, run.stride, true);
+    for_each_run(piece_, first, count,
+                 [&](uint64_t start, uint64_t done, uint64_t length) { bundle.add(start, length, spare + 2 * done); });
+    bundle.flush();
+  } else if (first % run.size + count <= run.size) {
+    return decoder->locate(piece_.source_index(first));
+  } else {
+    move(first, count, spare);
+  }
+  return spare;
 }
 
 uint64_t PieceReader::move(uint64_t first, uint64_t count, std::byte* out) const {

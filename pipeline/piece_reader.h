@@ -41,8 +41,10 @@ class PieceReader {
   // The piece's weights [first, first + count), with its scalar steps applied.
   void read(uint64_t first, uint64_t count, float* out) const;
 
-  // Where the same weights lie, if they are BF16 as they stand and one after another; else null.
-  const std::byte* stored_bf16(uint64_t first, uint64_t count) const;
+  // Whether the weights are stored as BF16 and need no arithmetic, so that read_bf16() can give them.
+  bool gives_bf16() const;
+  // Points into the source where they lie in order, and else gathers them in `spare`.
+  const std::byte* read_bf16(uint64_t first, uint64_t count, std::byte* spare) const;
 
   // The same weights as blocks of the native type. Returns how many scales had to be rounded to fit F16.
   uint64_t move(uint64_t first, uint64_t count, std::byte* out) const;

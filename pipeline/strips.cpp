@@ -10,6 +10,20 @@
 namespace togguf::pipeline {
 namespace {
 
+class StripBuffer {
+ public:
+  std::byte* at_least(uint64_t bytes) {
+    if (lines_.size() * sizeof(CacheLine) < bytes) lines_ = std::vector<CacheLine>(divide_up(bytes, sizeof(CacheLine)));
+    return reinterpret_cast<std::byte*>(lines_.data());
+  }
+
+ private:
+  struct alignas(64) CacheLine {
+    std::byte bytes[64];
+  };
+  std::vector<CacheLine> lines_;
+};
+
 uint64_t matrix_size(const Task& task) { return row_length(task.view->shape()) * matrix_rows(task.view->shape()); }
 
 }  // namespace
@@ -17,14 +31,15 @@ uint64_t matrix_size(const Task& task) { return row_length(task.view->shape()) *
 uint64_t Strip::matrix() const { return position() / matrix_size(task); }
 
 std::span<float> Strip::decode() const {
-  struct alignas(64) CacheLine {
-    float values[16];
-  };
-  thread_local std::vector<CacheLine> lines;
-  if (lines.size() * 16 < count) lines = std::vector<CacheLine>(divide_up(count, 16));
-  auto* weights = reinterpret_cast<float*>(lines.data());
+  thread_local StripBuffer buffer;
+  auto* weights = reinterpret_cast<float*>(buffer.at_least(count * sizeof(float)));
   reader.read(task.first + offset, count, weights);
   return {weights, count};
+}
+
+const std::byte* Strip::bf16() const {
+  thread_local StripBuffer buffer;
+  return reader.read_bf16(task.first + offset, count, buffer.at_least(2 * count));
 }
 
 void for_each_strip(const Job& job, std::span<const std::byte* const> bytes,

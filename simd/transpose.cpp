@@ -13,6 +13,7 @@ namespace togguf::simd::HWY_NAMESPACE {
 
 using Words = hn::ScalableTag<uint32_t>;
 constexpr size_t kWords = hn::MaxLanes(Words());
+constexpr size_t kVectorBytes = kWords * sizeof(uint32_t);
 static_assert(kTileRows % kWords == 0);
 
 // Four words from each of rows 0, 4, 8 and so on, one row to a 128-bit block.
@@ -43,40 +44,49 @@ HWY_INLINE void load_four_columns(const float* corner, hn::Vec<Words>* columns) 
   columns[3] = hn::BitCast(d, hn::InterleaveUpper(d64, right_top, right_bottom));
 }
 
-HWY_INLINE void store_column(hn::Vec<Words> column, size_t count, float* out, size_t offset) {
+HWY_INLINE void store_column(hn::Vec<Words> column, size_t bytes, std::byte* out, size_t offset) {
   if (!out) return;
-  if (count >= kWords) return store_bytes(column, reinterpret_cast<std::byte*>(out + offset));
-  std::byte whole[sizeof(float) * kWords];
+  if (bytes >= kVectorBytes) return store_bytes(column, out + offset);
+  std::byte whole[kVectorBytes];
   store_bytes(column, whole);
-  std::memcpy(out + offset, whole, sizeof(float) * count);
+  std::memcpy(out + offset, whole, bytes);
 }
 
-// BF16 is transposed in pairs and split afterwards, which halves the shuffles.
-template <size_t kPerWord>
-HWY_INLINE void transpose_words(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset) {
-  for (size_t word = 0; word * kPerWord < columns; word += 4) {
-    for (size_t row = 0; row < rows; row += kWords) {
+void transpose(const Tile& tile, size_t bytes, size_t columns, std::byte* const* out, size_t offset) {
+  for (size_t column = 0; column < columns; column += 4) {
+    for (size_t done = 0; done < bytes; done += kVectorBytes) {
       hn::Vec<Words> four[4];
-      load_four_columns(&tile.rows[row][word], four);
-      for (size_t i = 0; i < 4; ++i) {
-        float* const* targets = out + (word + i) * kPerWord;
-        if constexpr (kPerWord == 1) {
-          store_column(four[i], rows - row, targets[0], offset + row);
-        } else {
-          store_column(hn::ShiftLeft<16>(four[i]), rows - row, targets[0], offset + row);
-          store_column(hn::And(four[i], hn::Set(Words(), 0xFFFF0000)), rows - row, targets[1], offset + row);
-        }
-      }
+      load_four_columns(&tile.rows[done / sizeof(float)][column], four);
+      for (size_t i = 0; i < 4; ++i) store_column(four[i], bytes - done, out[column + i], offset + done);
     }
   }
 }
 
-void transpose_floats(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset) {
-  transpose_words<1>(tile, rows, columns, out, offset);
+template <class D>
+HWY_INLINE void pair_lanes(D d, const std::byte* upper, const std::byte* lower, float* out) {
+  const hn::Rebind<uint16_t, D> halves;
+  const auto second = hn::ShiftLeft<16>(hn::PromoteTo(d, load_bytes(halves, lower)));
+  store_bytes(hn::Or(hn::PromoteTo(d, load_bytes(halves, upper)), second), reinterpret_cast<std::byte*>(out));
 }
 
-void transpose_bf16(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset) {
-  transpose_words<2>(tile, rows, columns, out, offset);
+// Rows lie pages apart, where the processor does not look ahead by itself.
+HWY_INLINE void prefetch_row(const std::byte* row, size_t bytes) {
+  for (size_t i = 0; i < bytes; i += 64) __builtin_prefetch(row + i, 0, 2);
+  __builtin_prefetch(row + bytes - 1, 0, 2);
+}
+
+void pair_bf16_rows(const std::byte* in, size_t stride, size_t rows, size_t columns, Tile& tile) {
+  constexpr size_t kRowsAhead = 32;
+  for (size_t row = 0; row < rows; row += 2) {
+    const std::byte* upper = in + row * stride;
+    const std::byte* lower = row + 1 < rows ? upper + stride : upper;
+    prefetch_row(upper + kRowsAhead * stride, 2 * columns);
+    prefetch_row(lower + kRowsAhead * stride, 2 * columns);
+    float* out = tile.rows[row / 2];
+    size_t i = 0;
+    for (; i + kWords <= columns; i += kWords) pair_lanes(Words(), upper + 2 * i, lower + 2 * i, out + i);
+    for (; i < columns; ++i) pair_lanes(hn::CappedTag<uint32_t, 1>(), upper + 2 * i, lower + 2 * i, out + i);
+  }
 }
 
 }  // namespace togguf::simd::HWY_NAMESPACE
@@ -85,15 +95,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace togguf::simd {
 
-HWY_EXPORT(transpose_floats);
-HWY_EXPORT(transpose_bf16);
+HWY_EXPORT(pair_bf16_rows);
+HWY_EXPORT(transpose);
 
-void transpose_floats(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset) {
-  HWY_DYNAMIC_DISPATCH(transpose_floats)(tile, rows, columns, out, offset);
+void pair_bf16_rows(const std::byte* in, size_t stride, size_t rows, size_t columns, Tile& tile) {
+  HWY_DYNAMIC_DISPATCH(pair_bf16_rows)(in, stride, rows, columns, tile);
 }
 
-void transpose_bf16(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset) {
-  HWY_DYNAMIC_DISPATCH(transpose_bf16)(tile, rows, columns, out, offset);
+void transpose(const Tile& tile, size_t bytes, size_t columns, std::byte* const* out, size_t offset) {
+  HWY_DYNAMIC_DISPATCH(transpose)(tile, bytes, columns, out, offset);
 }
 
 }  // namespace togguf::simd

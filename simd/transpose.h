@@ -9,13 +9,15 @@ inline constexpr size_t kTileRows = 128;
 inline constexpr size_t kTileColumns = 64;
 
 struct Tile {
-  // Rows of kTileColumns floats. A row of BF16 fills the first half of one.
+  // Each entry is a float, or two BF16 weights from neighbouring rows.
   alignas(64) float rows[kTileRows][kTileColumns] = {};
 };
 
-// Writes the first `rows` entries of each of the first `columns` columns to `out[column] + offset`.
+// Fills the tile from up to 2 * kTileRows rows of BF16 that start `stride` bytes apart.
+void pair_bf16_rows(const std::byte* in, size_t stride, size_t rows, size_t columns, Tile& tile);
+
+// Writes the first `bytes` of each of the first `columns` columns to `out[column] + offset`.
 // `out` has kTileColumns entries, which are null for the columns that nobody wants.
-void transpose_floats(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset);
-void transpose_bf16(const Tile& tile, size_t rows, size_t columns, float* const* out, size_t offset);
+void transpose(const Tile& tile, size_t bytes, size_t columns, std::byte* const* out, size_t offset);
 
 }  // namespace togguf::simd

@@ -95,6 +95,8 @@ KernelRate measure_decoder(const DecoderCase& decoder, const NoiseSource& noise,
   const double strips = calls_per_second(seconds, [&] {
     if (decoder.moved) {
       reader.move(first, strip, out);
+    } else if (decoder.transposed && reader.gives_bf16()) {
+      reader.read_bf16(first, strip, out);
     } else {
       reader.read(first, strip, reinterpret_cast<float*>(out));
     }

@@ -4,6 +4,7 @@
 
 #include "families/prequantized.h"
 #include "families/source_tensor.h"
+#include "simd/floats.h"
 #include "tests/simd/targets.h"
 #include "tests/support/view_values.h"
 
@@ -28,6 +29,11 @@ void expect_same_as_twin(const families::View& view, const families::View& twin,
       ASSERT_TRUE(wrong.first == out.end())
           << "weight " << wrong.second - expected.begin() << " of " << to_string(view.shape()) << ": " << *wrong.first
           << " for " << *wrong.second;
+      if (!loaded.reader().gives_bf16()) return;
+      std::vector<std::byte> spare(2 * count);
+      std::vector<float> widened(count);
+      simd::widen_bf16(loaded.reader().read_bf16(first, count, spare.data()), count, widened.data());
+      ASSERT_TRUE(std::ranges::equal(widened, out, same_float)) << "as BF16, of " << to_string(view.shape());
     });
   }
 }
