@@ -22,7 +22,7 @@ class RingQueue final : public TransferQueue {
   bool start() {
     open_ = doorbell_ >= 0 && io_uring_queue_init(kDepth, &ring_, 0) == 0;
     // The operations used here came with Linux 5.6, as did this feature.
-    if (!open_ || (ring_.features & IORING_FEAT_RW_CUR_POS) == 0) return false;
+    if (!open_ || (ring_.features & IORING_FEAT_RW_CUR_POS) == 0 || !takes_requests()) return false;
     thread_ = std::thread([this] { serve(); });
     return true;
   }
@@ -54,6 +54,17 @@ class RingQueue final : public TransferQueue {
 
   using Line = std::deque<std::unique_ptr<Transfer>>;
   Line& line_for(const Transfer& transfer) { return transfer.kind == Transfer::Kind::write ? writes_ : reads_; }
+
+  // A sandbox may allow the call that makes a ring, and deny the one that uses it.
+  bool takes_requests() {
+    io_uring_sqe* entry = io_uring_get_sqe(&ring_);
+    io_uring_prep_nop(entry);
+    io_uring_sqe_set_data(entry, nullptr);
+    io_uring_cqe* completion = nullptr;
+    if (io_uring_submit_and_wait(&ring_, 1) != 1 || io_uring_peek_cqe(&ring_, &completion) != 0) return false;
+    io_uring_cqe_seen(&ring_, completion);
+    return true;
+  }
 
   void serve() {
     while (prepare_waiting()) {

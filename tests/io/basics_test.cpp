@@ -1,9 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <cmath>
 #include <random>
+#include <thread>
 
 #include "io/arena.h"
 #include "io/json.h"
@@ -100,6 +105,22 @@ TEST(Cgroup, TheTightestLimitOnTheWayUpHoldsInEitherVersion) {
       io::cgroup_limits(root.write("v1", "4:memory:/hidden\n2:cpu,cpuacct:/job\n"), root.path());
   EXPECT_EQ(first.cpus, 0.5);
   EXPECT_EQ(first.memory, 1 << 30);
+}
+
+TEST(Ring, IsNotUsedWhereItCanBeMadeButNotEntered) {
+  // A filter binds only the thread that sets it.
+  std::thread([] {
+    sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_enter, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const sock_fprog filter = {std::size(steps), steps};
+    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), 0);
+    ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    EXPECT_EQ(io::open_ring_queue(1), nullptr);
+  }).join();
 }
 
 TEST(Machine, ThePeakOutlastsTheMemoryThatMadeIt) {
