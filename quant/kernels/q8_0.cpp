@@ -18,7 +18,8 @@ struct Q8Block {
   static constexpr size_t kWeights = 32;
   static constexpr size_t kBytes = 34;
 
-  static void encode(const Batch& batch) {
+  // Inlined, so that its loads are compiled for one kind of source.
+  static HWY_INLINE void encode(const Batch& batch) {
     Floats weights[kWeights];
     batch.load_weights(0, kWeights, weights);
     Floats largest[4] = {splat(0), splat(0), splat(0), splat(0)};
