@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "families/config.h"
 #include "families/prequantized.h"
 
 namespace togguf::families {
@@ -30,9 +31,7 @@ Checkpoint::Checkpoint(Path folder, io::Json config, Tensors tensors, Notices& n
 const Path& Checkpoint::folder() const { return state_->folder; }
 const io::Json& Checkpoint::config() const { return state_->config; }
 
-io::Json Checkpoint::text_config() const {
-  return config().find({"text_config", "llm_config", "language_config"}).value_or(config());
-}
+io::Json Checkpoint::text_config() const { return text_config_of(config()); }
 
 void Checkpoint::notice(std::string text) const {
   if (std::ranges::count(*state_->notices, text) == 0) state_->notices->push_back(std::move(text));

@@ -82,4 +82,8 @@ float as_positive(const io::Json& value) {
   return number;
 }
 
+io::Json text_config_of(const io::Json& config) {
+  return config.find({"text_config", "llm_config", "language_config"}).value_or(config);
+}
+
 }  // namespace togguf::families

@@ -71,4 +71,7 @@ inline constexpr uint32_t kMaxCount = uint32_t{1} << 30;
 uint32_t as_count(const io::Json& value);
 float as_positive(const io::Json& value);
 
+// The language model's part of a config.json, which is all of it unless the model is multimodal.
+io::Json text_config_of(const io::Json& config);
+
 }  // namespace togguf::families

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "families/config.h"
 #include "io/text.h"
 
 namespace togguf::families {
@@ -152,8 +153,7 @@ QuantizationScheme modelopt_scheme(const io::Json& settings) {
 std::vector<QuantizationScheme> read_quantization_schemes(const io::Json& config) {
   const std::initializer_list<std::string_view> keys = {"quantization_config", "compression_config"};
   std::optional<io::Json> settings = config.find(keys);
-  const std::optional<io::Json> text_config = config.find({"text_config", "llm_config", "language_config"});
-  if (!settings && text_config) settings = text_config->find(keys);
+  if (!settings) settings = text_config_of(config).find(keys);
 
   if (!settings || !settings->has("quant_method")) {
     if (const auto mlx = config.find("quantization"); mlx && mlx->is_object() && mlx->has("group_size")) {

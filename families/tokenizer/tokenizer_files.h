@@ -1,5 +1,6 @@
 #pragma once
 
+#include "families/config.h"
 #include "families/tokenizer/tokenizer.h"
 
 namespace togguf::families {
@@ -20,8 +21,7 @@ struct TokenizerFiles {
   // From the top of config.json, or else from its language model's part.
   std::optional<io::Json> config_value(std::string_view key) const {
     if (auto found = request.config.find(key)) return found;
-    const auto text = request.config.find({"text_config", "language_config", "llm_config"});
-    return text ? text->find(key) : std::nullopt;
+    return text_config_of(request.config).find(key);
   }
 };
 
