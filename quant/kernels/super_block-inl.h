@@ -47,12 +47,8 @@ class SuperBlockSearch {
         chosen[g] = MultipleSearch<Shape, kEffort>(search.groups_[g], search.starts_[g], units).run();
       }
     }
-    for (size_t g = 0; g < kGroups; ++g) {
-      block.scales[g] = chosen[g].scale;
-      block.minimums[g] = chosen[g].minimum;
-    }
     if constexpr (Levels::kHasMinimum && kEffort.measure == Measure::kSquares) {
-      if (batch.weighted) units.minimum = search.refit_minimum_unit(units, block);
+      if (batch.weighted) units.minimum = search.refit_minimum_unit(units, chosen);
     }
     block.unit = units.scale;
     block.minimum_unit = units.minimum;
@@ -61,7 +57,8 @@ class SuperBlockSearch {
       rulers[g] = search.groups_[g].template ruler<Levels>(units.grid<Levels>(chosen[g]));
     for (size_t g = 0; g < kGroups; ++g) {
       search.groups_[g].template round_to_levels<Levels>(rulers[g], block.levels + g * kSize / 4);
-      block.scales[g] = zero_if_nearer<Levels>(block.scales[g], search.groups_[g].radius, units.scale);
+      block.scales[g] = zero_if_nearer<Levels>(chosen[g].scale, search.groups_[g].radius, units.scale);
+      block.minimums[g] = chosen[g].minimum;
     }
   }
 
@@ -114,18 +111,18 @@ class SuperBlockSearch {
 
   // By least squares over the block. Where one column outweighs all the others, this moves a level right onto its
   // weight, which whole multiples cannot.
-  HWY_INLINE Floats refit_minimum_unit(const Units& units, const SuperBlock<kSize>& block) const {
+  HWY_INLINE Floats refit_minimum_unit(const Units& units, const Multiples* chosen) const {
     Floats greatest = splat(0);
     for (const Group<kSize>& group : groups_) greatest = hn::Max(greatest, group.root_unit);
     Floats covariance = splat(0);
     Floats variance = splat(1);
     for (size_t g = 0; g < kGroups; ++g) {
       Floats errors, shares;
-      groups_[g].template sum_errors<Levels>(units.grid<Levels>({block.scales[g], block.minimums[g]}), errors, shares);
+      groups_[g].template sum_errors<Levels>(units.grid<Levels>(chosen[g]), errors, shares);
       const Floats root = groups_[g].root_unit / greatest;
-      const Floats lever = root * root * block.minimums[g];
+      const Floats lever = root * root * chosen[g].minimum;
       covariance = hn::MulAdd(lever, errors, covariance);
-      variance = hn::MulAdd(lever * block.minimums[g], shares, variance);
+      variance = hn::MulAdd(lever * chosen[g].minimum, shares, variance);
     }
     const Floats limit = units.minimum * splat(2.0F / Shape::kLimit);
     return round_to_f16(units.minimum - hn::Clamp(covariance / variance, hn::Neg(limit), limit));
