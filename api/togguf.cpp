@@ -1,7 +1,7 @@
 #include "togguf/togguf.h"
 
 #include "pipeline/run.h"
-#include "quant/overrides.h"
+#include "quant/recipe/overrides.h"
 
 namespace togguf {
 

@@ -15,8 +15,8 @@
 #include <ctime>
 #include <stdexcept>
 
+#include "base/shape.h"
 #include "bench/samples.h"
-#include "io/shape.h"
 #include "quant/codec.h"
 #include "simd/target.h"
 

@@ -3,8 +3,8 @@
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
 
-#include "io/transfer_queue.h"
-#include "pipeline/stream.h"
+#include "io/transfer/transfer_queue.h"
+#include "pipeline/stream/stream.h"
 
 namespace togguf::pipeline {
 namespace {

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/text.h"
 #include "cli/terminal.h"
-#include "io/text.h"
 
 namespace togguf::cli {
 

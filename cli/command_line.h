@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "io/error.h"
+#include "base/error.h"
 
 namespace togguf::cli {
 

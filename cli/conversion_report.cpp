@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/terminal.h"
-#include "io/machine.h"
-#include "io/text.h"
+#include "io/os/machine.h"
 
 namespace togguf::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cli/part.h"
-#include "pipeline/parts.h"
+#include "pipeline/plan/parts.h"
 #include "pipeline/run.h"
 
 namespace togguf::cli {

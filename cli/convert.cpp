@@ -1,13 +1,13 @@
 #include "cli/convert.h"
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/conversion_report.h"
 #include "cli/fit_options.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
-#include "io/text.h"
-#include "pipeline/checksums.h"
+#include "pipeline/output/checksums.h"
 
 namespace togguf::cli {
 namespace {

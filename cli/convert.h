@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/part.h"
-#include "pipeline/planner.h"
-#include "pipeline/stream.h"
+#include "pipeline/plan/planner.h"
+#include "pipeline/stream/stream.h"
 
 namespace togguf::cli {
 

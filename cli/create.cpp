@@ -1,13 +1,13 @@
-#include "pipeline/ollama/create.h"
+#include "tools/ollama/create.h"
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/fit_options.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
-#include "io/text.h"
 
 namespace togguf::cli {
 namespace {
@@ -18,8 +18,8 @@ constexpr const char* kCreateExamples = R"(  echo 'FROM ./Qwen3-8B' > Modelfile
 
 An interrupted run leaves the store valid, and goes on where it stopped when given the same command again.)";
 
-io::OllamaName parse_model_name(const std::string& text) {
-  if (auto name = io::OllamaName::parse(text)) return *std::move(name);
+tools::OllamaName parse_model_name(const std::string& text) {
+  if (auto name = tools::OllamaName::parse(text)) return *std::move(name);
   throw UsageError("'{}' is not [NAMESPACE/]MODEL[:TAG], with parts of up to 80 letters, digits and _-.", text);
 }
 
@@ -31,7 +31,7 @@ std::vector<std::string> parse_one_type(const std::string& text) {
 }
 
 Path usual_store() {
-  Path root = io::OllamaStore::default_root();
+  Path root = tools::OllamaStore::default_root();
   const Path of_service = "/usr/share/ollama/.ollama/models";
   std::error_code unreadable;
   if (std::getenv("OLLAMA_MODELS") == nullptr && root != of_service &&
@@ -47,10 +47,10 @@ Path usual_store() {
 }  // namespace
 
 int create_command(CommandLine& line) {
-  io::OllamaName name;
+  tools::OllamaName name;
   Path modelfile = "Modelfile";
   std::optional<Path> root;
-  pipeline::WeightOptions options;
+  tools::WeightOptions options;
   pipeline::StreamOptions stream;
   FitOptions fit;
   bool json = false;
@@ -78,16 +78,16 @@ int create_command(CommandLine& line) {
 
   const Stopwatch stopwatch;
   options.planner = fitting_planner(fit, stream, json);
-  const io::OllamaStore target(root ? *root : usual_store());
-  const pipeline::Creation creation(target, name, io::read_modelfile(modelfile), options);
+  const tools::OllamaStore target(root ? *root : usual_store());
+  const tools::Creation creation(target, name, tools::read_modelfile(modelfile), options);
   print_notices(creation.notices());
-  pipeline::Creation::Report report;
+  tools::Creation::Report report;
   with_resumable_progress(stream, [&](const pipeline::StreamOptions& shown) { report = creation.run(shown); });
   print_notices(report.notices);
 
   uint64_t size = 0;
   nlohmann::json layers = nlohmann::json::array();
-  for (const io::OllamaLayer& layer : report.manifest.layers) {
+  for (const tools::OllamaLayer& layer : report.manifest.layers) {
     size += layer.size;
     layers.push_back({{"kind", layer.kind}, {"path", target.path_of(layer).string()}, {"bytes", layer.size}});
   }

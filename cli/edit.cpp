@@ -1,11 +1,11 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
-#include "io/gguf_edit.h"
-#include "io/text.h"
+#include "tools/edit/gguf_edit.h"
 
 namespace togguf::cli {
 
@@ -25,9 +25,9 @@ int edit_command(CommandLine& line) {
 
   const Stopwatch stopwatch;
   Notices notices;
-  const io::EditResult result = io::edit_gguf(file, edits, output, notices);
+  const tools::EditResult result = tools::edit_gguf(file, edits, output, notices);
   print_notices(notices);
-  using enum io::EditResult::Way;
+  using enum tools::EditResult::Way;
   const char* way = result.way == unchanged ? "unchanged" : result.way == in_place ? "edited in place" : "rewritten";
   if (json) {
     print_json({{"file", result.file.string()},

@@ -4,10 +4,10 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "families/registry.h"
-#include "io/text.h"
 
 namespace togguf::cli {
 namespace {

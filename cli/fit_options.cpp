@@ -4,8 +4,8 @@
 
 #include "cli/side_file.h"
 #include "cli/terminal.h"
-#include "pipeline/fit.h"
-#include "quant/overrides.h"
+#include "pipeline/fit/fit.h"
+#include "quant/recipe/overrides.h"
 
 namespace togguf::cli {
 namespace {

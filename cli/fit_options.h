@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "cli/command_line.h"
-#include "pipeline/planner.h"
-#include "pipeline/stream.h"
+#include "pipeline/plan/planner.h"
+#include "pipeline/stream/stream.h"
 
 namespace togguf::cli {
 

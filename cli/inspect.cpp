@@ -2,17 +2,17 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "families/model_name.h"
-#include "io/text.h"
-#include "quant/recipe.h"
-#include "verify/inspection.h"
+#include "families/card/model_name.h"
+#include "quant/recipe/recipe.h"
+#include "tools/inspect/inspection.h"
 
 namespace togguf::cli {
 namespace {
 
-using verify::Inspection;
+using tools::Inspection;
 
 constexpr std::string_view kChatTemplateKey = "tokenizer.chat_template";
 // Enough for one item a layer, and too few for a vocabulary.
@@ -109,7 +109,7 @@ void print_inspection_json(const Inspection& inspection) {
                         {"types", role.types}};
   }
   nlohmann::json& tensors = object["tensors"] = nlohmann::json::array();
-  for (const verify::InspectedTensor& tensor : inspection.tensors) {
+  for (const tools::InspectedTensor& tensor : inspection.tensors) {
     tensors.push_back({{"name", tensor.name},
                        {"shape", tensor.shape},
                        {"type", tensor.type},
@@ -186,9 +186,9 @@ void print_inspection(const Inspection& inspection) {
   }
   print_line("");
   size_t width = 0;
-  for (const verify::InspectedTensor& tensor : inspection.tensors)
+  for (const tools::InspectedTensor& tensor : inspection.tensors)
     width = std::max(width, std::min<size_t>(tensor.name.size(), 80));
-  for (const verify::InspectedTensor& tensor : inspection.tensors) {
+  for (const tools::InspectedTensor& tensor : inspection.tensors) {
     print_line(fmt::format("{:<{}}  {:<8}{:<22}{:>9}", tensor.name, width, tensor.type, to_string(tensor.shape),
                            format_bytes(tensor.bytes)));
   }
@@ -205,7 +205,7 @@ int inspect_command(CommandLine& line) {
   line.examples("  togguf inspect model.gguf\n  togguf inspect ./Qwen3-30B-A3B --json | jq -r .chat_template");
   line.parse();
 
-  const Inspection inspection = verify::inspect(path);
+  const Inspection inspection = tools::inspect(path);
   (json ? print_inspection_json : print_inspection)(inspection);
   print_notices(inspection.notices);
   return 0;

@@ -2,15 +2,15 @@
 #include <functional>
 #include <map>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/convert.h"
 #include "cli/terminal.h"
-#include "io/gguf.h"
-#include "io/text.h"
-#include "pipeline/prune.h"
-#include "quant/mixes.h"
-#include "quant/overrides.h"
-#include "quant/tensor_roles.h"
+#include "io/gguf/gguf.h"
+#include "pipeline/plan/prune.h"
+#include "quant/recipe/mixes.h"
+#include "quant/recipe/overrides.h"
+#include "quant/recipe/tensor_roles.h"
 
 namespace togguf::cli {
 namespace {

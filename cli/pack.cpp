@@ -1,11 +1,12 @@
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
 #include "families/registry.h"
 #include "families/tokenizer/tokenizer.h"
-#include "io/container.h"
-#include "io/hub_cache.h"
-#include "io/text.h"
+#include "io/store/hub_cache.h"
+#include "io/store/json_file.h"
+#include "tools/container/container.h"
 
 namespace togguf::cli {
 namespace {
@@ -13,19 +14,19 @@ namespace {
 // The checkpoint needs no weights, and no family that togguf converts.
 void add_vocabulary_of(const Path& folder, const std::optional<std::string>& pre_tokenizer, Metadata& metadata,
                        Notices& notices) {
-  const io::Json config = io::Json::load_if_present(folder / "config.json");
+  const Json config = io::load_json_if_present(folder / "config.json");
   // Some tokenizer rules go by the family.
   try {
     metadata.set("general.architecture", families::find_family(config).gguf_architecture);
   } catch (const Error&) {
     notices.push_back(fmt::format("{}: is of no known family, so the tokenizer's files alone decide", folder.string()));
   }
-  const std::optional<io::Json> size = config.find("text_config").value_or(config).find("vocab_size");
+  const std::optional<Json> size = config.find("text_config").value_or(config).find("vocab_size");
   families::add_tokenizer({folder, config, size ? std::optional(size->as<uint32_t>()) : std::nullopt, pre_tokenizer},
                           metadata, notices);
 }
 
-void print_container_totals(const Path& path, const io::ContainerTotals& totals) {
+void print_container_totals(const Path& path, const tools::ContainerTotals& totals) {
   print_line(fmt::format("{}: {}, {}", path.string(), counted(totals.files, "file"), format_bytes(totals.bytes)));
 }
 
@@ -52,7 +53,7 @@ int pack_command(CommandLine& line) {
   metadata.set("general.architecture", io::kContainerArchitecture);
   io::apply_edits(edits, metadata, notices);
   print_notices(notices);
-  print_container_totals(output, io::pack_folder(folder, std::move(metadata), output));
+  print_container_totals(output, tools::pack_folder(folder, std::move(metadata), output));
   return 0;
 }
 
@@ -63,7 +64,7 @@ int unpack_command(CommandLine& line) {
   line.required("-o,--output", "DIR", "The folder to put its files in", store(folder));
   line.examples("  togguf unpack npu.gguf -o ./compiled");
   line.parse();
-  print_container_totals(folder, io::unpack_container(container, folder));
+  print_container_totals(folder, tools::unpack_container(container, folder));
   return 0;
 }
 

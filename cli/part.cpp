@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/text.h"
 #include "cli/command_line.h"
-#include "io/text.h"
 
 namespace togguf::cli {
 namespace {

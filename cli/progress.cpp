@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/text.h"
 #include "cli/terminal.h"
-#include "io/text.h"
 
 namespace togguf::cli {
 namespace {

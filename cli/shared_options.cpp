@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
-#include "io/text.h"
-#include "pipeline/prune.h"
-#include "quant/overrides.h"
+#include "pipeline/plan/prune.h"
+#include "quant/recipe/overrides.h"
 
 namespace togguf::cli {
 namespace {

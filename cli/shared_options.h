@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "cli/command_line.h"
-#include "pipeline/plan.h"
+#include "pipeline/plan/plan.h"
 #include "pipeline/run.h"
 
 namespace togguf::cli {

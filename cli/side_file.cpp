@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "io/gguf.h"
-#include "io/lock.h"
-#include "pipeline/output_checks.h"
+#include "io/gguf/gguf.h"
+#include "io/os/lock.h"
+#include "pipeline/output/output_checks.h"
 
 namespace togguf::cli {
 

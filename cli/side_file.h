@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "io/error.h"
+#include "base/error.h"
 
 namespace togguf::cli {
 

@@ -2,17 +2,17 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
-#include "io/text.h"
 
 namespace togguf::cli {
 
-void add_checkpoint_options(CommandLine& line, pipeline::SynthOptions& options) {
+void add_checkpoint_options(CommandLine& line, tools::SynthOptions& options) {
   std::string shapes = "The model to imitate. Default: small";
-  for (const pipeline::SynthShape& shape : pipeline::synth_shapes()) {
+  for (const tools::SynthShape& shape : tools::synth_shapes()) {
     shapes += fmt::format("\n  {:<16} {}", shape.name, shape.description);
   }
   line.group("The checkpoint");
@@ -25,7 +25,7 @@ void add_checkpoint_options(CommandLine& line, pipeline::SynthOptions& options) 
   line.flag("--bf16", "Store BF16 where the release has FP8, INT4 or MXFP4", options.bf16);
 }
 
-std::string describe_checkpoint(const pipeline::SynthReport& checkpoint) {
+std::string describe_checkpoint(const tools::SynthReport& checkpoint) {
   const auto weights = static_cast<double>(checkpoint.weights);
   return fmt::format("{} of {} experts, {:.1f} {} weights, {} in {}", counted(checkpoint.layers, "layer"),
                      checkpoint.experts, weights / (weights < 1e9 ? 1e6 : 1e9), weights < 1e9 ? "million" : "billion",
@@ -34,7 +34,7 @@ std::string describe_checkpoint(const pipeline::SynthReport& checkpoint) {
 
 int synth_command(CommandLine& line) {
   Path folder;
-  pipeline::SynthOptions options;
+  tools::SynthOptions options;
   bool json = false;
   line.required("DIR", "", "A new or empty folder", store(folder));
   line.flag("--json", "Print one JSON object", json);
@@ -53,14 +53,14 @@ int synth_command(CommandLine& line) {
   line.parse();
 
   const Stopwatch stopwatch;
-  pipeline::SynthReport report;
+  tools::SynthReport report;
   {
     ProgressDisplay display;
     options.on_progress = [&display, &stop = stop_on_signals()](uint64_t done, uint64_t total) {
       if (stop) throw Error("interrupted");
       display.update(done, total);
     };
-    report = pipeline::synthesize(folder, options);
+    report = tools::synthesize(folder, options);
   }
   if (report.layers < report.least_runnable_layers) {
     print_notices({fmt::format("this cut converts, but llama.cpp runs this family only with {} layers or more",

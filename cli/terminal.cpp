@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::cli {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/error.h"
+#include "base/error.h"
 
 // Results go to standard output; notices, progress and errors to standard error.
 namespace togguf::cli {

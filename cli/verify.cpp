@@ -7,10 +7,10 @@
 #include "cli/shared_options.h"
 #include "cli/side_file.h"
 #include "cli/terminal.h"
-#include "io/hub_cache.h"
-#include "pipeline/prune.h"
+#include "io/store/hub_cache.h"
+#include "pipeline/plan/prune.h"
 #include "verify/html_report.h"
-#include "verify/server.h"
+#include "verify/runtime/server.h"
 
 namespace togguf::cli {
 namespace {

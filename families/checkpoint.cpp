@@ -4,13 +4,14 @@
 #include <unordered_set>
 
 #include "families/config.h"
-#include "families/prequantized.h"
+#include "io/checkpoint/text_config.h"
+#include "tensor/schemes/prequantized.h"
 
 namespace togguf::families {
 
 struct Checkpoint::State {
   Path folder;
-  io::Json config;
+  Json config;
   Tensors tensors;
   Notices* notices;
   std::unordered_set<const View*> used;
@@ -23,15 +24,15 @@ struct Checkpoint::State {
   }
 };
 
-Checkpoint::Checkpoint(Path folder, io::Json config, Tensors tensors, Notices& notices)
+Checkpoint::Checkpoint(Path folder, Json config, Tensors tensors, Notices& notices)
     : state_(std::make_shared<State>(State{std::move(folder), std::move(config), std::move(tensors), &notices})) {
   state_->used.reserve(state_->tensors.size());
 }
 
 const Path& Checkpoint::folder() const { return state_->folder; }
-const io::Json& Checkpoint::config() const { return state_->config; }
+const Json& Checkpoint::config() const { return state_->config; }
 
-io::Json Checkpoint::text_config() const { return text_config_of(config()); }
+Json Checkpoint::text_config() const { return io::text_config_of(config()); }
 
 void Checkpoint::notice(std::string text) const {
   if (std::ranges::count(*state_->notices, text) == 0) state_->notices->push_back(std::move(text));

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "families/view.h"
-#include "io/json.h"
+#include "base/json.h"
+#include "tensor/view.h"
 
 namespace togguf::families {
 
@@ -18,13 +18,13 @@ class Checkpoint {
   using Tensors = std::map<std::string, View, std::less<>>;
 
   // `notices` must outlive every copy.
-  Checkpoint(Path folder, io::Json config, Tensors tensors, Notices& notices);
+  Checkpoint(Path folder, Json config, Tensors tensors, Notices& notices);
 
   const Path& folder() const;
   // The whole config.json.
-  const io::Json& config() const;
+  const Json& config() const;
   // The language model's part of it, which is all of it unless the model is multimodal.
-  io::Json text_config() const;
+  Json text_config() const;
   // The same text is given once.
   void notice(std::string text) const;
 

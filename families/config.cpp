@@ -6,7 +6,7 @@
 namespace togguf::families {
 namespace {
 
-std::string shown_value(const io::Json& value) {
+std::string shown_value(const Json& value) {
   constexpr size_t kLongest = 80;
   const std::string text = value.dump();
   return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
@@ -14,17 +14,17 @@ std::string shown_value(const io::Json& value) {
 
 }  // namespace
 
-Config::Config(io::Json json, std::string_view defaults)
-    : json_(std::move(json)), defaults_(io::Json::parse(defaults, json_.file())) {}
+Config::Config(Json json, std::string_view defaults)
+    : json_(std::move(json)), defaults_(Json::parse(defaults, json_.file())) {}
 
-std::optional<io::Json> Config::find(Keys keys) const {
+std::optional<Json> Config::find(Keys keys) const {
   if (auto found = json_.find(keys)) return found;
   if (std::ranges::any_of(keys, [this](std::string_view key) { return json_.has_null(key); })) return std::nullopt;
   return defaults_.find(keys);
 }
 
-io::Json Config::at(Keys keys) const {
-  const std::optional<io::Json> found = find(keys);
+Json Config::at(Keys keys) const {
+  const std::optional<Json> found = find(keys);
   return found ? *found : json_.at(keys);
 }
 
@@ -61,12 +61,12 @@ InputError Config::unsupported(std::string_view key, std::string_view limit) con
   if (const auto stated = json_.find(key)) {
     return stated->error(fmt::format("is {}, but llama.cpp {}", shown_value(*stated), limit));
   }
-  const std::optional<io::Json> implied = find(key);
+  const std::optional<Json> implied = find(key);
   return {json_.file(), "{} is {}, but llama.cpp {}", key, implied ? shown_value(*implied) + " by default" : "not set",
           limit};
 }
 
-uint32_t as_count(const io::Json& value) {
+uint32_t as_count(const Json& value) {
   const auto count = value.as<uint32_t>();
   if (count == 0 || count > kMaxCount) {
     throw value.error(fmt::format("is {}, but should be from 1 to {}", count, kMaxCount));
@@ -74,16 +74,12 @@ uint32_t as_count(const io::Json& value) {
   return count;
 }
 
-float as_positive(const io::Json& value) {
+float as_positive(const Json& value) {
   const auto number = value.as<float>();
   if (!std::isfinite(number) || number <= 0) {
     throw value.error(fmt::format("is {}, but should be a finite number above 0", number));
   }
   return number;
-}
-
-io::Json text_config_of(const io::Json& config) {
-  return config.find({"text_config", "llm_config", "language_config"}).value_or(config);
 }
 
 }  // namespace togguf::families

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/json.h"
+#include "base/json.h"
 
 namespace togguf::families {
 
@@ -18,16 +18,16 @@ class Config {
   using Keys = std::initializer_list<std::string_view>;
 
   // `defaults` is a JSON object.
-  explicit Config(io::Json json, std::string_view defaults = "{}");
+  explicit Config(Json json, std::string_view defaults = "{}");
 
   // The object as the file has it.
-  const io::Json& json() const { return json_; }
-  const io::Json& defaults() const { return defaults_; }
+  const Json& json() const { return json_; }
+  const Json& defaults() const { return defaults_; }
 
-  std::optional<io::Json> find(Keys keys) const;
-  std::optional<io::Json> find(std::string_view key) const { return find({key}); }
-  io::Json at(Keys keys) const;
-  io::Json at(std::string_view key) const { return at({key}); }
+  std::optional<Json> find(Keys keys) const;
+  std::optional<Json> find(std::string_view key) const { return find({key}); }
+  Json at(Keys keys) const;
+  Json at(std::string_view key) const { return at({key}); }
   bool has(std::string_view key) const { return find(key).has_value(); }
 
   template <typename T>
@@ -36,7 +36,7 @@ class Config {
   }
   template <typename T>
   T get(std::string_view key, T otherwise) const {
-    const std::optional<io::Json> found = find(key);
+    const std::optional<Json> found = find(key);
     return found ? found->as<T>() : std::move(otherwise);
   }
   // False if absent.
@@ -60,18 +60,15 @@ class Config {
   InputError unsupported(std::string_view key, std::string_view limit) const;
 
  private:
-  io::Json json_;
-  io::Json defaults_;
+  Json json_;
+  Json defaults_;
 };
 
 // No width or count of a real model comes near, and the product of two cannot overflow.
 inline constexpr uint32_t kMaxCount = uint32_t{1} << 30;
 
 // The same checks as Config's, for an item of a list.
-uint32_t as_count(const io::Json& value);
-float as_positive(const io::Json& value);
-
-// The language model's part of a config.json, which is all of it unless the model is multimodal.
-io::Json text_config_of(const io::Json& config);
+uint32_t as_count(const Json& value);
+float as_positive(const Json& value);
 
 }  // namespace togguf::families

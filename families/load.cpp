@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "families/lora.h"
-#include "families/prequantized.h"
+#include "families/lora/lora.h"
+#include "families/projector.h"
 #include "families/registry.h"
 #include "families/tokenizer/tokenizer.h"
-#include "families/vision/projector.h"
-#include "io/weights.h"
+#include "io/checkpoint/weights.h"
+#include "io/store/json_file.h"
+#include "tensor/schemes/prequantized.h"
 
 namespace togguf::families {
 namespace {
@@ -22,7 +23,7 @@ std::optional<uint32_t> embedding_rows(const Model& model) {
 
 LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   if (options.base || (holds_adapter(folder) && !exists(folder / "config.json"))) return load_adapter(folder, options);
-  const io::Json config = io::Json::load(folder / "config.json");
+  const Json config = io::load_json(folder / "config.json");
   const Family& family = find_family(config);
 
   LoadedSource loaded;

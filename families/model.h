@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "families/view.h"
-#include "io/metadata.h"
-#include "io/tensor_type.h"
+#include "base/metadata.h"
+#include "base/tensor_type.h"
+#include "tensor/view.h"
 
 namespace togguf::families {
 

@@ -24,7 +24,7 @@ const std::vector<FamilyGroup>& family_groups() {
   return groups;
 }
 
-const Family& find_family(const io::Json& config) {
+const Family& find_family(const Json& config) {
   constexpr std::string_view kAdvice = "`togguf families` lists what is supported";
   const auto architectures = config.get<std::vector<std::string>>("architectures", {});
   const auto model_type = config.get<std::string_view>("model_type", "");

@@ -33,6 +33,6 @@ struct FamilyGroup {
 const std::vector<FamilyGroup>& family_groups();
 
 // Refuses a config of no known family.
-const Family& find_family(const io::Json& config);
+const Family& find_family(const Json& config);
 
 }  // namespace togguf::families

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "io/machine.h"
-#include "pipeline/budget.h"
-#include "pipeline/conversion_jobs.h"
-#include "pipeline/encode.h"
-#include "pipeline/output_set.h"
+#include "io/os/machine.h"
+#include "pipeline/jobs/conversion_jobs.h"
+#include "pipeline/jobs/encode.h"
+#include "pipeline/output/output_set.h"
+#include "pipeline/stream/budget.h"
 
 namespace togguf::pipeline {
 namespace {

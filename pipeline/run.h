@@ -3,8 +3,8 @@
 #include <chrono>
 #include <span>
 
-#include "pipeline/plan.h"
-#include "pipeline/stream.h"
+#include "pipeline/plan/plan.h"
+#include "pipeline/stream/stream.h"
 
 namespace togguf::pipeline {
 

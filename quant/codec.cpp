@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "quant/kernels/codecs.h"
-#include "quant/low_bit_codecs.h"
+#include "quant/kernels/formats/codecs.h"
+#include "quant/kernels/low_bit/codecs.h"
 #include "simd/floats.h"
 
 namespace togguf::quant {

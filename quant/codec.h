@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "io/tensor_type.h"
+#include "base/tensor_type.h"
 
 // Encodes and decodes GGUF's tensor types. Everything here is thread-safe and needs no aligned pointers.
 namespace togguf::quant {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "quant/tensor_roles.h"
+#include "quant/recipe/tensor_roles.h"
 
 namespace togguf::verify {
 namespace {

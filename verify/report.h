@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/text.h"
-#include "verify/source_comparison.h"
+#include "base/text.h"
+#include "verify/source/source_comparison.h"
 
 namespace togguf::verify {
 

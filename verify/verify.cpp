@@ -3,13 +3,13 @@
 #include <fstream>
 #include <set>
 
-#include "io/container.h"
-#include "io/machine.h"
-#include "pipeline/prune.h"
-#include "pipeline/source.h"
-#include "verify/format_layer.h"
-#include "verify/graph_layer.h"
-#include "verify/runtime_layers.h"
+#include "io/gguf/container_format.h"
+#include "io/os/machine.h"
+#include "pipeline/plan/prune.h"
+#include "pipeline/plan/source.h"
+#include "verify/file/format_layer.h"
+#include "verify/file/graph_layer.h"
+#include "verify/runtime/runtime_layers.h"
 
 namespace togguf::verify {
 namespace {
@@ -103,8 +103,9 @@ void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> sp
     if (request.source) compare_source(request, splits, options, report);
     check_finite(splits, options, report);
     if (splits[0].metadata.number(io::kContainerKey) == 1) {
-      report.format.check("container",
-                          [&] { return fmt::format("a valid container of {} files", io::check_container(splits)); });
+      report.format.check("container", [&] {
+        return fmt::format("a valid container of {} files", io::read_container(splits).paths.size());
+      });
     }
     if (const auto reason = why_no_model(splits[0].metadata)) return skip_empty_layers(report, *reason);
     if (!report.format.failed()) check_graph_statically(splits, report.graph, report.notices);

@@ -4,7 +4,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "io/text.h"
+#include "base/text.h"
+#include "io/store/json_file.h"
 
 namespace togguf::families {
 namespace {
@@ -14,7 +15,7 @@ constexpr float kAddedTokenScore = -1000;
 
 AddedTokens added_in_side_files(const TokenizerFiles& files) {
   AddedTokens added;
-  const io::Json ids = io::Json::load_if_present(files.request.folder / "added_tokens.json");
+  const Json ids = io::load_json_if_present(files.request.folder / "added_tokens.json");
   for (const auto& [text, id] : ids.members()) added[id.as<uint32_t>()] = {std::string(text), std::nullopt};
   if (const auto decoder = files.settings.find("added_tokens_decoder")) {
     for (const auto& [key, token] : decoder->members()) {
@@ -32,10 +33,10 @@ bool holds_text(const Vocabulary& vocabulary, uint64_t id, std::string_view text
 
 // tokenizer.json is what tokenizes, and adding a text that it already has gives no new token. The other files may be
 // a base model's, or edited by hand, so they only fill the ids that it leaves free.
-AddedTokens added_beside_rules(const io::Json& rules, const AddedTokens& side, const Vocabulary& vocabulary) {
+AddedTokens added_beside_rules(const Json& rules, const AddedTokens& side, const Vocabulary& vocabulary) {
   AddedTokens own;
   if (const auto list = rules.find("added_tokens")) {
-    for (const io::Json& token : list->elements()) {
+    for (const Json& token : list->elements()) {
       own[token.get<uint32_t>("id")] = {token_content(token), token.get("special", false)};
     }
   }
@@ -72,7 +73,7 @@ std::set<std::string> named_special_tokens(const TokenizerFiles& files, Algorith
   if (algorithm == Algorithm::word_piece) names = {"[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"};
   if (files.model_type() == "roberta") names = {"<s>", "</s>", "<unk>", "<pad>", "<mask>"};
   if (files.model_type() == "gpt2") names = {"<|endoftext|>"};
-  for (const io::Json& file : {files.settings, files.special_map}) {
+  for (const Json& file : {files.settings, files.special_map}) {
     for (const char* key :
          {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
       if (const auto token = file.find(key)) names.insert(token_content(*token));
@@ -80,7 +81,7 @@ std::set<std::string> named_special_tokens(const TokenizerFiles& files, Algorith
     for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
       const auto list = file.find(key);
       if (list && list->is_array()) {
-        for (const io::Json& token : list->elements()) names.insert(token_content(token));
+        for (const Json& token : list->elements()) names.insert(token_content(token));
       } else if (list && list->is_object()) {
         for (const auto& [role, token] : list->members()) {
           if (!token.is_null()) names.insert(token_content(token));

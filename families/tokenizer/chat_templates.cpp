@@ -4,7 +4,8 @@
 #include <cctype>
 #include <map>
 
-#include "io/failed_download.h"
+#include "io/store/failed_download.h"
+#include "io/store/json_file.h"
 
 namespace togguf::families {
 namespace {
@@ -40,15 +41,15 @@ NamedTemplates templates_in_files(const Path& folder, Notices& notices) {
   return templates;
 }
 
-NamedTemplates templates_in_json(const io::Json& file) {
+NamedTemplates templates_in_json(const Json& file) {
   NamedTemplates templates;
-  const auto add = [&](std::string_view name, const io::Json& text) {
+  const auto add = [&](std::string_view name, const Json& text) {
     add_named_template(templates, std::string(name), text.as<std::string>(), file.file());
   };
   const auto value = file.find("chat_template");
   if (!value) return templates;
   if (value->is_array()) {
-    for (const io::Json& entry : value->elements()) add(entry.get<std::string_view>("name"), entry.at("template"));
+    for (const Json& entry : value->elements()) add(entry.get<std::string_view>("name"), entry.at("template"));
   } else if (value->is_object()) {
     for (const auto& [name, text] : value->members()) add(name, text);
   } else {
@@ -64,7 +65,7 @@ void add_chat_templates(const TokenizerFiles& files, Metadata& keys, Notices& no
   NamedTemplates templates = templates_in_files(folder, notices);
   if (!templates.contains("default")) templates.merge(templates_in_json(files.settings));
   for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
-    if (templates.empty()) templates = templates_in_json(io::Json::load_if_present(folder / processor_file));
+    if (templates.empty()) templates = templates_in_json(io::load_json_if_present(folder / processor_file));
   }
   // DeepSeek-OCR takes its prompt bare, and without a template llama.cpp would wrap it in ChatML.
   if (files.architecture == "deepseek2-ocr") {

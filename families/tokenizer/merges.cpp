@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::families {
 namespace {

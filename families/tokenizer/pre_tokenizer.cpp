@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "families/tokenizer/tokenizer_json.h"
-#include "io/text.h"
 
 namespace togguf::families {
 namespace {
@@ -94,19 +94,19 @@ std::string canonical_split(std::string expression) {
   return expression;
 }
 
-InputError unknown_rule(const io::Json& rule) {
+InputError unknown_rule(const Json& rule) {
   return rule.error(fmt::format("is a rule that togguf does not know: {:.300}; {}", rule.dump(), kPreTokenizerRemedy));
 }
 
-Splits splits_of(const io::Json& rules) {
+Splits splits_of(const Json& rules) {
   // llama.cpp normalizes nothing, but text as people type it is NFC already.
-  for (const io::Json& step : steps_of(rules, "normalizer")) {
+  for (const Json& step : steps_of(rules, "normalizer")) {
     if (type_of_step(step) != "NFC") throw unknown_rule(step);
   }
   Splits splits;
   bool byte_level = false;
-  const std::vector<io::Json> steps = steps_of(rules, "pre_tokenizer");
-  for (const io::Json& step : steps) {
+  const std::vector<Json> steps = steps_of(rules, "pre_tokenizer");
+  for (const Json& step : steps) {
     const std::string_view type = type_of_step(step);
     const auto behavior = step.get<std::string_view>("behavior", "");
     // Each known expression of a lone split matches all text, so removing the rest is isolating the matches.
@@ -128,7 +128,7 @@ Splits splits_of(const io::Json& rules) {
   return splits;
 }
 
-std::string_view name_from_rules(const io::Json& rules) {
+std::string_view name_from_rules(const Json& rules) {
   const Splits splits = splits_of(rules);
   for (const NamedSplits& known : known_splits()) {
     if (known.splits == splits) return known.name;

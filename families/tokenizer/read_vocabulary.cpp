@@ -2,21 +2,22 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "families/tokenizer/added_tokens.h"
 #include "families/tokenizer/merges.h"
 #include "families/tokenizer/pre_tokenizer.h"
 #include "families/tokenizer/sentencepiece.h"
 #include "families/tokenizer/tokenizer_json.h"
 #include "families/tokenizer/vocabulary_files.h"
-#include "io/file.h"
-#include "io/utf8.h"
+#include "io/os/file.h"
+#include "io/store/json_file.h"
 
 namespace togguf::families {
 namespace {
 
 // llama.cpp's WordPiece always lowers case, strips accents, and splits as BERT does.
 void require_uncased_bert(const TokenizerFiles& files, const Path& file) {
-  io::Json normalizer;
+  Json normalizer;
   if (files.has_rules()) {
     const auto normalizers = steps_of(files.rules, "normalizer");
     const auto splitters = steps_of(files.rules, "pre_tokenizer");
@@ -38,27 +39,27 @@ void require_uncased_bert(const TokenizerFiles& files, const Path& file) {
   }
 }
 
-std::vector<io::Json> steps_before_model(const io::Json& rules) {
-  std::vector<io::Json> steps = steps_of(rules, "normalizer");
-  for (const io::Json& step : steps_of(rules, "pre_tokenizer")) steps.push_back(step);
+std::vector<Json> steps_before_model(const Json& rules) {
+  std::vector<Json> steps = steps_of(rules, "normalizer");
+  for (const Json& step : steps_of(rules, "pre_tokenizer")) steps.push_back(step);
   return steps;
 }
 
-bool adds_space_prefix(const io::Json& rules) {
-  return std::ranges::any_of(steps_before_model(rules), [](const io::Json& step) {
+bool adds_space_prefix(const Json& rules) {
+  return std::ranges::any_of(steps_before_model(rules), [](const Json& step) {
     if (type_of_step(step) != "Metaspace") return type_of_step(step) == "Prepend";
     return step.get<std::string>("prepend_scheme", "always") != "never" && step.get("add_prefix_space", true);
   });
 }
 
 // Reads how a tokenizer.json that was made from a SentencePiece model treats spaces.
-void read_space_rules(const io::Json& rules, Vocabulary& vocabulary) {
+void read_space_rules(const Json& rules, Vocabulary& vocabulary) {
   vocabulary.adds_space_prefix = adds_space_prefix(rules);
   const bool unigram = vocabulary.algorithm == Algorithm::unigram;
-  for (const io::Json& step : steps_before_model(rules)) {
+  for (const Json& step : steps_before_model(rules)) {
     const std::string_view type = type_of_step(step);
     if (type == "Metaspace" || type == "Prepend") continue;
-    const io::Json pattern = step.find("pattern").value_or(io::Json());
+    const Json pattern = step.find("pattern").value_or(Json());
     if (unigram && type == "Precompiled") {
       auto map = decode_base64(step.get<std::string_view>("precompiled_charsmap", ""));
       if (!map) throw step.at("precompiled_charsmap").error("is not base64");
@@ -113,7 +114,7 @@ void read_as_sentencepiece(const TokenizerFiles& files, Vocabulary& vocabulary) 
 Vocabulary read_with_rules(TokenizerFiles& files, const Path& file) {
   auto [rules, vocabulary] = parse_tokenizer_json(io::read_file(file, io::kMaxJsonBytes), file);
   files.rules = rules;
-  const io::Json model = rules.at("model");
+  const Json model = rules.at("model");
   // Early files name no type.
   const char* implied = model.has("unk_id") ? "Unigram" : model.has("max_input_chars_per_word") ? "WordPiece" : "BPE";
   const auto type = model.get<std::string>("type", implied);

@@ -5,7 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <unordered_map>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::families {
 namespace {

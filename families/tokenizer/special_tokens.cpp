@@ -41,10 +41,10 @@ struct Framing {
 };
 
 // A template's special tokens, in the runs that its texts part.
-std::vector<std::vector<std::string>> special_runs(const io::Json& processor, std::string_view form) {
+std::vector<std::vector<std::string>> special_runs(const Json& processor, std::string_view form) {
   std::vector<std::vector<std::string>> runs(1);
   if (const auto items = processor.find(form)) {
-    for (const io::Json& item : items->elements()) {
+    for (const Json& item : items->elements()) {
       if (const auto token = item.find("SpecialToken")) {
         runs.back().push_back(token->get<std::string>("id"));
       } else {
@@ -56,16 +56,16 @@ std::vector<std::vector<std::string>> special_runs(const io::Json& processor, st
   return runs;
 }
 
-Framing framing_of(const io::Json& rules) {
+Framing framing_of(const Json& rules) {
   Framing framing;
-  for (const io::Json& processor : steps_of(rules, "post_processor")) {
+  for (const Json& processor : steps_of(rules, "post_processor")) {
     const std::string_view type = type_of_step(processor);
     if (type == "TemplateProcessing") {
       const auto single = special_runs(processor, "single");
       framing = {single[0], single[1], special_runs(processor, "pair")[1]};
     } else if (type == "BertProcessing" || type == "RobertaProcessing") {
       const auto text_of = [&](std::string_view role) {
-        const std::vector<io::Json> text_and_id = processor.at(role).elements();
+        const std::vector<Json> text_and_id = processor.at(role).elements();
         if (text_and_id.empty()) throw processor.at(role).error("names no token");
         return text_and_id[0].as<std::string>();
       };
@@ -110,23 +110,23 @@ class SpecialTokens {
     if (id) keys_.set(fmt::format("tokenizer.ggml.{}_token_id", role), *id);
   }
 
-  TokenId named_in(const io::Json& file, const std::string& key) const {
+  TokenId named_in(const Json& file, const std::string& key) const {
     const auto token = file.find(key);
     return token ? vocabulary_.find(token_content(*token)) : std::nullopt;
   }
 
   // A number or a list. Configs hold -1 for none, and ids from a model with another vocabulary.
-  std::vector<uint32_t> ids_in(const std::optional<io::Json>& value) const {
+  std::vector<uint32_t> ids_in(const std::optional<Json>& value) const {
     std::vector<uint32_t> ids;
     if (!value) return ids;
-    for (const io::Json& item : value->is_array() ? value->elements() : std::vector{*value}) {
+    for (const Json& item : value->is_array() ? value->elements() : std::vector{*value}) {
       const int64_t id = item.is_null() ? -1 : item.as<int64_t>();
       if (id >= 0 && std::cmp_less(id, vocabulary_.tokens.size())) ids.push_back(id);
     }
     return ids;
   }
 
-  TokenId first_id_in(const std::optional<io::Json>& value) const {
+  TokenId first_id_in(const std::optional<Json>& value) const {
     const std::vector<uint32_t> ids = ids_in(value);
     return ids.empty() ? TokenId() : ids[0];
   }

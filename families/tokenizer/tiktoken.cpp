@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::families {
 namespace {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/text.h"
 #include "families/tokenizer/chat_templates.h"
 #include "families/tokenizer/read_vocabulary.h"
 #include "families/tokenizer/special_tokens.h"
-#include "io/text.h"
+#include "io/store/json_file.h"
 
 namespace togguf::families {
 namespace {
@@ -149,7 +150,7 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
 }  // namespace
 
 void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices& notices) {
-  const auto load = [&](const char* name) { return io::Json::load_if_present(request.folder / name); };
+  const auto load = [&](const char* name) { return io::load_json_if_present(request.folder / name); };
   TokenizerFiles files = {.request = request,
                           .architecture = metadata.architecture(),
                           .settings = load("tokenizer_config.json"),

@@ -4,14 +4,14 @@
 #include <optional>
 #include <string>
 
-#include "io/json.h"
-#include "io/metadata.h"
+#include "base/json.h"
+#include "base/metadata.h"
 
 namespace togguf::families {
 
 struct TokenizerRequest {
   Path folder;
-  io::Json config;                           // the whole config.json
+  Json config;                               // the whole config.json
   std::optional<uint32_t> vocabulary_size;   // the embedding's rows, to which the tokens are padded
   std::optional<std::string> pre_tokenizer;  // --pre-tokenizer
 };

@@ -2,6 +2,7 @@
 
 #include "families/config.h"
 #include "families/tokenizer/tokenizer.h"
+#include "io/checkpoint/text_config.h"
 
 namespace togguf::families {
 
@@ -9,24 +10,24 @@ namespace togguf::families {
 struct TokenizerFiles {
   TokenizerRequest request;
   std::string architecture;
-  io::Json settings;     // tokenizer_config.json
-  io::Json special_map;  // special_tokens_map.json
-  io::Json generation;   // generation_config.json
-  io::Json rules;        // tokenizer.json without its vocabulary
+  Json settings;     // tokenizer_config.json
+  Json special_map;  // special_tokens_map.json
+  Json generation;   // generation_config.json
+  Json rules;        // tokenizer.json without its vocabulary
 
   bool has_rules() const { return rules.size() > 0; }
   std::string model_type() const { return request.config.get<std::string>("model_type", ""); }
   std::string tokenizer_class() const { return settings.get<std::string>("tokenizer_class", ""); }
 
   // From the top of config.json, or else from its language model's part.
-  std::optional<io::Json> config_value(std::string_view key) const {
+  std::optional<Json> config_value(std::string_view key) const {
     if (auto found = request.config.find(key)) return found;
-    return text_config_of(request.config).find(key);
+    return io::text_config_of(request.config).find(key);
   }
 };
 
 // A token is given as its text, or as an object that holds it.
-inline std::string token_content(const io::Json& token) {
+inline std::string token_content(const Json& token) {
   return (token.is_object() ? token.at("content") : token).as<std::string>();
 }
 

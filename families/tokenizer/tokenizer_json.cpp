@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/failed_download.h"
+#include "io/store/failed_download.h"
 
 namespace togguf::families {
 namespace {
@@ -92,7 +92,7 @@ class TokenizerEvents final : public nlohmann::json_sax<nlohmann::json> {
     } else {
       open_.push_back(insert(type));
     }
-    return open_.size() <= io::kMaxJsonDepth;
+    return open_.size() <= kMaxJsonDepth;
   }
 
   bool close() {
@@ -113,9 +113,9 @@ class TokenizerEvents final : public nlohmann::json_sax<nlohmann::json> {
   int items_in_pair_ = -1;
 };
 
-void collect_steps(const io::Json& step, std::vector<io::Json>& steps) {
+void collect_steps(const Json& step, std::vector<Json>& steps) {
   if (type_of_step(step) != "Sequence") return steps.push_back(step);
-  for (const io::Json& inner : step.at({"normalizers", "pretokenizers", "processors"}).elements()) {
+  for (const Json& inner : step.at({"normalizers", "pretokenizers", "processors"}).elements()) {
     collect_steps(inner, steps);
   }
 }
@@ -129,19 +129,19 @@ TokenizerJson parse_tokenizer_json(std::string_view text, const Path& origin) {
   vocabulary.file = origin;
   TokenizerEvents events(rules, vocabulary);
   if (!nlohmann::json::sax_parse(text, &events)) {
-    io::Json::parse(text, origin);  // throws, with the place and the cause
+    Json::parse(text, origin);  // throws, with the place and the cause
     throw InputError(origin, "holds NaN or Infinity, which no tokenizer does");
   }
   if (vocabulary.tokens.empty()) throw InputError(origin, "has no model.vocab");
-  return {io::Json::parse(rules.dump(), origin), std::move(vocabulary)};
+  return {Json::parse(rules.dump(), origin), std::move(vocabulary)};
 }
 
-std::vector<io::Json> steps_of(const io::Json& rules, std::string_view stage) {
-  std::vector<io::Json> steps;
+std::vector<Json> steps_of(const Json& rules, std::string_view stage) {
+  std::vector<Json> steps;
   if (const auto step = rules.find(stage)) collect_steps(*step, steps);
   return steps;
 }
 
-std::string_view type_of_step(const io::Json& step) { return step.get<std::string_view>("type"); }
+std::string_view type_of_step(const Json& step) { return step.get<std::string_view>("type"); }
 
 }  // namespace togguf::families

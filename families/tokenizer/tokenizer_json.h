@@ -1,12 +1,12 @@
 #pragma once
 
+#include "base/json.h"
 #include "families/tokenizer/vocabulary.h"
-#include "io/json.h"
 
 namespace togguf::families {
 
 struct TokenizerJson {
-  io::Json rules;         // the file without model.vocab and model.merges
+  Json rules;             // the file without model.vocab and model.merges
   Vocabulary vocabulary;  // those two
 };
 
@@ -14,8 +14,8 @@ struct TokenizerJson {
 TokenizerJson parse_tokenizer_json(std::string_view text, const Path& origin);
 
 // The steps of a normalizer, pre-tokenizer or post-processor in order, with sequences opened.
-std::vector<io::Json> steps_of(const io::Json& rules, std::string_view stage);
+std::vector<Json> steps_of(const Json& rules, std::string_view stage);
 
-std::string_view type_of_step(const io::Json& step);
+std::string_view type_of_step(const Json& step);
 
 }  // namespace togguf::families

@@ -2,7 +2,7 @@
 
 #include <openssl/evp.h>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::families {
 

@@ -6,7 +6,8 @@
 #include "families/tokenizer/merges.h"
 #include "families/tokenizer/sentencepiece.h"
 #include "families/tokenizer/tiktoken.h"
-#include "io/failed_download.h"
+#include "io/store/failed_download.h"
+#include "io/store/json_file.h"
 
 namespace togguf::families {
 namespace {
@@ -56,7 +57,7 @@ Vocabulary read_vocab_and_merges(const Path& folder) {
     vocabulary.add_merge(line.substr(0, line.find(' ')), line.substr(line.find(' ') + 1));
   }
   vocabulary.file = folder / "vocab.json";
-  const io::Json ids = io::Json::load(vocabulary.file);
+  const Json ids = io::load_json(vocabulary.file);
   for (const auto& [text, id] : ids.members()) vocabulary.put(id.as<uint32_t>(), {.text = std::string(text)});
   require_merges_make_tokens(vocabulary, folder / "merges.txt");
   require_no_lost_merges(vocabulary, folder / "merges.txt");

@@ -5,36 +5,36 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/part.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
-#include "io/json.h"
-#include "io/text.h"
-#include "pipeline/synth/synth.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/sample_gguf.h"
 #include "tests/support/scratch.h"
+#include "tools/synth/synth.h"
 
 namespace togguf::test {
 namespace {
 
 TEST(Convert, ADryRunWritesNothingAndForetellsTheRealRun) {
   const Scratch scratch;
-  pipeline::synthesize(scratch / "checkpoint", {.shape = "tiny"});
+  tools::synthesize(scratch / "checkpoint", {.shape = "tiny"});
   std::vector<std::string> words = {"convert",  scratch / "checkpoint", "-o", scratch / "m.gguf", "--type", "Q4_K_M",
                                     "--dry-run"};
   EXPECT_THAT(run_togguf(words).out, testing::ContainsRegex("blk.0.ffn_up_exps.weight +\\[.*\\] +Q4_K "));
   words.emplace_back("--json");
-  const auto planned = io::Json::parse(run_togguf(words).out, "dry run").at("parts").elements().at(0);
+  const auto planned = Json::parse(run_togguf(words).out, "dry run").at("parts").elements().at(0);
   EXPECT_THAT(names_in(scratch.path()), testing::ElementsAre("checkpoint"));
 
   std::erase(words, "--dry-run");
   const Outcome outcome = run_togguf(words);
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, testing::HasSubstr("The limit was"));
-  const auto report = io::Json::parse(outcome.out, "run");
+  const auto report = Json::parse(outcome.out, "run");
   EXPECT_EQ(report.get<uint64_t>("bytes_written"), std::filesystem::file_size(scratch / "m.gguf"));
   EXPECT_EQ(report.get<uint64_t>("bytes_written"), planned.get<uint64_t>("bytes_written"));
   EXPECT_EQ(report.get<uint64_t>("bytes_read"), planned.get<uint64_t>("bytes_read"));

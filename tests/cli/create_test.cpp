@@ -1,15 +1,15 @@
 #include <gmock/gmock.h>
 
-#include "io/gguf.h"
-#include "io/json.h"
-#include "io/lock.h"
-#include "io/ollama_store.h"
-#include "io/sha256.h"
-#include "io/text.h"
-#include "pipeline/ollama/chat_format.h"
-#include "pipeline/ollama/support.h"
+#include "base/json.h"
+#include "base/sha256.h"
+#include "base/text.h"
+#include "io/gguf/gguf.h"
+#include "io/os/lock.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/scratch.h"
+#include "tools/ollama/chat_format.h"
+#include "tools/ollama/store.h"
+#include "tools/ollama/support.h"
 
 namespace togguf::test {
 namespace {
@@ -36,13 +36,13 @@ class Create : public testing::Test {
 
   // The bytes of each layer of that kind, checked against its digest.
   std::vector<std::string> layers(std::string_view name, std::string_view kind) const {
-    io::OllamaManifest manifest = store_.find(*io::OllamaName::parse(name)).value();
+    tools::OllamaManifest manifest = store_.find(*tools::OllamaName::parse(name)).value();
     manifest.layers.push_back(manifest.config);
     std::vector<std::string> found;
-    for (const io::OllamaLayer& layer : manifest.layers) {
+    for (const tools::OllamaLayer& layer : manifest.layers) {
       if (layer.kind != kind) continue;
       found.push_back(contents(store_.path_of(layer)));
-      EXPECT_EQ(io::sha256(found.back()), layer.sha256);
+      EXPECT_EQ(sha256(found.back()), layer.sha256);
     }
     return found;
   }
@@ -52,7 +52,7 @@ class Create : public testing::Test {
   }
 
   Scratch scratch_;
-  io::OllamaStore store_{scratch_ / "store"};
+  tools::OllamaStore store_{scratch_ / "store"};
 };
 
 TEST_F(Create, StoresWhatConvertWritesAndEveryDirective) {
@@ -82,12 +82,12 @@ TEST_F(Create, StoresWhatConvertWritesAndEveryDirective) {
   EXPECT_EQ(layer("m", "license"), "a+b");
   EXPECT_EQ(layer("m", "params"), R"({"num_ctx":64,"stop":["\\"],"temperature":0.7})");
   EXPECT_EQ(layer("m", "messages"), R"([{"content":"hi","role":"user"}])");
-  const io::Json config = io::Json::parse(layer("m", "config"), "config");
+  const Json config = Json::parse(layer("m", "config"), "config");
   for (const auto& [key, value] :
        {std::pair{"file_type", "Q8_0"}, {"model_family", "llama"}, {"parser", "passthrough"}, {"requires", "0.14.0"}}) {
     EXPECT_EQ(config.get<std::string>(key), value);
   }
-  EXPECT_FALSE(std::filesystem::exists(store_.work_folder(*io::OllamaName::parse("m"))));
+  EXPECT_FALSE(std::filesystem::exists(store_.work_folder(*tools::OllamaName::parse("m"))));
 }
 
 TEST_F(Create, JoinsSplitsHoweverTheyAreNamed) {
@@ -121,7 +121,7 @@ TEST_F(Create, SuppliesAKnownChatFormatAndOtherwiseWarns) {
 TEST_F(Create, AModelOfTheStoreIsInheritedWithoutWritingItsWeights) {
   ASSERT_EQ(create("base", "FROM model.gguf\nSYSTEM old\nLICENSE a\nPARAMETER seed 1\nPARAMETER stop x").status, 0);
   const Outcome outcome = create("child", "FROM BASE\nSYSTEM new\nLICENSE b\nPARAMETER temperature 0", {"--json"});
-  EXPECT_EQ(io::Json::parse(outcome.out, "").get<uint64_t>("bytes_written"), 0);
+  EXPECT_EQ(Json::parse(outcome.out, "").get<uint64_t>("bytes_written"), 0);
   EXPECT_EQ(layer("child", "system"), "new");
   EXPECT_EQ(layer("child", "license"), "a+b");
   EXPECT_EQ(layer("child", "params"), R"({"seed":1,"stop":["x"],"temperature":0.0})");
@@ -154,7 +154,7 @@ TEST_F(Create, LeavesOutAnInheritedProjectorWhenTold) {
 
 TEST_F(Create, FitsASizeAsConvertDoes) {
   const Outcome outcome = create("m", "FROM model.gguf", {"--fit", "69K", "--json"});
-  EXPECT_EQ(io::Json::parse(outcome.out, outcome.err).get<uint64_t>("bytes_written"), layer("m", "model").size());
+  EXPECT_EQ(Json::parse(outcome.out, outcome.err).get<uint64_t>("bytes_written"), layer("m", "model").size());
   run_togguf({"convert", scratch_ / "model.gguf", "-o", scratch_ / "fit.gguf", "--fit", "69K"});
   EXPECT_TRUE(layer("m", "model") == contents(scratch_ / "fit.gguf"));
 }
@@ -165,8 +165,7 @@ TEST_F(Create, ARunThatStopsBeforeTheManifestKeepsItsWeightsForTheSameCommandOnl
     const Path obstacle = scratch_.write("store/manifests", "");
     EXPECT_EQ(create("m", "FROM model.gguf", {"-q", "f16"}).status, 1);
     std::filesystem::remove(obstacle);
-    return io::Json::parse(create("m", "FROM model.gguf", {"-q", type, "--json"}).out, "")
-        .get<uint64_t>("bytes_resumed");
+    return Json::parse(create("m", "FROM model.gguf", {"-q", type, "--json"}).out, "").get<uint64_t>("bytes_resumed");
   };
   const uint64_t resumed = resumed_after_a_stop("f16");
   EXPECT_EQ(resumed, layer("m", "model").size());
@@ -190,7 +189,7 @@ TEST_F(Create, ARefusalLeavesTheOlderModel) {
     EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
   }
   EXPECT_EQ(create("../m", "FROM model.gguf").status, 2);
-  const Path work_folder = store_.work_folder(*io::OllamaName::parse("m"));
+  const Path work_folder = store_.work_folder(*tools::OllamaName::parse("m"));
   std::filesystem::create_directory(work_folder);
   const io::Lock another_run(work_folder / "create");
   EXPECT_EQ(create("m", "FROM other.gguf").status, 1);
@@ -235,7 +234,7 @@ TEST(OllamaKeys, AreRespelledWhereItWouldMisreadThem) {
     Notices notices;
     model.metadata.set("general.architecture", each.family);
     model.metadata.set(each.given.first, each.given.second);
-    pipeline::adapt_to_ollama(model, notices);
+    tools::adapt_to_ollama(model, notices);
     const Value* value = model.metadata.find(each.expected.first);
     EXPECT_TRUE(value != nullptr && *value == each.expected.second) << each.family;
   }
@@ -247,9 +246,9 @@ TEST(ChatFormat, WritesTheBosThatTheTokenizerLeavesOutAsPlainText) {
   metadata.set("tokenizer.ggml.tokens", std::vector<std::string>{"{{ .System }}"});
   metadata.set("tokenizer.ggml.bos_token_id", 0U);
   metadata.set("tokenizer.ggml.add_bos_token", true);
-  const std::string without = pipeline::recognize_chat_format(metadata)->go_template;
+  const std::string without = tools::recognize_chat_format(metadata)->go_template;
   metadata.set("tokenizer.ggml.add_bos_token", false);
-  EXPECT_EQ(pipeline::recognize_chat_format(metadata)->go_template, R"({{ "{" }}{{ "{" }} .System }})" + without);
+  EXPECT_EQ(tools::recognize_chat_format(metadata)->go_template, R"({{ "{" }}{{ "{" }} .System }})" + without);
 }
 
 }  // namespace

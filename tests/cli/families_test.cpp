@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "io/json.h"
-#include "io/text.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/scratch.h"
 
@@ -16,7 +16,7 @@ TEST(FamiliesCommand, PrintsALineForEachFamily) {
 
 TEST(FamiliesCommand, ListsExactlyWhatTheDocsDo) {
   std::string table = "| Family | Kind | GGUF | Architectures in config.json |\n| --- | --- | --- | --- |\n";
-  for (const io::Json& family : io::Json::parse(run_togguf({"families", "--json"}).out, "").at("families").elements()) {
+  for (const Json& family : Json::parse(run_togguf({"families", "--json"}).out, "").at("families").elements()) {
     table += fmt::format("| {} | {} | `{}` | `{}` |\n", family.get<std::string>("name"),
                          family.get<std::string>("kind"), family.get<std::string>("gguf_architecture"),
                          join(family.get<std::vector<std::string>>("architectures"), "`, `"));

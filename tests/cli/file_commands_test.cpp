@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "io/gguf.h"
-#include "io/json.h"
+#include "base/json.h"
+#include "io/gguf/gguf.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tokenizer_files.h"
@@ -15,10 +15,10 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-io::Json inspected(const Path& path) {
+Json inspected(const Path& path) {
   const test::Outcome outcome = run_togguf({"inspect", path, "--json"});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  return io::Json::parse(outcome.out, path);
+  return Json::parse(outcome.out, path);
 }
 
 Path write_inspected_gguf(const test::Scratch& scratch) {
@@ -42,7 +42,7 @@ Path write_inspected_gguf(const test::Scratch& scratch) {
 TEST(Inspect, AGgufsBitsAreCountedByRoleAndItsTextStaysText) {
   const test::Scratch scratch;
   const Path file = write_inspected_gguf(scratch);
-  const io::Json json = inspected(file);
+  const Json json = inspected(file);
   EXPECT_EQ(json.get<uint64_t>("parameters"), 448);
   EXPECT_EQ(json.get<std::string>("file_type"), "Q8_0");
   for (const auto& [role, bits] : {std::pair{"experts", 4.5}, {"attention", 8.5}, {"routers", 32}}) {
@@ -65,7 +65,7 @@ TEST(Inspect, ACheckpointOfAnUnknownFamilyIsDescribedWithItsWeightsUnpacked) {
       scratch / "model.safetensors",
       {test::raw_weight(experts + "_blocks", io::Dtype::U8, {2, 4, 1, 16}, std::vector<uint8_t>(128)),
        test::raw_weight(experts + "_scales", io::Dtype::U8, {2, 4, 1}, std::vector<uint8_t>(8))});
-  const io::Json json = inspected(scratch.path());
+  const Json json = inspected(scratch.path());
   EXPECT_EQ(json.get<std::string>("architecture"), "Wombat");
   EXPECT_EQ(json.get<uint64_t>("parameters"), 256);
   EXPECT_EQ(json.at("roles").at("experts").get<double>("bits_per_weight"), 4.25);
@@ -92,7 +92,7 @@ TEST(Pack, AVocabularyTravelsWithTheFiles) {
   test::write_tokenizer(scratch / "checkpoint", 260);
   ASSERT_EQ(
       run_togguf({"pack", scratch / "in", "-o", scratch / "c.gguf", "--vocabulary", scratch / "checkpoint"}).status, 0);
-  const io::Json json = inspected(scratch / "c.gguf");
+  const Json json = inspected(scratch / "c.gguf");
   EXPECT_TRUE(json.at("metadata").get<bool>("togguf.container"));
   EXPECT_EQ(json.at("tokenizer").get<uint32_t>("tokens"), 260);
   EXPECT_EQ(json.get<std::string>("chat_template"), "{{ x }}");

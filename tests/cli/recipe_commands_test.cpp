@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/random_experts.h"
 

@@ -6,14 +6,14 @@
 #include <map>
 #include <random>
 
-#include "io/gguf.h"
-#include "io/json.h"
-#include "io/text.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "io/gguf/gguf.h"
 #include "quant/codec.h"
 #include "tests/cli/mock_runtime.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/weights.h"
-#include "verify/format_layer.h"
+#include "verify/file/format_layer.h"
 
 namespace togguf::cli {
 namespace {
@@ -75,7 +75,7 @@ class Verify : public testing::Test {
     words.insert(words.begin(), {"verify", "--json"});
     const test::Outcome outcome = test::run_togguf(words);
     said_ = outcome.out;
-    const io::Json layers = io::Json::parse(said_, outcome.err).at("files").elements().at(0).at("layers");
+    const Json layers = Json::parse(said_, outcome.err).at("files").elements().at(0).at("layers");
     std::string marks;
     for (const char* name : {"format", "graph", "dispatch", "cross-load", "serving", "source"}) {
       if (!layers.has(name)) continue;
@@ -190,7 +190,7 @@ TEST_F(Verify, SplitsOfTwoRunsFailTheFormatAndAGlobOfSplitsIsOneModel) {
   split_as("b.gguf", "f16");
   const Path second = scratch_ / "a-00002-of-00002.gguf";
   EXPECT_EQ(verdict({second, scratch_ / "a-00001-of-00002.gguf", "--no-runtime"}), "+----");
-  EXPECT_EQ(io::Json::parse(said_, "").at("files").size(), 1);
+  EXPECT_EQ(Json::parse(said_, "").at("files").size(), 1);
   rename(scratch_ / "b-00002-of-00002.gguf", second);
   EXPECT_EQ(verdict({second, "--no-runtime"}), "X----");
   EXPECT_THAT(said_, HasSubstr("another run"));
@@ -218,7 +218,7 @@ TEST_F(Verify, APrunedModelMatchesItsSourceOnceTheLayersAreNamed) {
   test::run_togguf({"convert", checkpoint, "-o", pruned, "--prune-layers", "0"});
   EXPECT_EQ(verdict({pruned, "--no-runtime", "--source", checkpoint}), "+----X");
   EXPECT_EQ(verdict({pruned, "--no-runtime", "--source", checkpoint, "--prune-layers", "0"}), "+----+");
-  EXPECT_GT(io::Json::parse(said_, "").get<uint64_t>("bytes_read"), file_size(pruned));
+  EXPECT_GT(Json::parse(said_, "").get<uint64_t>("bytes_read"), file_size(pruned));
 }
 
 TEST_F(Verify, TheReportReplacesNothingButAnEarlierReport) {

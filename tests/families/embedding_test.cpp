@@ -1,10 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "families/prequantized.h"
+#include "base/text.h"
 #include "families/registry.h"
-#include "families/source_tensor.h"
-#include "io/text.h"
-#include "io/weights.h"
+#include "io/checkpoint/weights.h"
+#include "io/store/json_file.h"
+#include "tensor/schemes/prequantized.h"
+#include "tensor/source_tensor.h"
 #include "tests/families/tiny_model.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
@@ -89,10 +90,10 @@ class SentenceRig {
   }
 
   TinyResult convert() const {
-    const io::Json config = io::Json::load(folder / "config.json");
+    const Json config = io::load_json(folder / "config.json");
     TinyResult result;
-    const families::Checkpoint source(
-        folder.path(), config, families::logical_tensors(io::read_weights(folder.path()), config), result.notices);
+    const families::Checkpoint source(folder.path(), config, logical_tensors(io::read_weights(folder.path()), config),
+                                      result.notices);
     families::find_family(config).convert(source, result.model);
     return result;
   }

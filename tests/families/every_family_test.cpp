@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "families/registry.h"
-#include "families/source_tensor.h"
+#include "tensor/source_tensor.h"
 #include "tests/families/tiny_model.h"
 
 namespace togguf::test {
@@ -24,7 +24,7 @@ TEST(EveryFamily, HasASampleThatWritesTheListedArchitecture) {
   std::set<std::pair<std::string_view, std::string>> sampled;
   for_each_sample([&](const FamilySample& each) {
     const std::string config = fmt::format(R"({{"architectures": {}}})", each.model.settings.at("architectures"));
-    sampled.emplace(families::find_family(io::Json::parse(config, "")).name,
+    sampled.emplace(families::find_family(Json::parse(config, "")).name,
                     each.model.convert().model.metadata.architecture());
   });
   for (const auto& table : {families::dense_families(), families::moe_families()}) {
@@ -62,7 +62,7 @@ TEST(EveryFamily, PutsEachWeightOnceIntoTheTensorsMeantForIt) {
     std::set<std::string> names;
     for (const families::ModelTensor& tensor : each.model.convert().model.tensors) {
       EXPECT_TRUE(names.insert(tensor.name).second) << tensor.name << " is there twice";
-      for (const families::Piece& piece : tensor.view.pieces()) {
+      for (const Piece& piece : tensor.view.pieces()) {
         const std::string& source = piece.source->name;
         if (!each.model.stored.contains(source)) continue;
         targets[source].insert(tensor.name);

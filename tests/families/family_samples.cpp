@@ -1,6 +1,6 @@
 // The tensors of each family as transformers saves them, and the names that llama.cpp loads them by.
 
-#include "io/text.h"
+#include "base/text.h"
 #include "tests/families/tiny_model.h"
 
 namespace togguf::test {

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 
+#include "families/blocks/tied_head.h"
 #include "families/registry.h"
-#include "families/source_tensor.h"
-#include "families/tied_head.h"
+#include "tensor/source_tensor.h"
 #include "tests/families/tiny_model.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
@@ -34,8 +34,7 @@ void write_with(const TinyModel& model, const Path& folder, const std::string& c
 
 std::string family_name_or_error(std::string_view config) {
   std::string name;
-  const std::string error =
-      error_of([&] { name = families::find_family(io::Json::parse(config, "config.json")).name; });
+  const std::string error = error_of([&] { name = families::find_family(Json::parse(config, "config.json")).name; });
   return name + error;
 }
 
@@ -148,9 +147,8 @@ struct LargeVocabulary {
     file.write_at(bytes + trained_byte, "x");
     const Shape shape = {bytes / 2048, 1024};
     const auto view_at = [&](uint64_t offset) {
-      const families::SourceTensor tensor = {
-          "", {io::SourceFile::describe(file), offset, bytes}, families::PlainEncoding{io::Dtype::BF16}};
-      return families::View::of(std::make_shared<const families::SourceTensor>(tensor), shape);
+      const SourceTensor tensor = {"", {io::SourceFile::describe(file), offset, bytes}, PlainEncoding{io::Dtype::BF16}};
+      return View::of(std::make_shared<const SourceTensor>(tensor), shape);
     };
     const families::Checkpoint source(folder.path(), {}, {{"in.weight", view_at(0)}, {"out.weight", view_at(bytes)}},
                                       notices);

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "families/load.h"
-#include "families/lora_update.h"
-#include "families/prequantized.h"
+#include "families/lora/lora_update.h"
 #include "families/registry.h"
-#include "families/source_tensor.h"
-#include "io/text.h"
-#include "io/weights.h"
+#include "io/checkpoint/weights.h"
+#include "io/store/json_file.h"
+#include "tensor/schemes/prequantized.h"
+#include "tensor/source_tensor.h"
 #include "tests/families/tiny_model.h"
 #include "tests/support/scratch.h"
 #include "tests/support/view_values.h"
@@ -18,7 +19,6 @@
 namespace togguf::test {
 namespace {
 
-using families::View;
 using testing::Contains;
 using testing::FloatNear;
 using testing::HasSubstr;
@@ -28,8 +28,8 @@ const std::string kAdaptedQuery = "model.layers.0.self_attn.q_proj";
 const std::string kAdaptedKey = "model.layers.1.self_attn.k_proj";
 
 View view_in_memory(std::string name, Shape shape, std::vector<float> values) {
-  const families::SourceTensor source = {std::move(name), {}, families::ConstantEncoding{std::move(values)}};
-  return View::of(std::make_shared<const families::SourceTensor>(source), std::move(shape));
+  const SourceTensor source = {std::move(name), {}, ConstantEncoding{std::move(values)}};
+  return View::of(std::make_shared<const SourceTensor>(source), std::move(shape));
 }
 
 // An adapter beside its base. It knows the model that merging the two would give.
@@ -114,8 +114,8 @@ class AdapterRig {
 
  private:
   TinyResult convert_merged() const {
-    const io::Json config = io::Json::load(base_folder_ / "config.json");
-    auto tensors = families::logical_tensors(io::read_weights(base_folder_.path()), config);
+    const Json config = io::load_json(base_folder_ / "config.json");
+    auto tensors = logical_tensors(io::read_weights(base_folder_.path()), config);
     for (const auto& [name, values] : merged_) tensors[name] = view_in_memory(name, tensors[name].shape(), values);
     TinyResult result;
     result.model.metadata.set("general.architecture", families::find_family(config).gguf_architecture);

@@ -1,9 +1,9 @@
-#include "families/model_card.h"
+#include "families/card/model_card.h"
 
 #include <gmock/gmock.h>
 
-#include "families/model_name.h"
-#include "io/text.h"
+#include "base/text.h"
+#include "families/card/model_name.h"
 #include "tests/support/scratch.h"
 
 namespace togguf::families {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
+#include "base/text.h"
 #include "families/registry.h"
-#include "families/source_tensor.h"
-#include "io/text.h"
+#include "tensor/source_tensor.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tokenizer_files.h"
 #include "tests/support/view_values.h"
@@ -27,7 +27,7 @@ bool TinyResult::has(std::string_view tensor) const {
   return std::ranges::count(model.tensors, tensor, &families::ModelTensor::name) > 0;
 }
 
-const families::View& TinyResult::view(std::string_view tensor) const {
+const View& TinyResult::view(std::string_view tensor) const {
   if (!has(tensor)) throw std::out_of_range(fmt::format("the model has no {}", tensor));
   return std::ranges::find(model.tensors, tensor, &families::ModelTensor::name)->view;
 }
@@ -50,7 +50,7 @@ TinyModel::TinyModel(std::string_view architecture) {
 }
 
 TinyModel& TinyModel::config(std::string_view members) {
-  const io::Json changes = io::Json::parse(fmt::format("{{{}}}", members), "");
+  const Json changes = Json::parse(fmt::format("{{{}}}", members), "");
   for (const auto& [key, value] : changes.members()) settings[std::string(key)] = value.dump();
   return *this;
 }
@@ -118,17 +118,17 @@ std::string TinyModel::config_text() const {
 
 TinyResult TinyModel::convert() const {
   // Tests convert thousands of times, mostly with the same tensors.
-  static std::map<std::pair<std::string, Shape>, families::View> made;
+  static std::map<std::pair<std::string, Shape>, View> made;
   families::Checkpoint::Tensors views;
   for (const auto& [name, tensor] : stored) {
     const auto [entry, is_new] = made.try_emplace({name, tensor.shape});
     if (is_new) {
-      const families::SourceTensor source = {name, {}, families::ConstantEncoding{values(name)}};
-      entry->second = families::View::of(std::make_shared<const families::SourceTensor>(source), tensor.shape);
+      const SourceTensor source = {name, {}, ConstantEncoding{values(name)}};
+      entry->second = View::of(std::make_shared<const SourceTensor>(source), tensor.shape);
     }
     views.emplace(name, entry->second);
   }
-  const io::Json json = io::Json::parse(config_text(), "tiny/config.json");
+  const Json json = Json::parse(config_text(), "tiny/config.json");
   const families::Family& family = families::find_family(json);
   TinyResult result;
   result.model.metadata.set("general.architecture", family.gguf_architecture);

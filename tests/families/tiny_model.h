@@ -17,7 +17,7 @@ struct TinyResult {
   Notices notices;
 
   bool has(std::string_view tensor) const;
-  const families::View& view(std::string_view tensor) const;
+  const View& view(std::string_view tensor) const;
   std::vector<float> values(std::string_view tensor) const;
   // Of "ARCHITECTURE.key", as in "8", "0.25", "yarn" or "0,1"; "absent" if there is none.
   std::string key(std::string_view key) const;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::test {
 namespace {

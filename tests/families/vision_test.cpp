@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "families/prequantized.h"
+#include "base/text.h"
+#include "families/projector.h"
 #include "families/registry.h"
-#include "families/source_tensor.h"
-#include "families/vision/projector.h"
-#include "io/text.h"
-#include "io/weights.h"
+#include "io/checkpoint/weights.h"
+#include "tensor/schemes/prequantized.h"
+#include "tensor/source_tensor.h"
 #include "tests/families/tower_samples.h"
 #include "tests/support/scratch.h"
 
@@ -29,7 +29,7 @@ class TowerRig {
     model.settings["vision_config"] = "{" + sample.vision + "}";
     model.write(folder.path());
     set_processor(kColorSettings);
-    tensors = families::logical_tensors(io::read_weights(folder.path()), io::Json());
+    tensors = logical_tensors(io::read_weights(folder.path()), Json());
   }
 
   void set_processor(std::string_view members) const {
@@ -51,7 +51,7 @@ class TowerRig {
   }
 
   families::LoadedSource load(bool projector = true) const {
-    const io::Json config = io::Json::parse(text_of(model), "config.json");
+    const Json config = Json::parse(text_of(model), "config.json");
     families::LoadedSource loaded;
     const families::Checkpoint source(folder.path(), config, tensors, loaded.notices);
     families::find_family(config).convert(source, loaded.model);
@@ -109,7 +109,7 @@ TEST(EveryTower, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
     std::map<std::string, std::set<std::string>> targets;
     for (const families::Model* model : {&loaded.model, &*loaded.projector}) {
       for (const families::ModelTensor& tensor : model->tensors) {
-        for (const families::Piece& piece : tensor.view.pieces()) targets[piece.source->name].insert(tensor.name);
+        for (const Piece& piece : tensor.view.pieces()) targets[piece.source->name].insert(tensor.name);
       }
     }
     targets["model.embed_tokens.weight"].erase("v.token_embd.img_break");
@@ -137,8 +137,8 @@ TEST(EveryTower, RefusesAMisshapenOrUnknownTensorByName) {
       if (!is_in_projector(tensor) || repeats) continue;
       Shape shape = tensor.shape;
       ++shape.back();
-      const families::View before = rig.tensors[name];
-      rig.tensors[name] = families::View::of(before.pieces()[0].source, shape);
+      const View before = rig.tensors[name];
+      rig.tensors[name] = View::of(before.pieces()[0].source, shape);
       EXPECT_THAT(rig.refusal(), HasSubstr(name + " has shape"));
       rig.tensors[last = name] = before;
     }
@@ -151,7 +151,7 @@ TEST(EveryTower, RefusesAMisshapenOrUnknownTensorByName) {
 TEST(EveryTower, SurvivesAnyValueOfAnyKey) {
   for (const TowerSample& sample : tower_samples()) {
     TowerRig rig(sample);
-    const io::Json vision = io::Json::parse("{" + sample.vision + "}", "");
+    const Json vision = Json::parse("{" + sample.vision + "}", "");
     size_t refused = 0;
     for (const auto& [key, value] : vision.members()) {
       for (const char* absurd : {"0", "1073741824", "NaN", "[]"}) {

@@ -10,8 +10,8 @@
 #include <mutex>
 #include <thread>
 
-#include "io/shape.h"
-#include "io/transfer_queue.h"
+#include "base/shape.h"
+#include "io/transfer/transfer_queue.h"
 #include "tests/support/scratch.h"
 
 extern "C" {

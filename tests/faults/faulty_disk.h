@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/error.h"
+#include "base/error.h"
 
 namespace togguf::test {
 

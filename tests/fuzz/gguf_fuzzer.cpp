@@ -1,4 +1,4 @@
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 #include "tests/fuzz/target.h"
 
 namespace togguf::fuzz {

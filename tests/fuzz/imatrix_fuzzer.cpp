@@ -1,5 +1,5 @@
-#include "io/metadata.h"
-#include "quant/imatrix_file.h"
+#include "base/metadata.h"
+#include "quant/importance/imatrix_file.h"
 #include "tests/fuzz/target.h"
 
 namespace togguf::fuzz {

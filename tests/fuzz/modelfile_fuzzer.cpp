@@ -1,9 +1,9 @@
-#include "io/modelfile.h"
 #include "tests/fuzz/target.h"
+#include "tools/ollama/modelfile.h"
 
 namespace togguf::fuzz {
 
-void parse(std::string_view bytes) { require(!io::parse_modelfile(bytes, "Modelfile").from.empty()); }
+void parse(std::string_view bytes) { require(!tools::parse_modelfile(bytes, "Modelfile").from.empty()); }
 
 std::vector<std::string> seeds() {
   return {

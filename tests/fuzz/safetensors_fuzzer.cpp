@@ -1,4 +1,4 @@
-#include "io/safetensors.h"
+#include "io/checkpoint/safetensors.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/weights.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/stored_tensor.h"
+#include "io/checkpoint/stored_tensor.h"
 
 namespace togguf::fuzz {
 

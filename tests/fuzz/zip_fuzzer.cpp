@@ -1,4 +1,4 @@
-#include "io/pytorch.h"
+#include "io/checkpoint/pytorch.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/torch.h"
 

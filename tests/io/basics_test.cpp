@@ -10,19 +10,19 @@
 #include <random>
 #include <thread>
 
-#include "io/arena.h"
-#include "io/json.h"
-#include "io/machine.h"
-#include "io/mapping.h"
-#include "io/text.h"
-#include "io/transfer_queue.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "io/os/arena.h"
+#include "io/os/machine.h"
+#include "io/os/mapping.h"
+#include "io/transfer/transfer_queue.h"
 #include "tests/support/scratch.h"
 
 namespace togguf::test {
 namespace {
 
 TEST(Json, ReadsWhatPythonWrites) {
-  const auto json = io::Json::parse(
+  const auto json = Json::parse(
       "\xEF\xBB\xBF"
       R"({"a": NaN, "b": [-Infinity, 1e3], "c": 4096.0, "d": null, "e": "NaN \" Infinity",)"
       R"( "f": 1000000000000000019884624838656})",
@@ -36,12 +36,12 @@ TEST(Json, ReadsWhatPythonWrites) {
 }
 
 TEST(Json, AnErrorNamesTheFileAndTheKey) {
-  const auto json = io::Json::parse(R"({"text": {"sizes": [1, -2, 2.5], "eps": "small"}})", "config.json").at("text");
+  const auto json = Json::parse(R"({"text": {"sizes": [1, -2, 2.5], "eps": "small"}})", "config.json").at("text");
   EXPECT_EQ(error_of([&] { json.get<float>("eps"); }), R"(config.json: text.eps is "small", but should be a number)");
   EXPECT_THAT(error_of([&] { json.get<std::vector<uint32_t>>("sizes"); }), testing::HasSubstr("text.sizes[1] is -2"));
   EXPECT_THAT(error_of([&] { json.get<std::vector<int32_t>>("sizes"); }), testing::HasSubstr("text.sizes[2] is 2.5"));
   EXPECT_EQ(error_of([&] { json.at({"a", "b"}); }), "config.json: text has no a or b");
-  EXPECT_THAT(error_of([] { io::Json::parse(std::string(65, '['), "x"); }), testing::HasSubstr("nests deeper"));
+  EXPECT_THAT(error_of([] { Json::parse(std::string(65, '['), "x"); }), testing::HasSubstr("nests deeper"));
 }
 
 TEST(File, TextIsReadAsPythonReadsItAndAPipeIsRefusedAtOnce) {

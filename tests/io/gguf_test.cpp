@@ -1,8 +1,8 @@
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 
 #include <gmock/gmock.h>
 
-#include "io/text.h"
+#include "base/text.h"
 #include "tests/support/scratch.h"
 
 namespace togguf::io {

@@ -1,4 +1,4 @@
-#include "io/metadata_edits.h"
+#include "io/gguf/metadata_edits.h"
 
 #include <gmock/gmock.h>
 

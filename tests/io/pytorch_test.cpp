@@ -1,9 +1,9 @@
-#include "io/pytorch.h"
+#include "io/checkpoint/pytorch.h"
 
 #include <gmock/gmock.h>
 
-#include "io/pickle.h"
-#include "io/weights.h"
+#include "io/checkpoint/pickle.h"
+#include "io/checkpoint/weights.h"
 #include "tests/support/scratch.h"
 #include "tests/support/torch.h"
 #include "tests/support/weights.h"

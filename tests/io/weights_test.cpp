@@ -1,9 +1,9 @@
-#include "io/weights.h"
+#include "io/checkpoint/weights.h"
 
 #include <gmock/gmock.h>
 
-#include "io/hub_cache.h"
-#include "io/text.h"
+#include "base/text.h"
+#include "io/store/hub_cache.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
 

@@ -6,11 +6,11 @@
 
 #include <random>
 
-#include "io/lock.h"
-#include "io/sha256.h"
-#include "pipeline/checksums.h"
-#include "pipeline/journal.h"
-#include "pipeline/parts.h"
+#include "base/sha256.h"
+#include "io/os/lock.h"
+#include "pipeline/output/checksums.h"
+#include "pipeline/output/journal.h"
+#include "pipeline/plan/parts.h"
 #include "quant/codec.h"
 #include "tests/support/sample_gguf.h"
 #include "tests/support/scratch.h"
@@ -161,9 +161,9 @@ TEST_F(Conversion, ChecksumsListEverySplitAsSha256sumDoes) {
   EXPECT_THAT(pipeline::write_checksums(plan, std::vector<size_t>{0, 1}, "", {}),
               ElementsAre(folder_ / "a\\b.gguf.sha256"));
   EXPECT_EQ(contents(folder_ / "a\\b.gguf.sha256"),
-            "\\" + io::sha256(contents(plan.files[0].path)) + "  a\\\\b-00001-of-00002.gguf\n\\" +
-                io::sha256(contents(plan.files[1].path)) + "  a\\\\b-00002-of-00002.gguf\n");
-  EXPECT_EQ(io::sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+            "\\" + sha256(contents(plan.files[0].path)) + "  a\\\\b-00001-of-00002.gguf\n\\" +
+                sha256(contents(plan.files[1].path)) + "  a\\\\b-00002-of-00002.gguf\n");
+  EXPECT_EQ(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
 TEST_F(Conversion, WeightsThatATypeCannotHoldAreRefusedByNameAndLeaveNothing) {

@@ -4,28 +4,26 @@
 #include <numeric>
 #include <random>
 
-#include "families/source_tensor.h"
-#include "pipeline/buffer_layout.h"
-#include "pipeline/jobs.h"
+#include "pipeline/jobs/jobs.h"
+#include "pipeline/stream/buffer_layout.h"
+#include "tensor/source_tensor.h"
 #include "tests/support/scratch.h"
 
 namespace togguf::test {
 namespace {
 
-using families::View;
 using pipeline::Job;
 using pipeline::Task;
 
 View stored_view(const Shape& shape) {
   const auto file = std::make_shared<const io::SourceFile>(io::SourceFile{"shard"});
-  const families::SourceTensor source = {
-      "w", {file, 0, 2 * element_count(shape)}, families::PlainEncoding{io::Dtype::BF16}};
-  return View::of(std::make_shared<const families::SourceTensor>(source), shape);
+  const SourceTensor source = {"w", {file, 0, 2 * element_count(shape)}, PlainEncoding{io::Dtype::BF16}};
+  return View::of(std::make_shared<const SourceTensor>(source), shape);
 }
 
 std::vector<uint64_t> source_indices(const View& view) {
   std::vector<uint64_t> indices;
-  for (const families::Piece& piece : view.pieces()) {
+  for (const Piece& piece : view.pieces()) {
     for (uint64_t i = 0; i < piece.size(); ++i) indices.push_back(piece.source_index(i));
   }
   return indices;
@@ -93,7 +91,7 @@ TEST(View, AShapeAgainstTheConfigNamesTheFileAndTheTensor) {
 
 TEST(Jobs, CoverEveryWeightOnceAndStayWithinTheirSpans) {
   for_random_views([](const CheckedView& checked) {
-    const families::View* view = &checked.view;
+    const View* view = &checked.view;
     std::vector<uint64_t> found(checked.expected.size(), UINT64_MAX);
     for (const Job& job : pipeline::cut_jobs({&view, 1}, /*job_weights=*/10)) {
       for (const Task& task : job) {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <random>
 
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 
 namespace togguf::test {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 
 namespace togguf::test {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/error.h"
+#include "base/error.h"
 
 namespace togguf::test {
 

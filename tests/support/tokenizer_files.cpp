@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "io/text.h"
+#include "base/text.h"
 
 namespace togguf::test {
 

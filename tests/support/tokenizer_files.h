@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "io/error.h"
+#include "base/error.h"
 
 namespace togguf::test {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/shape.h"
+#include "base/shape.h"
 
 // The parts of what torch.save writes.
 namespace togguf::test {

@@ -6,8 +6,8 @@
 #include <bit>
 #include <cmath>
 
-#include "io/safetensors.h"
-#include "io/safetensors_writer.h"
+#include "io/checkpoint/safetensors.h"
+#include "io/checkpoint/safetensors_writer.h"
 
 namespace togguf::test {
 namespace {

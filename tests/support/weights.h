@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "io/stored_tensor.h"
+#include "io/checkpoint/stored_tensor.h"
 
 namespace togguf::test {
 

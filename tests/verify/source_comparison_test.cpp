@@ -1,4 +1,4 @@
-#include "verify/source_comparison.h"
+#include "verify/source/source_comparison.h"
 
 #include <gmock/gmock.h>
 
@@ -97,8 +97,8 @@ TEST_F(ComparedWithSource, AnotherShapeFailsAndAnUnpairedTensorIsSkipped) {
 
 TEST_F(ComparedWithSource, AMissingTensorFailsUnlessItsLayerIsNotRun) {
   convert(TensorType::Q8_0);
-  source_.model.add("blk.0.attn_q.bias", families::View::filled({8}, 1));
-  source_.model.add("blk.1.attn_q.bias", families::View::filled({8}, 1));
+  source_.model.add("blk.0.attn_q.bias", View::filled({8}, 1));
+  source_.model.add("blk.1.attn_q.bias", View::filled({8}, 1));
   const SourceComparison comparison = compare();
   EXPECT_EQ(comparison.count(Status::failed), 1U);
   EXPECT_EQ(comparison.tensors.front().name, "blk.0.attn_q.bias");
@@ -107,11 +107,11 @@ TEST_F(ComparedWithSource, AMissingTensorFailsUnlessItsLayerIsNotRun) {
 
 TEST_F(ComparedWithSource, AFileMayLackTheOutputMatrixOnlyIfItEqualsTheEmbedding) {
   convert(TensorType::Q8_0);
-  const families::View embedding =
+  const View embedding =
       std::ranges::find(source_.model.tensors, "token_embd.weight", &families::ModelTensor::name)->view;
   source_.model.add("output.weight", embedding);
   EXPECT_EQ(compare().count(Status::passed), source_.model.tensors.size());
-  source_.model.tensors.back().view = families::View::filled(embedding.shape(), 1);
+  source_.model.tensors.back().view = View::filled(embedding.shape(), 1);
   EXPECT_EQ(compare().count(Status::failed), 1U);
 }
 

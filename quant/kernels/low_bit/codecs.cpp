@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "quant/low_bit_codecs.h"
+#include "quant/kernels/low_bit/codecs.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "quant/kernels/low_bit/codecs.cpp"

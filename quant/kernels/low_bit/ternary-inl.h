@@ -11,7 +11,7 @@
 #define TOGGUF_QUANT_KERNELS_LOW_BIT_TERNARY_INL_H
 #endif
 
-#include "quant/kernels/unpack-inl.h"
+#include "quant/kernels/formats/unpack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::low_bit::HWY_NAMESPACE {

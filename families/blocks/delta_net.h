@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "families/blocks/decoder.h"
+
+namespace togguf::families {
+
+// The token mixers of Qwen3-Next and Qwen3.5: gated DeltaNet, and gated attention in every Nth layer.
+class DeltaNet {
+ public:
+  enum class Layout {
+    fused,     // Qwen3-Next: in_proj_qkvz and in_proj_ba
+    separate,  // Qwen3.5: in_proj_qkv, in_proj_z, in_proj_b and in_proj_a
+  };
+
+  // Writes the keys.
+  DeltaNet(const Decoder& decoder, Layout layout);
+
+  // Adds the mixer and the layer's two norms. Layers past the model's own attend.
+  void add_to(const Layer& layer) const;
+
+ private:
+  void add_linear_attention(const Layer& layer) const;
+  void add_fused_inputs(const Module& source, uint64_t hidden) const;
+  void add_separate_inputs(const Module& source, uint64_t hidden) const;
+  View in_head_order(const View& view, size_t axis) const;
+  View values_in_head_order(const View& channels) const;
+
+  Layout layout_;
+  uint64_t key_heads_;
+  uint64_t value_heads_;
+  uint64_t head_;
+  uint64_t kernel_;
+  std::vector<bool> linear_;
+};
+
+}  // namespace togguf::families

@@ -1,0 +1,35 @@
+#include "families/blocks/encoder.h"
+
+namespace togguf::families {
+
+Encoder::Encoder(const Checkpoint& source, Model& model, std::string_view architecture, const Config& config)
+    : Module(source.under_any({"bert", "nomic_bert", ""}), model),
+      hidden(config.count({"hidden_size", "n_embd"})),
+      heads(config.count({"num_attention_heads", "n_head"})),
+      feed_forward(config.count({"intermediate_size", "n_inner"})),
+      layer_count_(config.count_up_to({"num_hidden_layers", "n_layer"}, kMaxLayers)) {
+  if (hidden % heads != 0) throw config.at({"num_attention_heads", "n_head"}).error("does not divide the width");
+
+  model.metadata.set("general.architecture", architecture);
+  set("block_count", layer_count_);
+  set_count("embedding_length", hidden);
+  set_count("feed_forward_length", feed_forward);
+  set_count("attention.head_count", heads);
+  set("attention.layer_norm_epsilon", config.positive({"layer_norm_epsilon", "layer_norm_eps"}));
+  set("attention.causal", false);
+
+  copy_weight("token_types", "embeddings.token_type_embeddings", {config.count("type_vocab_size"), hidden});
+  drop("embeddings.position_ids");
+  drop("embeddings.token_type_ids");
+  under("pooler").drop_all();
+  source.under("cls").drop_all();
+}
+
+void Encoder::add_norm(const Module& place, std::string_view name, std::string_view source_name) const {
+  const Module norm = place.part(source_name);
+  const bool is_old = norm.has("gamma");
+  norm.copy(fmt::format("{}.weight", name), is_old ? "gamma" : "weight", {hidden});
+  norm.copy(fmt::format("{}.bias", name), is_old ? "beta" : "bias", {hidden});
+}
+
+}  // namespace togguf::families

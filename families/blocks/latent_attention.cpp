@@ -1,0 +1,90 @@
+#include "families/blocks/latent_attention.h"
+
+#include "families/blocks/attention.h"
+#include "families/blocks/rope.h"
+
+namespace togguf::families {
+namespace {
+
+// YaRN's magnitude goes into the softmax scale here. llama.cpp gets that right only if the rotation keeps none of it.
+void add_latent_rope(Decoder decoder, uint64_t rotary) {
+  decoder.sizes.head = rotary;
+  const Rope rope = add_rope(decoder, {.own_yarn_magnitude = true, .inexact_yarn = true});
+  if (rope.type == "linear") throw rope.parameters.json().error("is linear, which llama.cpp misreads in this family");
+  if (rope.type != "yarn") return;
+  const auto all_dim = rope.parameters.get("mscale_all_dim", 0.0);
+  if (all_dim == 0 || rope.parameters.get("mscale", 0.0) != all_dim) {
+    throw rope.parameters.unsupported("mscale_all_dim", "needs it to equal mscale, and not be 0, in this family");
+  }
+  rope.parameters.require_number("attention_factor", 1);
+  decoder.set("rope.scaling.yarn_log_multiplier", static_cast<float>(0.1 * all_dim));
+}
+
+// At the sizes of the published Lite models, llama.cpp does not read attention.q_lora_rank.
+bool loads_as_lite(const Decoder& decoder) {
+  const uint32_t layers = decoder.layer_count();
+  return layers == 26 || layers == 27 || (layers == 48 && decoder.sizes.vocabulary == 128256);
+}
+
+}  // namespace
+
+LatentAttention::LatentAttention(const Decoder& decoder)
+    : query_rank_(decoder.config().get<uint32_t>("q_lora_rank", 0)),
+      latent_(decoder.config().count("kv_lora_rank")),
+      fixed_(decoder.config().count("qk_nope_head_dim")),
+      rotary_(decoder.config().count("qk_rope_head_dim")),
+      value_(decoder.config().count("v_head_dim")),
+      interleaved_(decoder.config().get("rope_interleave", true)) {
+  decoder.config().require_flag("attention_bias", false);
+  if (query_rank_ != 0 && loads_as_lite(decoder)) {
+    throw decoder.config().unsupported("q_lora_rank",
+                                       fmt::format("cannot load that with {} layers", decoder.layer_count()));
+  }
+  add_latent_rope(decoder, rotary_);
+  decoder.set_count("attention.head_count_kv", 1);
+  decoder.set_count("attention.key_length", latent_ + rotary_);
+  decoder.set_count("attention.value_length", latent_);
+  decoder.set_count("attention.key_length_mla", fixed_ + rotary_);
+  decoder.set_count("attention.value_length_mla", value_);
+  decoder.set_count("attention.q_lora_rank", query_rank_);
+  decoder.set_count("attention.kv_lora_rank", latent_);
+}
+
+// The rotary rows come last in each head.
+View LatentAttention::in_rope_order(const View& weight, uint64_t heads) const {
+  if (interleaved_) return weight;
+  const uint64_t rows = weight.size(0) / heads;
+  std::vector<View> parts;
+  for (uint64_t first = 0; first < weight.size(0); first += rows) {
+    parts.push_back(weight.slice(0, first, rows - rotary_));
+    parts.push_back(interleave_halves(weight.slice(0, first + rows - rotary_, rotary_), 1));
+  }
+  return View::concat(parts);
+}
+
+void LatentAttention::add_to(const Layer& layer) const {
+  const Module source = layer.part("self_attn");
+  const uint64_t hidden = layer.sizes.hidden;
+  const uint64_t heads = layer.sizes.heads;
+  const uint64_t query_rows = heads * (fixed_ + rotary_);
+  if (query_rank_ == 0) {
+    layer.add("attn_q.weight", in_rope_order(source.take("q_proj.weight", {query_rows, hidden}), heads));
+  } else {
+    source.copy_weight("attn_q_a", "q_a_proj", {query_rank_, hidden});
+    source.copy_weight("attn_q_a_norm", "q_a_layernorm", {query_rank_});
+    layer.add("attn_q_b.weight", in_rope_order(source.take("q_b_proj.weight", {query_rows, query_rank_}), heads));
+  }
+  layer.add("attn_kv_a_mqa.weight",
+            in_rope_order(source.take("kv_a_proj_with_mqa.weight", {latent_ + rotary_, hidden}), 1));
+  source.copy_weight("attn_kv_a_norm", "kv_a_layernorm", {latent_});
+
+  // [head, key and value, latent]. The key's part is transposed, because it maps the query into the latent space.
+  const auto [key, value] = source.take("kv_b_proj.weight", {heads * (fixed_ + value_), latent_})
+                                .reshape({heads, fixed_ + value_, latent_})
+                                .split(1, {fixed_, value_});
+  layer.add("attn_k_b.weight", key.transpose(1, 2));
+  layer.add("attn_v_b.weight", value);
+  source.copy_weight("attn_output", "o_proj", {hidden, heads * value_});
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "families/blocks/decoder.h"
+
+namespace togguf::families {
+
+// DeepSeek's multi-head latent attention. llama.cpp caches the latent itself, as one key-value head that all heads
+// share, and folds kv_b_proj into the query and the output.
+class LatentAttention {
+ public:
+  // Writes the keys, those of RoPE too.
+  explicit LatentAttention(const Decoder& decoder);
+
+  void add_to(const Layer& layer) const;
+
+ private:
+  View in_rope_order(const View& weight, uint64_t heads) const;
+
+  uint64_t query_rank_;  // 0 when the query is projected in one step
+  uint64_t latent_;
+  uint64_t fixed_;   // the part of a key's head that does not turn
+  uint64_t rotary_;  // the part that does
+  uint64_t value_;
+  bool interleaved_;
+};
+
+}  // namespace togguf::families

@@ -1,0 +1,73 @@
+#include "families/blocks/layer_types.h"
+
+#include <algorithm>
+
+namespace togguf::families {
+namespace {
+
+constexpr uint32_t kShortestUsefulContext = 1024;
+
+bool window_has_effect(const Config& config) {
+  const auto window = config.get<uint32_t>("sliding_window", 0);
+  return window != 0 && window < config.count("max_position_embeddings");
+}
+
+}  // namespace
+
+std::vector<bool> periodic_layers(uint32_t layers, uint32_t period) {
+  std::vector<bool> marked(layers);
+  for (uint32_t i = 0; i < layers; ++i) marked[i] = period == 0 || (i + 1) % period != 0;
+  return marked;
+}
+
+std::vector<bool> sliding_layers(const Decoder& decoder, uint32_t period) {
+  if (!decoder.config().has("layer_types")) return periodic_layers(decoder.layer_count(), period);
+  return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");
+}
+
+uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked) {
+  const auto first_unmarked = std::ranges::find(marked, false);
+  const uint32_t period = first_unmarked == marked.end() ? 0 : first_unmarked - marked.begin() + 1;
+  if (marked != periodic_layers(decoder.layer_count(), period)) {
+    throw decoder.config().unsupported("layer_types", "supports only full attention in every Nth layer");
+  }
+  return period;
+}
+
+void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period) {
+  const uint32_t period = period_of(decoder, sliding);
+  if (period == 1) throw decoder.config().unsupported("layer_types", "needs a sliding layer in this family");
+  // A bidirectional model has no cache, whose unused half is what stops llama.cpp.
+  if (period == 0 && !decoder.config().flag("use_bidirectional_attention")) note_no_full_attention(decoder);
+  decoder.set("attention.sliding_window", decoder.config().count("sliding_window"));
+  // Ollama reads this key only as a list. llama.cpp reads it only as a number, and otherwise takes the usual period.
+  const bool usual = sliding == periodic_layers(decoder.layer_count(), usual_period);
+  decoder.set("attention.sliding_window_pattern", usual ? Value(sliding) : Value(period));
+}
+
+void note_no_full_attention(const Decoder& decoder) {
+  decoder.notice("no layer of this model has full attention, so llama.cpp will not run the file");
+}
+
+void require_full_attention(const Decoder& decoder) {
+  const Config& config = decoder.config();
+  if (!config.flag("use_sliding_window") || !window_has_effect(config)) return;
+  const bool slides = config.has("layer_types") ? std::ranges::count(sliding_layers(decoder, 1), true) > 0
+                                                : config.get<uint32_t>("max_window_layers", 0) < decoder.layer_count();
+  if (slides) throw config.unsupported("use_sliding_window", "has no sliding window for this family");
+}
+
+void note_ignored_window(const Decoder& decoder) {
+  const Config& config = decoder.config();
+  if (!window_has_effect(config)) return;
+  const uint32_t window = config.count("sliding_window");
+  if (window < kShortestUsefulContext) {
+    throw config.unsupported("sliding_window", "has no sliding window for this family");
+  }
+  decoder.notice(fmt::format(
+      "llama.cpp has no sliding window for this family, so it matches the source model only up to {0} tokens "
+      "(sliding_window); run it with --ctx-size {0} or less",
+      window));
+}
+
+}  // namespace togguf::families

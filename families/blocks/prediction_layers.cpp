@@ -1,0 +1,56 @@
+#include "families/blocks/prediction_layers.h"
+
+namespace togguf::families {
+
+std::vector<Layer> prediction_layers(const Decoder& decoder) {
+  std::vector<Layer> layers;
+  for (uint32_t i = decoder.layer_count(); i < kMaxLayers && decoder.layer(i).has("eh_proj.weight"); ++i) {
+    layers.push_back(decoder.layer(i));
+  }
+  note_missing_prediction_layers(decoder, layers.size());
+  return layers;
+}
+
+void note_missing_prediction_layers(const Decoder& decoder, size_t stored) {
+  const auto declared = decoder.config().find({"num_nextn_predict_layers", "num_mtp_layers", "mtp_num_hidden_layers"});
+  if (declared && declared->as<uint32_t>() > stored) {
+    decoder.notice(fmt::format(
+        "config.json declares {} next-token-prediction layer(s), but the checkpoint has weights for {}; converting "
+        "without the rest",
+        declared->as<uint32_t>(), stored));
+  }
+}
+
+void drop_prediction_layers(const Decoder& decoder) {
+  // Qwen and Nemotron keep theirs apart from the model's own.
+  std::vector<Checkpoint> places = {decoder.whole_checkpoint().under("mtp")};
+  if (places[0].empty()) {
+    const std::vector<Layer> layers = prediction_layers(decoder);
+    places.assign(layers.begin(), layers.end());
+  }
+  for (const Checkpoint& place : places) place.drop_all();
+  if (!places.empty()) decoder.notice("left out the next-token-prediction layers, which llama.cpp does not load");
+}
+
+std::vector<Layer> layers_with_prediction(const Decoder& decoder) {
+  const uint64_t hidden = decoder.sizes.hidden;
+  const Shape vocabulary = {decoder.sizes.vocabulary, hidden};
+  std::vector<Layer> layers = decoder.layers();
+  for (const Layer& layer : prediction_layers(decoder)) {
+    layer.copy_weight("nextn.eh_proj", "eh_proj", {hidden, 2 * hidden});
+    layer.add_norm("nextn.enorm", "enorm");
+    layer.add_norm("nextn.hnorm", "hnorm");
+    // Some releases share these three with the model itself.
+    if (layer.has("embed_tokens.weight")) layer.copy_weight("nextn.embed_tokens", "embed_tokens", vocabulary);
+    if (layer.has("shared_head.norm.weight")) layer.add_norm("nextn.shared_head_norm", "shared_head.norm");
+    if (layer.has("shared_head.head.weight")) {
+      layer.copy_weight("nextn.shared_head_head", "shared_head.head", vocabulary);
+    }
+    layers.push_back(layer);
+  }
+  decoder.set_count("block_count", layers.size());
+  decoder.set_count("nextn_predict_layers", layers.size() - decoder.layer_count());
+  return layers;
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,34 @@
+#include "families/blocks/attention.h"
+#include "families/blocks/deepseek_experts.h"
+#include "families/blocks/rope.h"
+
+namespace togguf::families {
+
+// DeepSeek V2's experts with plain multi-head attention.
+void deepseek_ocr(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 102400, "max_position_embeddings": 2048, "rms_norm_eps": 1e-6, "rope_theta": 10000,
+    "first_k_dense_replace": 0, "routed_scaling_factor": 1, "use_mla": true})";
+  const Decoder decoder(source, model, "deepseek2-ocr", {.defaults = kDefaults});
+  const Config& config = decoder.config();
+  config.require_flag("use_mla", false);
+  config.require_flag("attention_bias", false);
+  config.require_text("scoring_func", {"softmax"});
+  config.require_text("topk_method", {"greedy"});
+  config.require_number("num_key_value_heads", static_cast<double>(decoder.sizes.heads));
+  // The model either normalizes the experts' weights or scales them.
+  if (config.flag("norm_topk_prob")) config.require_number("routed_scaling_factor", 1);
+  require_square_attention(decoder);
+  if (const Rope rope = add_rope(decoder); rope.type != "default" || rope.base != 10000) {
+    throw InputError(config.json().file(), "llama.cpp supports only unscaled RoPE with a rope_theta of 10000 here");
+  }
+  const DeepSeekExperts experts(decoder, Gating::softmax, false);
+  add_embeddings(decoder);
+
+  for (const Layer& layer : decoder.layers()) {
+    add_normed_attention(layer);
+    experts.add_to(layer);
+  }
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,34 @@
+#include "families/blocks/layer_types.h"
+#include "families/blocks/rope.h"
+#include "families/blocks/sentence_modules.h"
+#include "families/models/gemma/gemma_parts.h"
+#include "families/registry.h"
+
+namespace togguf::families {
+
+Convert gemma3;
+
+// Gemma 3 without a head. EmbeddingGemma attends both ways, and its window reaches half its width to each side.
+void embedding_gemma(const Checkpoint& source, Model& model) {
+  if (!source.config().get("use_bidirectional_attention", false)) {
+    gemma3(source, model);
+    return add_sentence_modules(source, model);
+  }
+  const Decoder decoder(source, model, "gemma-embedding",
+                        {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
+  const Config& config = decoder.config();
+  config.require_flag("attention_bias", false);
+  config.require_unset("attn_logit_softcapping");
+  add_rope(decoder);
+  add_sliding_window(decoder, sliding_layers(decoder, config.get<uint32_t>("sliding_window_pattern", 6)), 6);
+  add_gemma_sliding_rope(decoder);
+  add_embeddings(decoder, {.head = Head::none});
+
+  const float scale = gemma_query_scale(decoder, std::nullopt);
+  for (const Layer& layer : decoder.layers()) {
+    add_gemma_block(layer, {.qk_norm = QkNorm::per_head, .query_scale = scale});
+  }
+  add_embedding_output(source, model);
+}
+
+}  // namespace togguf::families

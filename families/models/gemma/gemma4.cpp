@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <charconv>
+
+#include "families/blocks/feed_forward.h"
+#include "families/blocks/layer_types.h"
+#include "families/blocks/rope.h"
+#include "families/models/gemma/gemma_parts.h"
+
+namespace togguf::families {
+namespace {
+
+// The full layers have heads of their own. transformers 5.17 saves them as overrides for each layer's number.
+Sizes gemma4_full_layer_sizes(const Decoder& decoder, const std::vector<bool>& sliding) {
+  const Config& config = decoder.config();
+  Sizes full = decoder.sizes;
+  if (!config.has("per_layer_config")) {
+    full.head = config.count("global_head_dim");
+    if (config.flag("attention_k_eq_v") && config.has("num_global_key_value_heads")) {
+      full.kv_heads = config.count("num_global_key_value_heads");
+    }
+    return full;
+  }
+  const auto overrides = config.at("per_layer_config").members();
+  if (overrides.empty()) return full;
+  const Config first(overrides[0].second);
+  if (first.has("head_dim")) full.head = first.count("head_dim");
+  if (first.has("num_key_value_heads")) full.kv_heads = first.count("num_key_value_heads");
+  bool regular = first.json().size() == size_t{first.has("head_dim")} + size_t{first.has("num_key_value_heads")};
+  std::vector<bool> plain(sliding.size(), true);
+  for (const auto& [number, settings] : overrides) {
+    size_t index = plain.size();
+    std::from_chars(number.data(), number.data() + number.size(), index);
+    regular = regular && index < plain.size() && settings.dump() == first.json().dump();
+    if (regular) plain[index] = false;
+  }
+  if (!regular || plain != sliding) {
+    throw config.unsupported("per_layer_config", "supports only other heads, the same for all full layers");
+  }
+  return full;
+}
+
+// "proportional" RoPE turns the first pairs of the whole head's frequencies. A huge divisor stops the others.
+void add_gemma4_rope(Decoder decoder, uint64_t full_head) {
+  constexpr float kStopped = 1e30F;
+  decoder.set_count("rope.dimension_count_swa", decoder.sizes.head);
+  decoder.sizes.head = full_head;
+  Rope rope = read_rope(decoder);
+  const bool proportional = rope.type == "proportional";
+  const double turning = proportional ? std::exchange(rope.fraction, 1) : 1;
+  const float factor = proportional && rope.parameters.has("factor") ? rope.parameters.positive("factor") : 1;
+  if (proportional) rope.type = "default";
+  add_rope(decoder, rope, {});
+  add_gemma_sliding_rope(decoder);
+  std::vector<float> divisors(static_cast<size_t>(turning * static_cast<double>(full_head) / 2), factor);
+  divisors.resize(full_head / 2, kStopped);
+  decoder.add("rope_freqs.weight", View::constant(std::move(divisors)));
+}
+
+// These run beside the dense network, each part between norms of its own.
+void add_gemma4_experts(const Layer& layer, const Experts& experts) {
+  const uint64_t hidden = layer.sizes.hidden;
+  layer.add_norm("post_ffw_norm_1", "post_feedforward_layernorm_1");
+  layer.add_norm("pre_ffw_norm_2", "pre_feedforward_layernorm_2");
+  layer.add_norm("post_ffw_norm_2", "post_feedforward_layernorm_2");
+  layer.copy_weight("ffn_gate_inp", "router.proj", {experts.count, hidden});
+  layer.copy("ffn_gate_inp.scale", "router.scale", {hidden});
+  layer.copy("ffn_down_exps.scale", "router.per_expert_scale", {experts.count});
+  if (!layer.has("experts.gate_up_proj")) return add_experts(layer, experts, {.module = "", .router = ""});
+  layer.copy("ffn_gate_up_exps.weight", "experts.gate_up_proj", {experts.count, 2 * experts.width, hidden});
+  layer.copy("ffn_down_exps.weight", "experts.down_proj", {experts.count, hidden, experts.width});
+}
+
+}  // namespace
+
+void gemma4(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 262144, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 30,
+    "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "global_head_dim": 512,
+    "max_position_embeddings": 131072, "rms_norm_eps": 1e-6, "tie_word_embeddings": true, "sliding_window": 512,
+    "vocab_size_per_layer_input": 262144, "hidden_size_per_layer_input": 256, "rope_local_base_freq": 10000,
+    "rope_parameters": {"full_attention": {"rope_type": "proportional", "rope_theta": 1000000, "partial_rotary_factor": 0.25}}})";
+  const Decoder decoder(source, model, "gemma4", {.defaults = kDefaults, .activation = Activation::gelu});
+  const Config& config = decoder.config();
+  require_plain_gemma_attention(config);
+  decoder.set("final_logit_softcapping", config.get("final_logit_softcapping", 0.0F));
+
+  std::vector<bool> sliding = sliding_layers(decoder, 6);
+  sliding.back() = false;  // as transformers makes it
+  if (std::ranges::count(sliding, true) == 0) throw config.unsupported("layer_types", "needs a sliding layer");
+  decoder.set("attention.sliding_window", config.count("sliding_window"));
+  decoder.set("attention.sliding_window_pattern", sliding);
+  const Sizes full = gemma4_full_layer_sizes(decoder, sliding);
+  for (const std::string_view part : {"key", "value"}) {
+    decoder.set_count(fmt::format("attention.{}_length", part), full.head);
+    decoder.set_count(fmt::format("attention.{}_length_swa", part), decoder.sizes.head);
+  }
+  if (full.kv_heads != decoder.sizes.kv_heads || config.has("num_global_key_value_heads")) {
+    decoder.set_by_layer("attention.head_count_kv", sliding, decoder.sizes.kv_heads, full.kv_heads);
+  }
+  add_gemma4_rope(decoder, full.head);
+
+  const uint32_t first_shared = declare_shared_kv_layers(decoder, sliding);
+  std::vector<bool> wide(decoder.layer_count());
+  if (config.flag("use_double_wide_mlp")) {
+    std::fill(wide.begin() + first_shared, wide.end(), true);
+    decoder.set_by_layer("feed_forward_length", wide, 2 * full.feed_forward, full.feed_forward);
+  }
+  std::optional<Experts> experts;
+  if (config.flag("enable_moe_block")) {
+    experts = declare_experts(
+        decoder, config.has("expert_intermediate_size") ? "expert_intermediate_size" : "moe_intermediate_size");
+  }
+  const auto per_layer_width = config.get<uint32_t>("hidden_size_per_layer_input", 0);
+  decoder.set("embedding_length_per_layer_input", per_layer_width);
+  if (per_layer_width != 0) add_per_layer_embeddings(decoder, per_layer_width);
+  add_embeddings(decoder);
+
+  for (Layer layer : decoder.layers()) {
+    if (!sliding[layer.index]) layer.sizes = full;
+    if (wide[layer.index]) layer.sizes.feed_forward *= 2;
+    const bool lacks_kv = layer.index >= first_shared && !layer.has("self_attn.k_proj.weight");
+    const bool keys_are_values = !sliding[layer.index] && config.flag("attention_k_eq_v");
+    add_gemma_block(layer, {.qk_norm = QkNorm::per_head, .parts = lacks_kv ? "q" : keys_are_values ? "qk" : "qkv"});
+    if (experts) add_gemma4_experts(layer, *experts);
+    if (per_layer_width != 0) add_per_layer_input(layer, per_layer_width);
+    layer.copy("layer_output_scale.weight", "layer_scalar", {1});
+  }
+}
+
+}  // namespace togguf::families

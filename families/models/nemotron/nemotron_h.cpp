@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <cmath>
+
+#include "families/blocks/attention.h"
+#include "families/blocks/feed_forward.h"
+#include "families/blocks/prediction_layers.h"
+
+namespace togguf::families {
+namespace {
+
+constexpr Projections kUngated = {.gate = ""};
+
+// A letter for each layer: M for Mamba-2, * for attention, - for a feed-forward network and E for experts.
+std::string nemotron_pattern(const Json& config) {
+  constexpr std::pair<std::string_view, char> kLetters[] = {{"mamba", 'M'},     {"linear_attention", 'M'},
+                                                            {"attention", '*'}, {"full_attention", '*'},
+                                                            {"mlp", '-'},       {"moe", 'E'}};
+  const Json stated = config.at({"layers_block_type", "layer_types", "hybrid_override_pattern"});
+  std::string pattern = stated.is_string() ? stated.as<std::string>() : "";
+  for (const Json& item : stated.is_string() ? std::vector<Json>() : stated.elements()) {
+    const auto* found =
+        std::ranges::find(kLetters, item.as<std::string_view>(), &std::pair<std::string_view, char>::first);
+    pattern += found == std::end(kLetters) ? '?' : found->second;
+  }
+  if (pattern.empty() || pattern.find_first_not_of("M*-E") != std::string::npos) {
+    throw stated.error("should list Mamba, attention, MLP and MoE layers");
+  }
+  if (pattern.find('-') != std::string::npos && pattern.find('E') != std::string::npos) {
+    throw stated.error("has both MLP and MoE layers, which llama.cpp cannot mix");
+  }
+  if (pattern.size() > kMaxLayers) throw stated.error(fmt::format("has more than llama.cpp's {} layers", kMaxLayers));
+  return pattern;
+}
+
+class Mamba2 {
+ public:
+  explicit Mamba2(const Decoder& decoder)
+      : heads_(decoder.config().count("mamba_num_heads")),
+        inner_(heads_ * decoder.config().count("mamba_head_dim")),
+        groups_(decoder.config().count({"mamba_n_groups", "n_groups"})),
+        state_(decoder.config().count("ssm_state_size")),
+        kernel_(decoder.config().count({"mamba_d_conv", "conv_kernel"})),
+        conv_bias_(decoder.config().at({"mamba_conv_bias", "use_conv_bias"}).as<bool>()) {
+    const Config& config = decoder.config();
+    config.require_text("mamba_hidden_act", {"silu", "swish"});
+    config.require_flag("use_bias", false);
+    if (heads_ % groups_ != 0) throw config.unsupported("n_groups", "needs it to divide mamba_num_heads");
+    if (inner_ % state_ != 0) throw config.unsupported("ssm_state_size", "needs it to divide the Mamba layers' width");
+    // transformers 5 writes infinity as an object.
+    const std::string_view limits = config.has("mamba_dt_limit") ? "mamba_dt_limit" : "time_step_limit";
+    for (const Json& limit : config.find(limits).value_or(Json::parse("[]", "")).elements()) {
+      if (limit.is_number() && limit.as<double>() != 0 && !std::isinf(limit.as<double>())) {
+        throw config.unsupported(limits, "does not limit time steps");
+      }
+    }
+    decoder.set_count("ssm.conv_kernel", kernel_);
+    decoder.set_count("ssm.state_size", state_);
+    decoder.set_count("ssm.group_count", groups_);
+    decoder.set_count("ssm.inner_size", inner_);
+    decoder.set_count("ssm.time_step_rank", heads_);
+  }
+
+  void add_to(const Layer& layer) const {
+    const Module mixer = layer.part("mixer");
+    const uint64_t channels = inner_ + 2 * groups_ * state_;
+    mixer.copy_weight("ssm_in", "in_proj", {inner_ + channels + heads_, layer.sizes.hidden});
+    mixer.add("ssm_conv1d.weight", mixer.take_depthwise("conv1d", channels, kernel_));
+    mixer.copy_or_zeros("ssm_conv1d.bias", "conv1d.bias", {channels}, conv_bias_);
+    mixer.copy("ssm_dt.bias", "dt_bias", {heads_});
+    mixer.add("ssm_a", mixer.take("A_log", {heads_}).exp().times(-1).reshape({heads_, 1}));
+    mixer.add("ssm_d", mixer.take("D", {heads_}).reshape({heads_, 1}));
+    mixer.add("ssm_norm.weight", mixer.take("norm.weight", {inner_}).reshape({groups_, inner_ / groups_}));
+    mixer.copy_weight("ssm_out", "out_proj", {layer.sizes.hidden, inner_});
+  }
+
+ private:
+  uint64_t heads_;
+  uint64_t inner_;
+  uint64_t groups_;
+  uint64_t state_;
+  uint64_t kernel_;
+  bool conv_bias_;
+};
+
+Experts declare_nemotron_experts(const Decoder& decoder) {
+  const Config& config = decoder.config();
+  config.require_flag("mlp_bias", false);
+  const Experts experts = declare_experts(decoder);
+  declare_routing(decoder, experts, Gating::sigmoid);
+  decoder.set("expert_shared_count", config.count("n_shared_experts"));
+  decoder.set("expert_shared_feed_forward_length", config.count("moe_shared_expert_intermediate_size"));
+  if (config.has("moe_latent_size")) decoder.set("moe_latent_size", config.count("moe_latent_size"));
+  return experts;
+}
+
+void add_nemotron_experts(Layer layer, const Config& config, const Experts& experts) {
+  const uint64_t hidden = layer.sizes.hidden;
+  layer.copy_weight("ffn_gate_inp", "mixer.gate", {experts.count, hidden});
+  layer.copy("exp_probs_b.bias", "mixer.gate.e_score_correction_bias", {experts.count});
+  add_feed_forward(layer, {.module = "mixer.shared_experts",
+                           .names = kUngated,
+                           .width = config.count("moe_shared_expert_intermediate_size"),
+                           .suffix = "_shexp"});
+  // The routed experts may work in a narrower space.
+  if (config.has("moe_latent_size")) {
+    layer.sizes.hidden = config.count("moe_latent_size");
+    layer.copy_weight("ffn_latent_down", "mixer.fc1_latent_proj", {layer.sizes.hidden, hidden});
+    layer.copy_weight("ffn_latent_up", "mixer.fc2_latent_proj", {hidden, layer.sizes.hidden});
+  }
+  add_experts(layer, experts, {.module = "mixer", .router = "", .names = kUngated});
+}
+
+}  // namespace
+
+// Each layer is one norm and one mixer. llama.cpp tells the kinds apart by which of two counts are 0.
+void nemotron_h(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 131072, "num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": 4096,
+    "layer_norm_epsilon": 1e-5, "mamba_num_heads": 128, "mamba_head_dim": 64, "n_groups": 8, "ssm_state_size": 128,
+    "conv_kernel": 4, "use_conv_bias": true, "n_routed_experts": 8, "n_shared_experts": 1, "num_experts_per_tok": 2,
+    "norm_topk_prob": true, "routed_scaling_factor": 1, "topk_group": 1})";
+  const std::string pattern = nemotron_pattern(source.text_config());
+  const bool sparse = pattern.find('E') != std::string::npos;
+  Decoder decoder(source, model, sparse ? "nemotron_h_moe" : "nemotron_h",
+                  {.defaults = kDefaults,
+                   .epsilon = "layer_norm_epsilon",
+                   .activation = Activation::unchecked,
+                   .layer_count = pattern.size()});
+  const Config& config = decoder.config();
+  config.require_text("mlp_hidden_act", {"relu2"});
+  if (const auto head = config.find({"head_dim", "attention_head_dim"})) decoder.sizes.head = as_count(*head);
+  decoder.set_count("attention.key_length", decoder.sizes.head);
+  decoder.set_count("attention.value_length", decoder.sizes.head);
+  const Mamba2 mamba(decoder);
+  const Experts experts = sparse ? declare_nemotron_experts(decoder) : Experts{};
+
+  const auto layers_of = [&pattern](char kind) {
+    std::vector<bool> marked;
+    for (const char letter : pattern) marked.push_back(letter == kind);
+    return marked;
+  };
+  decoder.set_by_layer("attention.head_count_kv", layers_of('*'), decoder.sizes.kv_heads, 0);
+  decoder.set_by_layer("feed_forward_length", layers_of(sparse ? 'E' : '-'),
+                       sparse ? experts.width : decoder.sizes.feed_forward, 0);
+  add_embeddings(decoder, {.embedding = "embeddings", .final_norm = "norm_f"});
+
+  const bool bias = config.flag("attention_bias");
+  // There is no RoPE, so the order within a head is free. This one is that of llama.cpp's converter.
+  const AttentionOptions attention = {
+      .interleave_rope = true, .qkv_bias = bias, .output_bias = bias, .module = "mixer"};
+  for (const Layer& layer : decoder.layers()) {
+    const char kind = pattern[layer.index];
+    layer.add_norm("attn_norm", "norm");
+    if (kind == 'M') mamba.add_to(layer);
+    if (kind == '*') add_attention(layer, attention);
+    if (kind == '-') add_feed_forward(layer, {.module = "mixer", .names = kUngated, .bias = config.flag("mlp_bias")});
+    if (kind == 'E') add_nemotron_experts(layer, config, experts);
+  }
+  drop_prediction_layers(decoder);
+}
+
+}  // namespace togguf::families

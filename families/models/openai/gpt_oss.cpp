@@ -1,0 +1,54 @@
+#include "families/blocks/attention.h"
+#include "families/blocks/feed_forward.h"
+#include "families/blocks/layer_types.h"
+#include "families/blocks/rope.h"
+
+namespace togguf::families {
+namespace {
+
+// Stored as [expert, in, out], with gate and up in alternate columns. ggml wants [expert, out, in].
+void add_gpt_oss_experts(const Layer& layer, const Experts& experts) {
+  const Checkpoint source = layer.under("mlp.experts");
+  const uint64_t hidden = layer.sizes.hidden;
+  const auto [count, used, width] = experts;
+  const View weights =
+      source.take("gate_up_proj", {count, hidden, 2 * width}).transpose(1, 2).reshape({count, width, 2, hidden});
+  const View biases = source.take("gate_up_proj_bias", {count, 2 * width}).reshape({count, width, 2});
+  layer.add("ffn_gate_exps.weight", weights.select(2, 0));
+  layer.add("ffn_gate_exps.bias", biases.select(2, 0));
+  layer.add("ffn_up_exps.weight", weights.select(2, 1));
+  layer.add("ffn_up_exps.bias", biases.select(2, 1));
+  layer.add("ffn_down_exps.weight", source.take("down_proj", {count, width, hidden}).transpose(1, 2));
+  layer.add("ffn_down_exps.bias", source.take("down_proj_bias", {count, hidden}));
+}
+
+}  // namespace
+
+void gpt_oss(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 201088, "num_key_value_heads": 8, "head_dim": 64, "max_position_embeddings": 131072,
+    "rms_norm_eps": 1e-5, "sliding_window": 128, "attention_bias": true, "num_local_experts": 128,
+    "num_experts_per_tok": 4, "rope_theta": 150000,
+    "rope_parameters": {"rope_type": "yarn", "factor": 32, "original_max_position_embeddings": 4096, "truncate": false}})";
+  // The model's own activation has no name in hidden_act.
+  const Decoder decoder(source, model, "gpt-oss", {.defaults = kDefaults, .activation = Activation::unchecked});
+  decoder.config().require_number("swiglu_limit", 7);
+  decoder.config().require_number("swiglu_alpha", 1.702);
+  const bool bias = decoder.config().flag("attention_bias");
+  const Experts experts = declare_experts(decoder, "intermediate_size");
+  add_sliding_window(decoder, sliding_layers(decoder, 2), 2);
+  add_rope(decoder, {.inexact_yarn = true});
+  add_embeddings(decoder, {.head = Head::required});
+
+  for (const Layer& layer : decoder.layers()) {
+    layer.add_norm("attn_norm", "input_layernorm");
+    add_attention(layer, {.qkv_bias = bias});
+    layer.copy_or_zeros("attn_output.bias", "self_attn.o_proj.bias", {layer.sizes.hidden}, bias);
+    layer.copy("attn_sinks.weight", "self_attn.sinks", {layer.sizes.heads});
+    layer.add_norm("post_attention_norm", "post_attention_layernorm");
+    layer.copy_weight("ffn_gate_inp", "mlp.router", {experts.count, layer.sizes.hidden}, true);
+    add_gpt_oss_experts(layer, experts);
+  }
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,64 @@
+#include "families/blocks/delta_net.h"
+#include "families/blocks/prediction_layers.h"
+#include "families/blocks/qwen_experts.h"
+#include "families/blocks/rope.h"
+
+namespace togguf::families {
+namespace {
+
+// Adds all but the feed-forward networks. Returns the layers, with those that predict the next token last.
+std::vector<Layer> add_qwen3_5_mixers(const Decoder& decoder) {
+  const DeltaNet mixers(decoder, DeltaNet::Layout::separate);
+  add_multimodal_rope(decoder, {.partial = true}, {11, 11, 10});
+  add_embeddings(decoder);
+
+  std::vector<Layer> layers = decoder.layers();
+  const Checkpoint mtp = decoder.whole_checkpoint().under("mtp");
+  const auto stored = [&] { return layers.size() - decoder.layer_count(); };
+  while (layers.size() < kMaxLayers && !mtp.under(fmt::format("layers.{}", stored())).empty()) {
+    // Each of these blocks repeats the tensors that the checkpoint has once.
+    const Layer shared = decoder.layer(layers.size(), mtp);
+    shared.copy_weight("nextn.eh_proj", "fc", {decoder.sizes.hidden, 2 * decoder.sizes.hidden});
+    shared.add_norm("nextn.enorm", "pre_fc_norm_embedding");
+    shared.add_norm("nextn.hnorm", "pre_fc_norm_hidden");
+    shared.add_norm("nextn.shared_head_norm", "norm");
+    layers.push_back(decoder.layer(shared.index, mtp.under(fmt::format("layers.{}", stored()))));
+  }
+  note_missing_prediction_layers(decoder, stored());
+  decoder.set_count("block_count", layers.size());
+  decoder.set_count("nextn_predict_layers", stored());
+
+  for (const Layer& layer : layers) mixers.add_to(layer);
+  return layers;
+}
+
+}  // namespace
+
+void qwen3_5(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 248320, "hidden_size": 4096, "intermediate_size": 12288, "num_hidden_layers": 32,
+    "num_attention_heads": 16, "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 32768,
+    "rms_norm_eps": 1e-6, "rope_theta": 10000, "partial_rotary_factor": 0.25, "linear_conv_kernel_dim": 4,
+    "linear_key_head_dim": 128, "linear_value_head_dim": 128, "linear_num_key_heads": 16,
+    "linear_num_value_heads": 32})";
+  const Decoder decoder(source, model, "qwen35", {.defaults = kDefaults, .norm_offset = 1});
+  for (const Layer& layer : add_qwen3_5_mixers(decoder)) add_feed_forward(layer);
+}
+
+void qwen3_5_moe(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 248320, "hidden_size": 2048, "num_hidden_layers": 40, "num_attention_heads": 16,
+    "num_key_value_heads": 2, "head_dim": 256, "max_position_embeddings": 32768, "rms_norm_eps": 1e-6,
+    "rope_theta": 10000, "partial_rotary_factor": 0.25, "linear_conv_kernel_dim": 4, "linear_key_head_dim": 128,
+    "linear_value_head_dim": 128, "linear_num_key_heads": 16, "linear_num_value_heads": 32, "num_experts": 256,
+    "num_experts_per_tok": 8, "moe_intermediate_size": 512, "shared_expert_intermediate_size": 512})";
+  const Decoder decoder(source, model, "qwen35moe", {.defaults = kDefaults, .norm_offset = 1});
+  const Experts experts = declare_qwen_experts(decoder, true);
+  const uint64_t shared_width = declare_shared_expert(decoder);
+  for (const Layer& layer : add_qwen3_5_mixers(decoder)) {
+    add_experts(layer, experts);
+    add_gated_shared_expert(layer, shared_width);
+  }
+}
+
+}  // namespace togguf::families

@@ -1,0 +1,72 @@
+#include "families/models/qwen/qwen_vl.h"
+
+#include "families/blocks/attention.h"
+#include "families/blocks/layer_types.h"
+#include "families/blocks/qwen_experts.h"
+#include "families/blocks/rope.h"
+
+namespace togguf::families {
+
+namespace {
+
+// What the two kinds of Qwen3-VL share, which is all but the feed-forward networks.
+void add_qwen3_vl(const Decoder& decoder) {
+  const size_t deepstack = deepstack_blocks(decoder.whole_checkpoint()).size();
+  if (deepstack > decoder.layer_count()) {
+    throw decoder.config().at("num_hidden_layers").error("is less than the number of deepstack_visual_indexes");
+  }
+  decoder.set_count("n_deepstack_layers", deepstack);
+  decoder.config().require_flag("attention_bias", false);
+  add_multimodal_rope(decoder, {}, {24, 20, 20});
+  add_embeddings(decoder);
+  for (const Layer& layer : decoder.layers()) add_normed_attention(layer, {.qk_norm = QkNorm::per_head});
+}
+
+}  // namespace
+
+std::vector<uint32_t> deepstack_blocks(const Checkpoint& source) {
+  const Json vision = source.config().find("vision_config").value_or(Json());
+  return vision.get<std::vector<uint32_t>>("deepstack_visual_indexes", {8, 16, 24});
+}
+
+// Qwen2 with RoPE over time, height and width.
+void qwen2_5_vl(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 152064, "hidden_size": 8192, "intermediate_size": 29568, "num_hidden_layers": 80,
+    "num_attention_heads": 64, "num_key_value_heads": 8, "max_position_embeddings": 32768, "rms_norm_eps": 1e-5,
+    "rope_theta": 1000000, "sliding_window": 4096, "max_window_layers": 80})";
+  const Decoder decoder(source, model, "qwen2vl", {.defaults = kDefaults});
+  require_full_attention(decoder);
+  require_square_attention(decoder);
+  add_multimodal_rope(decoder, {}, {16, 24, 24});
+  add_embeddings(decoder);
+
+  for (const Layer& layer : decoder.layers()) {
+    add_normed_attention(layer, {.qkv_bias = true});
+    add_feed_forward(layer);
+  }
+}
+
+void qwen3_vl(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016, "num_hidden_layers": 32,
+    "num_attention_heads": 32, "num_key_value_heads": 32, "head_dim": 128, "max_position_embeddings": 128000,
+    "rms_norm_eps": 1e-6, "rope_theta": 500000})";
+  const Decoder decoder(source, model, "qwen3vl", {.defaults = kDefaults});
+  add_qwen3_vl(decoder);
+  for (const Layer& layer : decoder.layers()) add_feed_forward(layer);
+}
+
+void qwen3_vl_moe(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 151936, "hidden_size": 2048, "num_hidden_layers": 24, "num_attention_heads": 16,
+    "num_key_value_heads": 16, "max_position_embeddings": 128000, "rms_norm_eps": 1e-6,
+    "rope_theta": 500000, "intermediate_size": 5632, "num_experts": 60, "num_experts_per_tok": 4,
+    "moe_intermediate_size": 1408})";
+  const Decoder decoder(source, model, "qwen3vlmoe", {.defaults = kDefaults});
+  const Experts experts = declare_qwen_experts(decoder, true);
+  add_qwen3_vl(decoder);
+  for (const Layer& layer : decoder.layers()) add_experts(layer, experts);
+}
+
+}  // namespace togguf::families

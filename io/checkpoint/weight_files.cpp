@@ -1,0 +1,121 @@
+#include "io/checkpoint/weight_files.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "io/store/json_file.h"
+
+namespace togguf::io {
+namespace {
+
+using FileNames = std::set<std::string>;
+
+FileNames names_in(const Path& folder) {
+  std::error_code error;
+  FileNames names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) names.insert(entry.path().filename());
+  if (error) throw SystemError(folder, "list", error.value());
+  return names;
+}
+
+FileNames shards_in_index(const Path& index) {
+  const Json map = load_json(index).at("weight_map");
+  std::set<std::string_view> written;
+  for (const auto& [tensor, shard] : map.members()) written.insert(shard.as<std::string_view>());
+  if (written.empty()) throw map.error("names no file");
+  FileNames names;
+  for (const std::string_view name : written) {
+    const Path path(name);
+    const bool leaves = path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end();
+    if (leaves || name.empty() || name.find('\0') != std::string_view::npos) {
+      throw InputError(index, "names '{}', which is not a path inside the checkpoint's folder", name);
+    }
+    names.insert(path.lexically_normal());
+  }
+  return names;
+}
+
+std::optional<uint32_t> shard_number(std::string_view digits) {
+  constexpr uint32_t kMaxShards = 99'999;
+  const std::optional<uint64_t> number = parse_whole_number(digits);
+  return number && *number <= kMaxShards ? std::optional<uint32_t>(*number) : std::nullopt;
+}
+
+// The files called PREFIX*SUFFIX, as one set for each "-of-N", filled up with the names that N implies.
+std::vector<FileNames> shard_series(const FileNames& present, const std::string& prefix, std::string_view suffix) {
+  std::map<std::string, FileNames> series;
+  FileNames unnumbered;
+  for (const std::string& name : present) {
+    if (!name.starts_with(prefix) || !name.ends_with(suffix)) continue;
+    const std::string middle = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
+    const size_t width = std::min(middle.find("-of-"), middle.size());
+    const std::string tail = middle.substr(width);
+    const auto number = shard_number(middle.substr(0, width));
+    const auto count = tail.empty() ? std::nullopt : shard_number(tail.substr(4));
+    if (!number || !count) {
+      unnumbered.insert(name);
+      continue;
+    }
+    FileNames& names = series[tail];
+    // Some count from 0, which then sorts first.
+    const uint32_t first = std::min<uint32_t>(*number, 1);
+    if (names.empty()) {
+      for (uint32_t i = 0; i < *count; ++i)
+        names.insert(fmt::format("{}{:0{}}{}{}", prefix, first + i, width, tail, suffix));
+    }
+    names.insert(name);
+  }
+  std::vector<FileNames> sets;
+  sets.reserve(series.size());
+  for (auto& [tail, names] : series) sets.push_back(std::move(names));
+  if (sets.empty() && !unnumbered.empty()) sets.push_back(std::move(unnumbered));
+  return sets;
+}
+
+WeightFiles with_missing(const Path& folder, const FileNames& names) {
+  WeightFiles files{.names = {names.begin(), names.end()}};
+  for (const std::string& name : names) {
+    std::error_code error;
+    // aria2 gives a file its full size at once, so only the control file beside it tells of the holes.
+    const bool is_arriving = std::filesystem::exists(folder / (name + ".aria2"), error);
+    if (is_arriving || (!std::filesystem::exists(folder / name, error) && !error)) files.missing.push_back(name);
+  }
+  return files;
+}
+
+bool any_present(const WeightFiles& files) { return files.missing.size() < files.names.size(); }
+
+WeightFiles find_format(const Path& folder, const FileNames& present, const std::string& stem,
+                        const std::string& suffix) {
+  if (present.contains(stem + suffix)) return with_missing(folder, {stem + suffix});
+  const std::string index = stem + suffix + ".index.json";
+  if (present.contains(index)) return with_missing(folder, shards_in_index(folder / index));
+
+  std::vector<FileNames> series = shard_series(present, stem + "-", suffix);
+  // As in "model.safetensors-00001-of-00002.safetensors", which Qwen publishes.
+  if (series.empty()) series = shard_series(present, stem + suffix + "-", suffix);
+  if (series.size() > 1) {
+    throw InputError(folder, "has no {}, and shards of several saves ({} and {}); remove the stale ones", index,
+                     *series[0].begin(), *series[1].begin());
+  }
+  return series.empty() ? WeightFiles() : with_missing(folder, series.front());
+}
+
+}  // namespace
+
+WeightFiles find_weight_files(const Path& folder, std::string_view stem) {
+  const FileNames present = names_in(folder);
+  WeightFiles safetensors = find_format(folder, present, std::string(stem), ".safetensors");
+  if (any_present(safetensors)) return safetensors;
+  // Downloading "*.json" and "*.bin" brings the safetensors index without any of its shards.
+  WeightFiles pytorch = find_format(folder, present, stem == "model" ? "pytorch_model" : std::string(stem), ".bin");
+  pytorch.is_pytorch = true;
+  if (any_present(pytorch) || safetensors.names.empty()) return pytorch;
+  return safetensors;
+}
+
+}  // namespace togguf::io

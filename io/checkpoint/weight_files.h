@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace togguf::io {
+
+struct WeightFiles {
+  std::vector<std::string> names;    // relative to the folder; none if it shows no sign of weights
+  std::vector<std::string> missing;  // those of `names` that are not there, or still arriving
+  bool is_pytorch = false;
+};
+
+// Which files hold a folder's weights. It opens none of them. docs/sources.md gives the rules.
+WeightFiles find_weight_files(const Path& folder, std::string_view stem);
+
+}  // namespace togguf::io

@@ -1,0 +1,103 @@
+#include "io/checkpoint/weights.h"
+
+#include <algorithm>
+#include <future>
+#include <iterator>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "io/checkpoint/pytorch.h"
+#include "io/checkpoint/safetensors.h"
+#include "io/checkpoint/weight_files.h"
+
+namespace togguf::io {
+namespace {
+
+// A few files are read ahead on threads: parsing takes a third of a second for the largest models, and on a network
+// file system each read waits. The results, and so the first error, are taken in order.
+std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& files) {
+  constexpr size_t kReadAhead = 4;
+  const auto read = files.is_pytorch ? read_pytorch : read_safetensors;
+  std::vector<std::future<std::vector<StoredTensor>>> headers;
+  std::vector<StoredTensor> tensors;
+  for (size_t taken = 0; taken < files.names.size(); ++taken) {
+    while (headers.size() < std::min(taken + kReadAhead, files.names.size())) {
+      headers.push_back(std::async(read, folder / files.names[headers.size()]));
+    }
+    std::ranges::move(headers[taken].get(), std::back_inserter(tensors));
+    if (tensors.size() > kMaxTensors) throw InputError(folder, "has more tensors than the limit of {}", kMaxTensors);
+  }
+  return tensors;
+}
+
+std::string other_weights_hint(const Path& folder) {
+  std::set<std::string> others;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name.find(".safetensors") != std::string::npos) others.insert(name);
+  }
+  return others.empty() ? "" : fmt::format("; if {} is whole and holds them, rename it", *others.begin());
+}
+
+// DistributedDataParallel and torch.compile put one before every name of the model that they wrap.
+void strip_wrapper_prefixes(std::vector<StoredTensor>& tensors) {
+  for (const std::string_view prefix : {"module.", "_orig_mod.", "module."}) {
+    const auto has_prefix = [&](const StoredTensor& tensor) { return tensor.name.starts_with(prefix); };
+    if (!std::ranges::all_of(tensors, has_prefix)) continue;
+    for (StoredTensor& tensor : tensors) tensor.name.erase(0, prefix.size());
+  }
+}
+
+}  // namespace
+
+std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem) {
+  const WeightFiles files = find_weight_files(folder, stem);
+  if (files.names.empty()) {
+    throw InputError(folder,
+                     "has no weights: no {0}.safetensors, index of shards, {0}-*.safetensors or PyTorch .bin file{1}",
+                     stem, other_weights_hint(folder));
+  }
+  if (!files.missing.empty()) {
+    throw InputError(folder, "{} of {} weight files are missing or unfinished; download {}", files.missing.size(),
+                     files.names.size(), join(files.missing));
+  }
+
+  std::vector<StoredTensor> tensors = read_headers(folder, files);
+  strip_wrapper_prefixes(tensors);
+  std::ranges::sort(tensors, {}, &StoredTensor::name);
+  const auto twice = std::ranges::adjacent_find(tensors, {}, &StoredTensor::name);
+  if (twice != tensors.end()) {
+    throw InputError(folder, "{} is stored twice, in {} and in {}", twice->name,
+                     twice[0].bytes.file->path.filename().string(), twice[1].bytes.file->path.filename().string());
+  }
+  return tensors;
+}
+
+void notice_zero_tails(const std::vector<StoredTensor>& tensors, Notices& notices) {
+  constexpr uint64_t kSampleBytes = 512;
+  // The first and the last matrix of each file.
+  std::map<std::string_view, std::pair<const StoredTensor*, const StoredTensor*>> ends;
+  for (const StoredTensor& tensor : tensors) {
+    if (tensor.shape.size() < 2 || tensor.bytes.size < 2 * kSampleBytes) continue;
+    auto& [first, last] = ends.try_emplace(tensor.bytes.file->path.native(), &tensor, &tensor).first->second;
+    if (tensor.bytes.offset < first->bytes.offset) first = &tensor;
+    if (tensor.bytes.offset > last->bytes.offset) last = &tensor;
+  }
+  for (const auto& [path, matrices] : ends) {
+    const File file = File::open_to_read(path);
+    const auto is_zero_at = [&](uint64_t offset) {
+      return file.read_at(offset, kSampleBytes).find_first_not_of('\0') == std::string::npos;
+    };
+    // The end alone would not do: an embedding's padding is often zero.
+    const ByteRange& last = matrices.second->bytes;
+    if (is_zero_at(last.end() - kSampleBytes) && is_zero_at(last.offset + last.size / 2) &&
+        !is_zero_at(matrices.first->bytes.offset)) {
+      notices.push_back(
+          fmt::format("{} ends in zeros, in {}, as an unfinished download does; check it against its SHA-256", path,
+                      matrices.second->name));
+    }
+  }
+}
+
+}  // namespace togguf::io

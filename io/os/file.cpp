@@ -1,0 +1,158 @@
+#include "io/os/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace togguf::io {
+namespace {
+
+struct stat status_of(const File& file) {
+  struct stat status = {};
+  if (fstat(file.descriptor(), &status) != 0) throw SystemError(file.path(), "examine");
+  return status;
+}
+
+int64_t modification_time(const struct stat& status) {
+  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+}
+
+}  // namespace
+
+File::File(Path path, int flags) : File() {
+  path_ = std::move(path);
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  descriptor_ = open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (descriptor_ < 0) throw SystemError(path_, (flags & O_CREAT) != 0 ? "create" : "open");
+  if ((flags & O_DIRECTORY) == 0 && !S_ISREG(status_of(*this).st_mode)) throw InputError(path_, "is not a file");
+  // io_uring would honour the flag, and fail where it should wait.
+  if (fcntl(descriptor_, F_SETFL, flags) != 0) throw SystemError(path_, "open");
+}
+
+File File::open_to_read(const Path& path) { return {path, O_RDONLY}; }
+
+File File::open_direct(const Path& path, int flags) {
+  File file(path, flags);
+  if (fcntl(file.descriptor_, F_SETFL, flags | O_DIRECT) != 0 && errno != EINVAL) throw SystemError(path, "open");
+  return file;
+}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+uint64_t File::size() const { return status_of(*this).st_size; }
+
+void File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw SystemError(path_, "read");
+    if (count == 0) {
+      throw InputError(path_, "ends before byte {}; the file is truncated, so download it again",
+                       offset + bytes.size());
+    }
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
+std::string File::read_at(uint64_t offset, size_t size) const {
+  std::string bytes(size, '\0');
+  read_at(offset, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+void File::write_at(uint64_t offset, std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) throw SystemError(path_, "write", count == 0 ? ENOSPC : errno);
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+}
+
+void File::resize(uint64_t size) const {
+  if (ftruncate(descriptor_, size) != 0) throw SystemError(path_, "set its size to " + format_bytes(size));
+}
+
+// Not posix_fallocate, which writes to every block where the file system lacks the call.
+void File::preallocate(uint64_t size) const {
+  while (fallocate(descriptor_, 0, 0, size) != 0) {
+    if (errno == EOPNOTSUPP || errno == ENOSYS) return resize(size);
+    if (errno != EINTR) throw SystemError(path_, "make room for " + format_bytes(size));
+  }
+}
+
+void File::sync() const {
+  if (fsync(descriptor_) != 0) throw SystemError(path_, "flush to disk");
+}
+
+std::string read_file(const Path& path, uint64_t limit) {
+  const File file = File::open_to_read(path);
+  const uint64_t size = file.size();
+  if (size > limit) throw InputError(path, "has {}; the limit is {}", format_bytes(size), format_bytes(limit));
+  return file.read_at(0, size);
+}
+
+std::string read_text(const Path& path, uint64_t limit) {
+  std::string text = read_file(path, limit);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+}
+
+void sync_folder(const Path& path) {
+  const File folder(path, O_RDONLY | O_DIRECTORY);
+  // Some network file systems cannot flush a folder.
+  if (fsync(folder.descriptor()) != 0 && errno != EINVAL) throw SystemError(folder.path(), "flush to disk");
+}
+
+void rename_durably(const Path& from, const Path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) throw SystemError(from, "rename it to " + to.string());
+  sync_folder(folder_of(to));
+}
+
+Path replacement_path(const Path& path) { return path.string() + ".new"; }
+
+void replace_file(const Path& path, std::string_view bytes) {
+  const File file(replacement_path(path), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  file.write_at(0, bytes);
+  file.sync();
+  rename_durably(file.path(), path);
+}
+
+void remove_file(const Path& path) {
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) throw SystemError(path, "remove");
+}
+
+bool is_present(const Path& path) { return std::filesystem::exists(std::filesystem::symlink_status(path)); }
+
+Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+std::shared_ptr<const SourceFile> SourceFile::describe(const File& file) {
+  const struct stat status = status_of(file);
+  return std::make_shared<const SourceFile>(
+      SourceFile{file.path(), static_cast<uint64_t>(status.st_size), modification_time(status)});
+}
+
+void SourceFile::require_unchanged() const {
+  const auto now = describe(File::open_to_read(path));
+  if (now->size != size) {
+    throw InputError(path, "had {} bytes when the run began and now has {}; run again once it is whole", size,
+                     now->size);
+  }
+  if (now->modified_ns != modified_ns) throw InputError(path, "was modified during the run; run again");
+}
+
+}  // namespace togguf::io

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace togguf::io {
+
+// An open descriptor. Every failure throws an Error that names the path. Reads and writes are thread-safe.
+class File {
+ public:
+  File() = default;
+  // `flags` as for open(2). Refuses a folder, a pipe or a device unless O_DIRECTORY asks for a folder.
+  File(Path path, int flags);
+  static File open_to_read(const Path& path);
+  // Adds O_DIRECT where the file system has it.
+  static File open_direct(const Path& path, int flags);
+  File(File&& other) noexcept { *this = std::move(other); }
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  const Path& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  uint64_t size() const;
+
+  // These transfer every byte or throw.
+  void read_at(uint64_t offset, std::span<std::byte> bytes) const;
+  std::string read_at(uint64_t offset, size_t size) const;
+  void write_at(uint64_t offset, std::string_view bytes) const;
+
+  void resize(uint64_t size) const;
+  // Takes the disk space now, where the file system can.
+  void preallocate(uint64_t size) const;
+  void sync() const;
+
+ private:
+  Path path_;
+  int descriptor_ = -1;
+};
+
+// The whole file. A larger one than `limit` bytes is refused.
+std::string read_file(const Path& path, uint64_t limit);
+// As Python reads text: without a byte order mark, and with "\n" for "\r\n" and "\r".
+std::string read_text(const Path& path, uint64_t limit);
+
+// Makes the folder's list of names survive a power cut.
+void sync_folder(const Path& path);
+// Renames, and makes the new name survive a power cut.
+void rename_durably(const Path& from, const Path& to);
+// `path` holds its old bytes or the new ones at any moment. Works through replacement_path(path).
+void replace_file(const Path& path, std::string_view bytes);
+Path replacement_path(const Path& path);
+// A missing file is no error.
+void remove_file(const Path& path);
+
+// True for a dangling link too: that is a download that stopped, which reading it reports.
+bool is_present(const Path& path);
+
+// The folder that holds `path`, which is "." for a bare name.
+Path folder_of(const Path& path);
+
+// An input file as it was when its header was read. It stays closed until its bytes are needed.
+struct SourceFile {
+  Path path;
+  uint64_t size = 0;
+  int64_t modified_ns = 0;
+
+  static std::shared_ptr<const SourceFile> describe(const File& file);
+  void require_unchanged() const;
+};
+
+struct ByteRange {
+  std::shared_ptr<const SourceFile> file;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+
+  uint64_t end() const { return offset + size; }
+  ByteRange part(uint64_t start, uint64_t count) const { return {file, offset + start, count}; }
+};
+
+}  // namespace togguf::io

@@ -1,0 +1,104 @@
+#include "pipeline/jobs/encode.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/text.h"
+#include "quant/codec.h"
+#include "simd/floats.h"
+#include "tensor/source_tensor.h"
+
+namespace togguf::pipeline {
+namespace {
+
+// Encodes one strip as any types. It becomes floats at most once, and not at all from plain BF16 to a quantized type.
+class StripEncoder {
+ public:
+  StripEncoder(const Plan& plan, const Strip& strip)
+      : plan_(plan), strip_(strip), tensor_(plan.tensors[strip.task.tensor]) {}
+
+  void write(TensorType type, std::byte* out) {
+    if (type == TensorType::BF16 && strip_.reader.gives_bf16()) {
+      std::memcpy(out, bf16(), byte_size(type, strip_.count));
+      return;
+    }
+    if (!is_quantized(type)) return quant::quantize(type, {floats_for(type), 1, strip_.count}, out);
+    const uint64_t length = row_length(tensor_.view.shape());
+    if (strip_.position() % length != 0 || strip_.count % length != 0) {
+      throw UnfitWeights("{} is joined from parts of rows, so it cannot become {}", tensor_.name, name_of(type));
+    }
+    const uint64_t rows = strip_.count / length;
+    // If a weight does not fit, the floats' check names it.
+    if (strip_.reader.gives_bf16() && quant::quantize_bf16(type, {bf16(), rows, length, importance(length)}, out))
+      return;
+    quant::quantize(type, {floats_for(type), rows, length, importance(length)}, out);
+  }
+
+ private:
+  const std::byte* bf16() {
+    if (bf16_ == nullptr) bf16_ = strip_.bf16();
+    return bf16_;
+  }
+
+  const float* floats_for(TensorType type) {
+    if (weights_.empty()) weights_ = strip_.decode();
+    if (type != TensorType::F32 && type != TensorType::BF16) require_fit(type);
+    return weights_.data();
+  }
+
+  void require_fit(TensorType type) {
+    if (!largest_) largest_ = simd::largest_magnitude(weights_.data(), weights_.size());
+    if (*largest_ <= quant::kLargestWeight) return;
+    constexpr float kRoundsToF16Infinity = 65520;
+    const auto unfit = std::ranges::find_if(weights_, [type](float weight) {
+      return type == TensorType::F16 ? std::isfinite(weight) && std::abs(weight) >= kRoundsToF16Infinity
+                                     : !(std::abs(weight) <= quant::kLargestWeight);
+    });
+    if (unfit == weights_.end()) return;
+    const SourceTensor& source = *strip_.task.piece->source;
+    throw UnfitWeights(
+        "{}{} holds {}, which {} cannot store; {}keep the tensor as it is with --tensor-type '^{}$=bf16'",
+        source.bytes.file ? source.bytes.file->path.string() + ": " : "", source.name,
+        std::isnan(*unfit) ? "NaN" : fmt::format("{}", *unfit), name_of(type),
+        std::isfinite(*unfit) ? "" : "the checkpoint is probably damaged, so get it again, or ", tensor_.name);
+  }
+
+  const float* importance(uint64_t length) {
+    if (!tensor_.has_importance) return nullptr;
+    if (importance_.empty()) {
+      importance_.resize(length);
+      plan_.imatrix->read(strip_.task.tensor, strip_.matrix(), importance_);
+    }
+    return importance_.data();
+  }
+
+  const Plan& plan_;
+  const Strip& strip_;
+  const PlannedTensor& tensor_;
+  const std::byte* bf16_ = nullptr;
+  std::span<const float> weights_;
+  std::optional<float> largest_;
+  std::vector<float> importance_;
+};
+
+}  // namespace
+
+uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets) {
+  StripEncoder encoder(plan, strip);
+  uint64_t rounded_scales = 0;
+  for (const Target& target : targets) {
+    const uint64_t offset = byte_size(target.type, strip.offset);
+    const Target& first_of_type = *std::ranges::find(targets, target.type, &Target::type);
+    if (&first_of_type != &target) {
+      std::memcpy(target.bytes + offset, first_of_type.bytes + offset, byte_size(target.type, strip.count));
+    } else if (moves_unchanged(*strip.task.piece, target.type)) {
+      rounded_scales += strip.reader.move(strip.task.first + strip.offset, strip.count, target.bytes + offset);
+    } else {
+      encoder.write(target.type, target.bytes + offset);
+    }
+  }
+  return rounded_scales;
+}
+
+}  // namespace togguf::pipeline

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "pipeline/jobs/jobs.h"
+#include "pipeline/plan/plan.h"
+
+namespace togguf::pipeline {
+
+// Weights that the chosen type cannot hold. Running again would not help.
+class UnfitWeights : public Error {
+ public:
+  using Error::Error;
+};
+
+// Where a task's weights go.
+struct Target {
+  TensorType type;
+  std::byte* bytes;
+};
+
+// Writes the strip to every target, decoding it at most once and quantizing it once for each type.
+// Returns how many scales of a repacked source had to be rounded to fit F16.
+uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets);
+
+}  // namespace togguf::pipeline

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <thread>
+
+#include "pipeline/output/partial_file.h"
+
+namespace togguf::pipeline {
+
+// The files of one run. Each is opened when its first job is admitted, and renamed as soon as its last is written.
+// Flushes and journals happen on a thread of their own, so that the stream never waits for them.
+class OutputSet {
+ public:
+  // Refuses to go on beside another run, or with too little disk. `files` are indices into the plan's.
+  OutputSet(const Plan& plan, std::span<const size_t> files);
+
+  // Null for a file that is another part's, or that an earlier run finished.
+  PartialFile* find(size_t file) const;
+
+  // Call once for each file of each job, then start().
+  void expect_job(size_t file);
+  void start(std::chrono::milliseconds journal_interval);
+
+  // Opens a job's files. False if too many are open and the stream is not `idle`.
+  bool open(const std::set<size_t>& files, bool idle);
+  // Thread-safe.
+  void job_written(size_t file);
+  void throw_if_failed() const;
+
+  // Waits until every file has its name.
+  void finish();
+  // After an error: saves what a rerun can use, or with `keep` false removes it.
+  void abandon(bool keep) noexcept;
+
+  uint64_t resumed_bytes() const { return resumed_bytes_; }
+  uint64_t written_bytes() const;
+
+ private:
+  struct Output {
+    std::unique_ptr<PartialFile> partial;
+    std::unique_ptr<io::Lock> lock;
+    size_t jobs_left = 0;
+  };
+
+  void open_output(size_t file);
+  void commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval);
+  void finish_output(size_t file);
+
+  const Plan& plan_;
+  // The first file's, for the whole run: the same command again stops here, whichever split this one has reached.
+  std::unique_ptr<io::Lock> run_lock_;
+  size_t first_file_ = 0;
+  std::map<size_t, Output> outputs_;
+  uint64_t resumed_bytes_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any change_;
+  std::set<size_t> open_;
+  std::deque<size_t> whole_;  // written, but not yet renamed
+  std::exception_ptr error_;
+  std::jthread committer_;
+};
+
+}  // namespace togguf::pipeline

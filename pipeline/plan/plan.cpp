@@ -1,0 +1,132 @@
+#include "pipeline/plan/plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "pipeline/plan/fingerprint.h"
+#include "pipeline/plan/prune.h"
+
+namespace togguf::pipeline {
+namespace {
+
+constexpr std::string_view kTypePlaceholder = "{type}";
+constexpr uint32_t kQuantizationVersion = 2;
+
+// One model in one type, which becomes one file or its splits.
+struct Variant {
+  Path output;
+  Metadata metadata;
+  quant::Recipe recipe;
+  size_t first_tensor;
+};
+
+Variant make_variant(const Path& output, Metadata metadata, quant::Recipe recipe, size_t first_tensor) {
+  metadata.set("general.file_type", recipe.file_type);
+  metadata.set("general.quantization_version", kQuantizationVersion);
+  return {replace_all(output.string(), kTypePlaceholder, recipe.name), std::move(metadata), std::move(recipe),
+          first_tensor};
+}
+
+void add_files(Plan& plan, Variant variant, const SplitOptions& splits, std::string_view content_id) {
+  std::vector<io::GgufTensor> tensors;
+  for (const TensorType type : variant.recipe.types) {
+    const PlannedTensor& tensor = plan.tensors[variant.first_tensor + tensors.size()];
+    tensors.push_back({tensor.name, tensor.view.shape(), type});
+  }
+  const std::string id = splits.any() ? plan_id(content_id, variant.metadata, tensors, splits) : "";
+  std::vector<FileLayout> layouts = lay_out_files(std::move(variant.metadata), tensors, splits, id, plan.notices);
+
+  size_t next = variant.first_tensor;
+  for (size_t index = 0; index < layouts.size(); ++index) {
+    FileLayout& layout = layouts[index];
+    const size_t first = next;
+    for (const io::GgufTensor& tensor : layout.tensors) {
+      plan.tensors[next++].placements.push_back({plan.files.size(), tensor.type, layout.header.size() + tensor.offset});
+    }
+    const Path path = layouts.size() > 1 ? io::split_path(variant.output, index, layouts.size()) : variant.output;
+    plan.files.push_back(
+        {path, variant.output, variant.recipe.name, std::move(layout.header), layout.size, first, next});
+  }
+}
+
+void add_tensors(Plan& plan, families::Model& model, std::span<const quant::TensorFacts> facts) {
+  for (size_t i = 0; i < facts.size(); ++i) {
+    plan.tensors.push_back({facts[i].name, std::move(model.tensors[i].view), facts[i].has_importance});
+  }
+}
+
+void add_model(Plan& plan, const Request& request, Source& source) {
+  if (!request.pruned_layers.empty()) prune_layers(source.model, request.pruned_layers, plan.notices);
+  std::vector<quant::TensorFacts> facts = tensor_facts(source.model);
+  if (request.imatrix) {
+    quant::ImatrixOptions options = *request.imatrix;
+    options.pruned_layers = request.pruned_layers;
+    plan.imatrix = std::make_shared<const quant::Imatrix>(options, facts, plan.notices);
+    plan.imatrix->describe(source.model.metadata);
+    plan.inputs.push_back(std::make_shared<const io::SourceFile>(plan.imatrix->file()));
+  }
+  const quant::ModelFacts model = {source.model.metadata, facts, source.is_gguf,
+                                   plan.imatrix && !plan.imatrix->empty()};
+  add_tensors(plan, source.model, facts);
+  const std::string content = request.splits.any() ? content_id(plan) : "";
+  for (const std::string& type : request.types) {
+    Variant variant = make_variant(request.output, source.model.metadata,
+                                   quant::choose_types(type, model, request.recipe, plan.notices), 0);
+    io::apply_edits(request.edits, variant.metadata, plan.notices);
+    add_files(plan, std::move(variant), request.splits, content);
+  }
+}
+
+void add_projector(Plan& plan, const Request& request, families::Model& projector) {
+  const std::vector<quant::TensorFacts> facts = tensor_facts(projector);
+  const auto choose = [&](std::string_view type) {
+    return quant::choose_types(type, {projector.metadata, facts}, {}, plan.notices);
+  };
+  // 16 bits: the model's if it has them, else the source's, else F16.
+  const std::string& model_type = plan.files[0].type_name;
+  const bool has_16_bits = request.types.size() == 1 && (model_type == "F16" || model_type == "BF16");
+  quant::Recipe recipe = choose(request.projector_type.value_or(has_16_bits ? model_type : "auto"));
+  if (!request.projector_type && recipe.name == "F32") recipe = choose("f16");
+
+  Variant variant = make_variant(*request.projector_output, projector.metadata, std::move(recipe), plan.tensors.size());
+  add_tensors(plan, projector, facts);
+  add_files(plan, std::move(variant), {}, "");
+}
+
+void require_distinct_outputs(const Plan& plan) {
+  std::set<Path> seen;
+  for (const PlannedFile& file : plan.files) {
+    const Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(io::folder_of(file.path)));
+    if (!seen.insert(path / file.path.filename()).second) {
+      throw UsageError("two outputs would both be {}", file.path.string());
+    }
+  }
+}
+
+}  // namespace
+
+Source load_source(const Request& request) {
+  families::LoadOptions options = request.load;
+  options.projector = request.projector_output.has_value();
+  return load_source(request.source, options);
+}
+
+Plan make_plan(const Request& request) { return make_plan(request, load_source(request)); }
+
+Plan make_plan(const Request& request, Source source) {
+  if (request.types.empty()) throw UsageError("--type names no type");
+  if (request.types.size() > 1 && request.output.string().find(kTypePlaceholder) == std::string::npos) {
+    throw UsageError("several types need {0} in the output's name, as in -o 'model-{0}.gguf'", kTypePlaceholder);
+  }
+  Plan plan = {.source = source.path, .inputs = source.files, .notices = source.notices};
+  add_model(plan, request, source);
+  if (source.projector && request.projector_output) add_projector(plan, request, *source.projector);
+  require_distinct_outputs(plan);
+
+  std::set<std::string> said;  // a ladder's types give the same notices
+  std::erase_if(plan.notices, [&](const std::string& notice) { return !said.insert(notice).second; });
+  return plan;
+}
+
+}  // namespace togguf::pipeline

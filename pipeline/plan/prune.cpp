@@ -1,0 +1,105 @@
+#include "pipeline/plan/prune.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "quant/recipe/tensor_roles.h"
+
+namespace togguf::pipeline {
+namespace {
+
+// Keys that count a model's first or last layers.
+constexpr std::string_view kLeadingLayerCounts[] = {"leading_dense_block_count", "n_deepstack_layers"};
+constexpr std::string_view kTrailingLayerCounts[] = {"nextn_predict_layers", "attention.shared_kv_layers"};
+
+// Keys by which llama.cpp tells a layer's kind from its number, where they hold one number.
+constexpr std::string_view kLayerPeriods[] = {"full_attention_interval", "interleave_moe_layer_step",
+                                              "moe_every_n_layers", "attention.sliding_window"};
+
+// The RoPE sections may be as many as the layers by chance.
+bool is_per_layer_array(std::string_view key, const Value& value, uint32_t layer_count) {
+  return value.is_array() && value.size() == layer_count && item_size(value.type()) > 0 &&
+         !key.ends_with(".rope.dimension_sections");
+}
+
+Value without_items(const Value& array, std::span<const uint32_t> removed) {
+  const size_t size = item_size(array.type());
+  std::string items;
+  for (uint32_t i = 0; i < array.size(); ++i) {
+    if (!std::ranges::binary_search(removed, i)) items += array.encoded_items().substr(i * size, size);
+  }
+  return {array.type(), array.size() - removed.size(), items};
+}
+
+void prune_keys(Metadata& metadata, std::span<const uint32_t> layers, uint32_t layer_count) {
+  const Metadata before = metadata;
+  const std::string prefix = before.architecture() + ".";
+  for (const auto& [key, value] : before.entries()) {
+    if (key.starts_with(prefix) && is_per_layer_array(key, value, layer_count)) {
+      metadata.set(key, without_items(value, layers));
+    }
+  }
+
+  const auto reduce = [&](std::string_view key, bool trailing) {
+    const auto count = quant::hyperparameter(before, key);
+    if (!count) return;
+    const auto gone = std::ranges::count_if(
+        layers, [&](uint32_t layer) { return (trailing ? layer_count - 1 - layer : layer) < *count; });
+    metadata.set(prefix + std::string(key), static_cast<uint32_t>(*count - gone));
+  };
+  reduce("block_count", false);
+  for (const std::string_view key : kLeadingLayerCounts) reduce(key, false);
+  for (const std::string_view key : kTrailingLayerCounts) reduce(key, true);
+}
+
+bool has_periodic_layers(const Metadata& metadata) {
+  if (metadata.architecture() == "llama4") return true;  // every fourth has no RoPE, and no key says so
+  const Value* pattern = metadata.find(metadata.architecture() + ".attention.sliding_window_pattern");
+  if (pattern != nullptr && pattern->is_array()) return false;
+  return std::ranges::any_of(kLayerPeriods,
+                             [&](std::string_view key) { return quant::hyperparameter(metadata, key) > 1U; });
+}
+
+}  // namespace
+
+std::vector<uint32_t> parse_layer_list(std::string_view text) {
+  std::set<uint32_t> layers;
+  for (const std::string& item : split(replace_all(text, ", ", ","), ',')) {
+    const uint64_t layer = parse_whole_number(item).value_or(UINT64_MAX);
+    if (layer > UINT32_MAX) throw UsageError("'{}' is not a list of layers, such as 20,21", text);
+    layers.insert(static_cast<uint32_t>(layer));
+  }
+  return {layers.begin(), layers.end()};
+}
+
+void prune_layers(families::Model& model, std::span<const uint32_t> layers, Notices& notices) {
+  if (layers.empty()) return;
+  const uint32_t layer_count = quant::hyperparameter(model.metadata, "block_count").value_or(0);
+  if (layers.back() >= layer_count) {
+    throw Error("--prune-layers names layer {}, but the model has {} layers, counted from 0", layers.back(),
+                layer_count);
+  }
+  if (layers.size() == layer_count) throw Error("--prune-layers names all {} layers of the model", layer_count);
+
+  std::vector<families::ModelTensor> kept;
+  for (families::ModelTensor& tensor : model.tensors) {
+    if (quant::role_of(tensor.name) == quant::Role::embedding && tensor.name.starts_with("per_layer")) {
+      throw Error("--prune-layers cannot take a layer's share out of {}", tensor.name);
+    }
+    if (auto name = quant::name_after_pruning(tensor.name, layers)) {
+      kept.push_back({std::move(*name), std::move(tensor.view), tensor.fixed_type});
+    }
+  }
+  model.tensors = std::move(kept);
+  prune_keys(model.metadata, layers, layer_count);
+
+  const bool renumbers = layers.front() + layers.size() < layer_count;
+  if (renumbers && has_periodic_layers(model.metadata)) {
+    notices.emplace_back(
+        "llama.cpp may tell this model's kinds of layer apart by their numbers, which --prune-layers "
+        "changes; prune whole periods of layers, and check the result with togguf verify");
+  }
+}
+
+}  // namespace togguf::pipeline

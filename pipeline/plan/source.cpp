@@ -1,0 +1,98 @@
+#include "pipeline/plan/source.h"
+
+#include <algorithm>
+#include <set>
+
+#include "families/card/model_card.h"
+#include "io/gguf/gguf.h"
+#include "io/store/hub_cache.h"
+#include "pipeline/plan/splits.h"
+#include "quant/codec.h"
+#include "tensor/decode/piece_reader.h"
+#include "tensor/source_tensor.h"
+
+namespace togguf::pipeline {
+namespace {
+
+void load_gguf(Source& source, const families::LoadOptions& options) {
+  if (options.projector || options.base || options.pre_tokenizer) {
+    throw InputError(source.path, "is a GGUF, but --mmproj, --base and --pre-tokenizer apply to checkpoints");
+  }
+  std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
+  require_one_plan(files);
+  for (const io::GgufFile& file : files) {
+    source.files.push_back(file.file);
+    for (const io::GgufTensor& tensor : file.tensors) {
+      auto weights = std::make_shared<const SourceTensor>(
+          SourceTensor{tensor.name, file.bytes_of(tensor), GgufEncoding{tensor.type, quant::dequantize}});
+      source.model.add(tensor.name, View::of(std::move(weights), tensor.shape));
+    }
+  }
+  source.model.metadata = std::move(files[0].metadata);
+  erase_layout_keys(source.model.metadata);
+}
+
+void list_weight_files(const families::Model& model, Source& source) {
+  std::set<std::shared_ptr<const io::SourceFile>> files(source.files.begin(), source.files.end());
+  for (const families::ModelTensor& tensor : model.tensors) {
+    for (const Piece& piece : tensor.view.pieces()) {
+      for (const io::ByteRange& range : source_ranges(*piece.source, {piece.offset, piece.offset + 1})) {
+        if (files.insert(range.file).second) source.files.push_back(range.file);
+      }
+    }
+  }
+}
+
+void load_folder(Source& source, families::LoadOptions options) {
+  if (options.base) options.base = io::locate_source(*options.base);
+  families::LoadedSource loaded = families::load_checkpoint(source.path, options);
+  source.model = std::move(loaded.model);
+  source.projector = std::move(loaded.projector);
+  source.notices = std::move(loaded.notices);
+  for (families::Model* model : {&source.model, source.projector ? &*source.projector : nullptr}) {
+    if (model == nullptr) continue;
+    families::add_general_metadata(source.path, *model, source.notices);
+    list_weight_files(*model, source);
+  }
+  // It says how packed weights are decoded.
+  if (const Path config = source.path / "config.json"; std::filesystem::exists(config)) {
+    source.files.push_back(io::SourceFile::describe(io::File::open_to_read(config)));
+  }
+}
+
+void sort_tensors(families::Model& model) {
+  std::ranges::sort(model.tensors, quant::comes_before, &families::ModelTensor::name);
+}
+
+}  // namespace
+
+Source load_source(const Path& name, const families::LoadOptions& options) {
+  Source source;
+  source.path = io::locate_source(name);
+  source.is_gguf = !std::filesystem::is_directory(source.path);
+  if (!source.is_gguf) {
+    load_folder(source, options);
+  } else if (io::is_gguf(source.path) || source.path.extension() == ".gguf") {
+    load_gguf(source, options);
+  } else {
+    throw InputError(source.path, "is no GGUF; for a checkpoint, name the folder that holds config.json");
+  }
+  sort_tensors(source.model);
+  if (source.projector) sort_tensors(*source.projector);
+  return source;
+}
+
+std::vector<quant::TensorFacts> tensor_facts(const families::Model& model) {
+  std::vector<quant::TensorFacts> facts;
+  for (const families::ModelTensor& tensor : model.tensors) {
+    std::set<std::optional<TensorType>> natives;
+    for (const Piece& piece : tensor.view.pieces()) {
+      if (piece.source->bytes.file || tensor.view.pieces().size() == 1) natives.insert(native_type(*piece.source));
+    }
+    const std::optional<TensorType> native = natives.size() == 1 ? *natives.begin() : std::nullopt;
+    facts.push_back({tensor.name, tensor.view.shape(), native, tensor.fixed_type});
+  }
+  return facts;
+}
+
+}  // namespace togguf::pipeline

@@ -1,0 +1,205 @@
+#include "quant/importance/imatrix.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "quant/recipe/name_list.h"
+#include "quant/recipe/tensor_roles.h"
+
+namespace togguf::quant {
+namespace {
+
+// The names whose entries serve the tensor, the best first. Gate and up read the same input, fused or not.
+std::vector<std::string> serving_names(const std::string& name) {
+  constexpr std::pair<std::string_view, std::string_view> kSameInput[] = {
+      {"ffn_gate_up", "ffn_gate"}, {"ffn_gate_up", "ffn_up"}, {"ffn_gate", "ffn_gate_up"}, {"ffn_up", "ffn_gate_up"}};
+  std::vector<std::string> names = {name};
+  for (const auto& [part, other] : kSameInput) {
+    if (name.find(part) != name.npos) names.push_back(replace_all(name, part, other));
+  }
+  return names;
+}
+
+// llama-imatrix gathers only what the layers multiply by, unless asked for the output too.
+bool expects_entry(const TensorFacts& tensor) { return layer_of(tensor.name) && is_quantizable(tensor, false); }
+
+bool has_part(const std::string& name, const std::vector<std::string>& parts) {
+  return std::ranges::any_of(parts, [&](const std::string& part) { return name.find(part) != name.npos; });
+}
+
+void renumber_entries(std::vector<ImatrixEntry>& entries, std::span<const uint32_t> pruned) {
+  std::erase_if(entries, [&](const ImatrixEntry& entry) { return !name_after_pruning(entry.name, pruned); });
+  for (ImatrixEntry& entry : entries) entry.name = name_after_pruning(entry.name, pruned).value_or("");
+}
+
+std::string without_folders(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
+
+}  // namespace
+
+Imatrix::Imatrix(const ImatrixOptions& options, std::span<TensorFacts> tensors, Notices& notices)
+    : file_(io::File::open_to_read(options.path)),
+      source_(io::SourceFile::describe(file_)),
+      index_(read_imatrix_index(file_)) {
+  if (!options.include_weights.empty() && !options.exclude_weights.empty()) {
+    throw UsageError("--include-weights and --exclude-weights cannot be used together");
+  }
+  renumber_entries(index_.entries, options.pruned_layers);
+  match(tensors, notices);
+  filter(options, tensors, notices);
+  check_values(tensors, notices);
+}
+
+void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
+  std::map<std::string, size_t> by_name;
+  for (size_t i = 0; i < index_.entries.size(); ++i) {
+    if (!by_name.emplace(index_.entries[i].name, i).second) {
+      throw InputError(file_.path(), "{} has two entries", index_.entries[i].name);
+    }
+  }
+
+  auto strangers = by_name;
+  std::optional<uint32_t> last_layer;
+  for (const TensorFacts& tensor : tensors) {
+    last_layer = std::max(last_layer, layer_of(tensor.name));
+    std::optional<size_t>& chosen = entry_of_tensor_.emplace_back();
+    for (const std::string& name : serving_names(tensor.name)) {
+      const auto found = by_name.find(name);
+      if (found == by_name.end()) continue;
+      strangers.erase(name);
+      const ImatrixEntry& entry = index_.entries[found->second];
+      const uint64_t matrices = matrix_count(tensor.shape);
+      const bool counts_fit = entry.counts.size() == 1 || entry.counts.size() == matrices;
+      if (entry.size == matrices * row_length(tensor.shape) && counts_fit) {
+        chosen = chosen.value_or(found->second);
+      } else if (role_of(name) != Role::embedding) {  // Old files hold a meaningless entry for it.
+        throw InputError(file_.path(),
+                         "this importance matrix is for another model: {} has {} values, but a tensor of "
+                         "shape {} needs {} x {}",
+                         name, entry.size, to_string(tensor.shape), matrices, row_length(tensor.shape));
+      }
+    }
+  }
+  if (strangers.empty()) return;
+
+  std::vector<std::string> names;
+  names.reserve(strangers.size());
+  for (const auto& stranger : strangers) names.push_back(stranger.first);
+  // A few strangers come from another converter's layout of the same model, as with DeepSeek's attn_kv_b.
+  const bool deeper = std::ranges::any_of(names, [&](const std::string& name) { return layer_of(name) > last_layer; });
+  if (deeper || names.size() * 4 > by_name.size()) {
+    throw InputError(file_.path(), "this importance matrix is for another model: this one has no {}",
+                     list_names(names));
+  }
+  notices.push_back("the importance matrix has entries for tensors that the model lacks: " + list_names(names));
+}
+
+void Imatrix::filter(const ImatrixOptions& options, std::span<TensorFacts> tensors, Notices& notices) {
+  const bool including = !options.include_weights.empty();
+  const std::vector<std::string>& parts = including ? options.include_weights : options.exclude_weights;
+  for (const std::string& part : parts) {
+    if (std::ranges::none_of(tensors, [&](const TensorFacts& tensor) { return has_part(tensor.name, {part}); })) {
+      notices.push_back(fmt::format("--{}-weights {} matches no tensor", including ? "include" : "exclude", part));
+    }
+  }
+
+  std::vector<std::string> missed;
+  std::set<size_t> used;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    std::optional<size_t>& entry = entry_of_tensor_[i];
+    if (has_part(tensors[i].name, parts) != including) {
+      entry.reset();
+    } else if (entry) {
+      used.insert(*entry);
+    } else if (expects_entry(tensors[i])) {
+      missed.push_back(tensors[i].name);
+    }
+    tensors[i].has_importance = entry.has_value();
+  }
+  used_entries_ = static_cast<uint32_t>(used.size());
+  if (!missed.empty()) notices.push_back("the importance matrix has no entry for " + list_names(missed));
+}
+
+void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notices) const {
+  std::map<std::vector<uint64_t>, std::vector<std::string>> tensors_by_unseen;
+  std::vector<std::string> blank;
+  std::vector<float> columns;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const ImatrixEntry* entry = entry_of(i);
+    if (entry == nullptr) continue;
+    columns.resize(row_length(tensors[i].shape));
+    const uint64_t matrices = matrix_count(tensors[i].shape);
+    std::vector<uint64_t> unseen;
+    for (uint64_t matrix = 0; matrix < matrices; ++matrix) {
+      if (!read_means(*entry, matrix, columns)) unseen.push_back(matrix);
+    }
+    if (!unseen.empty()) (unseen.size() == matrices ? blank : tensors_by_unseen[unseen]).push_back(tensors[i].name);
+  }
+
+  if (!blank.empty()) {
+    notices.push_back("calibration saw nothing of these, so they get uniform importance: " + list_names(blank));
+  }
+  std::vector<std::string> groups;
+  groups.reserve(tensors_by_unseen.size());
+  for (const auto& [experts, names] : tensors_by_unseen) {
+    groups.push_back(fmt::format("{} of {}", list_numbers(experts), list_names(names)));
+  }
+  if (!groups.empty()) {
+    notices.push_back("calibration never chose these experts, so they get uniform importance: " + join(groups, "; "));
+  }
+}
+
+const ImatrixEntry* Imatrix::entry_of(size_t tensor) const {
+  const std::optional<size_t> entry = entry_of_tensor_.at(tensor);
+  return entry ? &index_.entries[*entry] : nullptr;
+}
+
+bool Imatrix::read_means(const ImatrixEntry& entry, uint64_t matrix, std::span<float> columns) const {
+  file_.read_at(entry.offset + matrix * columns.size_bytes(), std::as_writable_bytes(columns));
+  const float count = entry.count_of(matrix);
+  bool all_zero = true;
+  bool all_one = true;
+  bool valid = std::isfinite(count) && count >= 0;
+  for (float& column : columns) {
+    column = count > 0 ? column / count : 0;
+    all_zero &= column == 0;
+    all_one &= column == 1;
+    valid &= std::isfinite(column) && column >= 0;
+  }
+  if (!valid) {
+    throw InputError(file_.path(),
+                     "the entry for {} holds a value that is negative or not finite; compute the "
+                     "importance matrix again, or pass --exclude-weights for that tensor",
+                     entry.name);
+  }
+  if (all_zero) std::ranges::fill(columns, 1.0F);
+  // The legacy form has no count for each expert, and stores ones for those that it never saw.
+  return !all_zero && !(all_one && index_.legacy);
+}
+
+bool Imatrix::read(size_t tensor, uint64_t matrix, std::span<float> columns) const {
+  const ImatrixEntry* entry = entry_of(tensor);
+  if (entry != nullptr) read_means(*entry, matrix, columns);
+  return entry != nullptr;
+}
+
+std::optional<float> Imatrix::input_count(size_t tensor, uint64_t matrix) const {
+  const ImatrixEntry* entry = entry_of(tensor);
+  return entry == nullptr || index_.legacy ? std::nullopt : std::optional(entry->count_of(matrix));
+}
+
+void Imatrix::describe(Metadata& metadata) const {
+  if (empty()) return;
+  metadata.set("quantize.imatrix.file", file_.path().filename().string());
+  // A GGUF source may carry the keys of an earlier run.
+  metadata.erase("quantize.imatrix.dataset");
+  metadata.erase("quantize.imatrix.chunks_count");
+  if (!index_.dataset.empty()) metadata.set("quantize.imatrix.dataset", without_folders(index_.dataset));
+  metadata.set("quantize.imatrix.entries_count", used_entries_);
+  if (index_.chunks > 0) metadata.set("quantize.imatrix.chunks_count", index_.chunks);
+}
+
+}  // namespace togguf::quant

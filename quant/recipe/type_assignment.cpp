@@ -1,0 +1,150 @@
+#include "quant/recipe/type_assignment.h"
+
+#include <map>
+#include <utility>
+
+#include "base/text.h"
+#include "quant/recipe/name_list.h"
+#include "quant/recipe/overrides.h"
+#include "quant/recipe/tensor_roles.h"
+
+namespace togguf::quant {
+namespace {
+
+class TypeChooser {
+ public:
+  TypeChooser(const Mix* mix, TensorType precision, const ModelFacts& model, const RecipeOptions& options)
+      : mix_(mix), model_(model), options_(options), precision_(precision) {}
+
+  std::vector<TensorType> choose(Notices& notices) {
+    const auto overrides = match_overrides(model_, options_, notices);
+    const auto mixed = mix_ != nullptr ? apply_mix(*mix_, model_) : std::vector<TensorType>();
+    std::vector<TensorType> types;
+    for (const TensorFacts& tensor : model_.tensors) {
+      const size_t index = types.size();
+      if (overrides[index]) {
+        types.push_back(make_possible(tensor, *overrides[index], true));
+      } else if (const auto kept = kept_type(tensor)) {
+        types.push_back(*kept);
+      } else {
+        types.push_back(make_possible(tensor, options_.pure ? mix_->base : mixed[index], false));
+      }
+    }
+    report(notices);
+    return types;
+  }
+
+ private:
+  // The type of a tensor to which the mix does not apply.
+  std::optional<TensorType> kept_type(const TensorFacts& tensor) const {
+    if (tensor.fixed_type) return tensor.fixed_type;
+    const bool left = options_.leave_output_tensor && role_of(tensor.name) == Role::output;
+    if (mix_ == nullptr || left || !is_quantizable(tensor, model_.from_gguf)) return unquantized_type(tensor);
+
+    const bool wants_float = is_float(mix_->base);
+    if (tensor.native_type == TensorType::MXFP4) {
+      const bool widened = model_.from_gguf && options_.allow_requantize;
+      if (mix_->base == TensorType::MXFP4 || (wants_float && !widened)) return tensor.native_type;
+    }
+    if (model_.from_gguf) return std::nullopt;
+    // More bits could not improve on the weights that the checkpoint has.
+    if (tensor.native_type == TensorType::Q4_0 && mix_->base == TensorType::Q4_0) return tensor.native_type;
+    return wants_float ? std::optional(unquantized_type(tensor)) : std::nullopt;
+  }
+
+  TensorType unquantized_type(const TensorFacts& tensor) const {
+    if (model_.from_gguf) return tensor.native_type.value_or(TensorType::F32);
+    return float_type_of(tensor, precision_, model_.metadata);
+  }
+
+  // The nearest type to `wanted` that the tensor can have.
+  TensorType make_possible(const TensorFacts& tensor, TensorType wanted, bool is_override) {
+    TensorType type = fitting_type(wanted, row_length(tensor.shape));
+    if (type != wanted) {
+      ++fallbacks_[{wanted, type}];
+      if (is_override) unfit_overrides_.push_back(tensor.name);
+    }
+    if (type == tensor.native_type) return type;
+
+    if (lacks_importance(tensor, type, is_override)) {
+      if (model_.has_imatrix) {
+        type = type == TensorType::IQ3_XXS ? TensorType::IQ3_S : is_q2_k_s() ? TensorType::Q3_K : TensorType::Q2_K;
+        substitutes_[type].push_back(tensor.name);
+      } else if (missing_imatrix_.empty()) {
+        missing_imatrix_ = fmt::format(
+            "{} needs an importance matrix ({} would be {}); make one with llama-imatrix and pass it with --imatrix",
+            is_override ? name_of(type) : mix_->name, tensor.name, name_of(type));
+        if (!options_.allow_missing_imatrix) throw Error("{}", missing_imatrix_);
+      }
+    }
+    check_requantizing(tensor, type);
+    return type;
+  }
+
+  bool is_q2_k_s() const { return mix_ != nullptr && mix_->name == "Q2_K_S"; }
+
+  bool lacks_importance(const TensorFacts& tensor, TensorType type, bool is_override) const {
+    using enum TensorType;
+    if (tensor.has_importance) return false;
+    if (const Role role = role_of(tensor.name); role == Role::embedding || role == Role::output) {
+      // Calibration leaves these out. llama-quantize gives them any other type all the same, and aborts on these.
+      return !is_override && (type == IQ1_S || type == IQ2_XXS || type == IQ2_XS);
+    }
+    return needs_importance(type) || (type == Q2_K && is_q2_k_s() && !is_override);
+  }
+
+  void check_requantizing(const TensorFacts& tensor, TensorType type) {
+    const TensorType source = tensor.native_type.value_or(type);
+    if (source == type || !is_quantized(source)) return;
+    if (model_.from_gguf && !options_.allow_requantize) {
+      throw Error(
+          "{} is already {}, and making it {} would not recover what that lost; start from the unquantized "
+          "model, or pass --allow-requantize",
+          tensor.name, name_of(source), name_of(type));
+    }
+    if (source == TensorType::MXFP4 && is_quantized(type)) ++requantized_mxfp4_;
+  }
+
+  void report(Notices& notices) const {
+    if (!fallbacks_.empty()) {
+      std::vector<std::string> changes;
+      changes.reserve(fallbacks_.size());
+      for (const auto& [change, count] : fallbacks_) {
+        changes.push_back(fmt::format("{} from {} to {}", count, name_of(change.first), name_of(change.second)));
+      }
+      notices.push_back("tensors whose rows are no whole number of blocks fall back: " + join(changes));
+    }
+    if (!unfit_overrides_.empty()) {
+      notices.push_back("the rows of these do not fit the type that you gave them: " + list_names(unfit_overrides_));
+    }
+    for (const auto& [type, names] : substitutes_) {
+      notices.push_back(fmt::format("the importance matrix misses these, so they get {}, which needs none: {}",
+                                    name_of(type), list_names(names)));
+    }
+    if (!missing_imatrix_.empty()) notices.push_back(missing_imatrix_);
+    if (requantized_mxfp4_ > 0) {
+      notices.push_back(fmt::format("{} MXFP4 tensors are quantized a second time; --type mxfp4_moe keeps them exact",
+                                    requantized_mxfp4_));
+    }
+  }
+
+  const Mix* mix_;
+  const ModelFacts& model_;
+  const RecipeOptions& options_;
+  TensorType precision_;
+
+  std::map<std::pair<TensorType, TensorType>, size_t> fallbacks_;
+  std::vector<std::string> unfit_overrides_;
+  std::map<TensorType, std::vector<std::string>> substitutes_;
+  std::string missing_imatrix_;
+  size_t requantized_mxfp4_ = 0;
+};
+
+}  // namespace
+
+std::vector<TensorType> assign_types(const Mix* mix, TensorType precision, const ModelFacts& model,
+                                     const RecipeOptions& options, Notices& notices) {
+  return TypeChooser(mix, precision, model, options).choose(notices);
+}
+
+}  // namespace togguf::quant

@@ -1,0 +1,178 @@
+#include "tensor/decode/piece_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "simd/transpose.h"
+#include "tensor/decode/source_decoder.h"
+#include "tensor/source_tensor.h"
+
+namespace togguf {
+namespace {
+
+constexpr uint64_t kCachedStripWeights = 32 << 10;
+constexpr uint64_t kTransposedStripWeights = 512 << 10;
+constexpr uint64_t kCacheLineBytes = 64;
+
+// Collects strided runs that start near each other in the source, and reads them together, a tile at a time.
+class RunBundle {
+ public:
+  // Gives floats, or with `keeps_bf16` a BF16 source's own weights.
+  RunBundle(SourceDecoder& decoder, uint64_t stride, bool keeps_bf16)
+      : decoder_(decoder), stride_(stride), keeps_bf16_(keeps_bf16) {}
+
+  void add(uint64_t start, uint64_t length, void* out) {
+    const bool joins = length == length_ && start >= start_ && start - start_ < simd::kTileColumns;
+    if (!joins || targets_[start - start_]) {
+      flush();
+      start_ = start;
+      length_ = length;
+    }
+    targets_[start - start_] = static_cast<std::byte*>(out);
+    width_ = std::max(width_, start - start_ + 1);
+  }
+
+  void flush() {
+    const uint64_t weight_bytes = keeps_bf16_ ? 2 : sizeof(float);
+    for (uint64_t done = 0; done < length_; done += simd::kTileRows) {
+      const uint64_t rows = std::min<uint64_t>(simd::kTileRows, length_ - done);
+      if (keeps_bf16_) {
+        simd::pair_bf16_rows(decoder_.locate(start_ + done * stride_), 2 * stride_, rows, width_, tile_);
+      } else {
+        decode_rows(done, rows);
+      }
+      simd::transpose(tile_, rows * weight_bytes, width_, targets_.data(), done * weight_bytes);
+    }
+    targets_ = {};
+    length_ = width_ = 0;
+  }
+
+ private:
+  void decode_rows(uint64_t done, uint64_t rows) {
+    for (uint64_t row = 0; row < rows; ++row) {
+      const uint64_t first = start_ + (done + row) * stride_;
+      if (done + row + simd::kTileRows < length_) prefetch(first + simd::kTileRows * stride_);
+      decoder_.decode(first, width_, tile_.rows[row]);
+    }
+  }
+
+  // Rows of a tile lie pages apart, where the processor does not look ahead by itself.
+  void prefetch(uint64_t first) const {
+    const std::byte* line = decoder_.locate(first);
+    const std::byte* last = decoder_.locate(first + width_ - 1);
+    for (int lines = 0; lines < 8 && last - line >= static_cast<ptrdiff_t>(kCacheLineBytes); ++lines) {
+      __builtin_prefetch(line, 0, 2);
+      line += kCacheLineBytes;
+    }
+    __builtin_prefetch(line, 0, 2);
+    __builtin_prefetch(last, 0, 2);
+  }
+
+  simd::Tile tile_;
+  SourceDecoder& decoder_;
+  uint64_t stride_;
+  bool keeps_bf16_;
+  uint64_t start_ = 0;
+  uint64_t length_ = 0;
+  uint64_t width_ = 0;
+  std::array<std::byte*, simd::kTileColumns> targets_ = {};
+};
+
+// Calls visit(index in the source, weights before it, length) for each run along the piece's last axis.
+template <typename Visit>
+void for_each_run(const Piece& piece, uint64_t first, uint64_t count, const Visit& visit) {
+  const uint64_t size = piece.axes.back().size;
+  for (uint64_t done = 0; done < count;) {
+    const uint64_t length = std::min(count - done, size - (first + done) % size);
+    visit(piece.source_index(first + done), done, length);
+    done += length;
+  }
+}
+
+void apply_step(const ScalarStep& step, std::span<float> values) {
+  using enum ScalarStep::Kind;
+  const float operand = step.operand;
+  if (step.kind == add) {
+    for (float& value : values) value += operand;
+  } else if (step.kind == multiply) {
+    for (float& value : values) value *= operand;
+  } else {
+    // In double, so that the last bit does not depend on which expf the C library picks for this CPU.
+    for (float& value : values) value = static_cast<float>(std::exp(static_cast<double>(value)));
+  }
+}
+
+}  // namespace
+
+bool moves_unchanged(const Piece& piece, TensorType type) {
+  if (!piece.steps.empty() || native_type(*piece.source) != type) return false;
+  const uint64_t block = layout_of(type).block_weights;
+  const Axis& run = piece.axes.back();
+  const auto keeps_blocks = [&](const Axis& axis) { return axis.stride % block == 0; };
+  return (run.stride == 1 || run.size == 1) && run.size % block == 0 && piece.offset % block == 0 &&
+         std::all_of(piece.axes.begin(), piece.axes.end() - 1, keeps_blocks);
+}
+
+PieceReader::PieceReader(const Piece& piece, SourceSpan span, std::span<const std::byte* const> bytes)
+    : piece_(piece), span_(span), bytes_(bytes.begin(), bytes.end()) {}
+
+uint64_t PieceReader::strip_size(uint64_t row_length) const {
+  uint64_t rows = kCachedStripWeights / row_length;
+  if (piece_.axes.back().stride > 1) {
+    // The more neighbouring runs a strip holds, the more of each fetched cache line and page is used.
+    rows = std::max(rows, std::min(simd::kTileColumns, std::bit_floor(kTransposedStripWeights / row_length)));
+  }
+  return std::max<uint64_t>(rows, 1) * row_length;
+}
+
+void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
+  const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
+  const uint64_t stride = piece_.axes.back().stride;
+  if (stride <= 1) {
+    for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
+      decoder->decode(start, stride == 1 ? length : 1, out + done);
+      if (stride == 0) std::fill_n(out + done + 1, length - 1, out[done]);
+    });
+  } else {
+    RunBundle bundle(*decoder, stride, false);
+    for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
+      if (!decoder->decode_strided(start, stride, length, out + done)) bundle.add(start, length, out + done);
+    });
+    bundle.flush();
+  }
+  for (const ScalarStep& step : piece_.steps) apply_step(step, {out, count});
+}
+
+bool PieceReader::gives_bf16() const {
+  return native_type(*piece_.source) == TensorType::BF16 && piece_.steps.empty() && piece_.axes.back().stride > 0;
+}
+
+const std::byte* PieceReader::read_bf16(uint64_t first, uint64_t count, std::byte* spare) const {
+  const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
+  const Axis& run = piece_.axes.back();
+  if (run.stride > 1) {
+    RunBundle bundle(*decoder, run.stride, true);
+    for_each_run(piece_, first, count,
+                 [&](uint64_t start, uint64_t done, uint64_t length) { bundle.add(start, length, spare + 2 * done); });
+    bundle.flush();
+  } else if (first % run.size + count <= run.size) {
+    return decoder->locate(piece_.source_index(first));
+  } else {
+    move(first, count, spare);
+  }
+  return spare;
+}
+
+uint64_t PieceReader::move(uint64_t first, uint64_t count, std::byte* out) const {
+  const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
+  const TensorType type = native_type(*piece_.source).value();
+  uint64_t rounded = 0;
+  for_each_run(piece_, first, count, [&](uint64_t start, uint64_t done, uint64_t length) {
+    rounded += decoder->move(start, length, out + byte_size(type, done));
+  });
+  return rounded;
+}
+
+}  // namespace togguf

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "tensor/decode/piece_reader.h"
+#include "tensor/source_tensor.h"
+
+namespace togguf {
+
+// Decodes a span of one source tensor, in the tensor's own coordinates. It keeps scratch space, so it serves one
+// thread.
+class SourceDecoder {
+ public:
+  // `bytes` as for PieceReader.
+  static std::unique_ptr<SourceDecoder> create(const SourceTensor& source, SourceSpan span,
+                                               std::span<const std::byte* const> bytes);
+  virtual ~SourceDecoder() = default;
+
+  virtual void decode(uint64_t first, uint64_t count, float* out) = 0;
+
+  // Weights `stride` apart, where the encoding stores them together. Returns false where it does not.
+  virtual bool decode_strided(uint64_t /*first*/, uint64_t /*stride*/, uint64_t /*count*/, float* /*out*/) {
+    return false;
+  }
+
+  // The byte that holds the weight, or the start of its block.
+  virtual const std::byte* locate(uint64_t index) const = 0;
+
+  // Whole blocks of native_type(). Returns how many scales had to be rounded.
+  virtual uint64_t move(uint64_t first, uint64_t count, std::byte* out);
+};
+
+// F32, F16, BF16, F64 or E8M0 numbers as floats.
+void widen(io::Dtype dtype, const std::byte* in, size_t count, float* out);
+
+// A g_idx tensor of `count` entries. Refuses one that points outside the `groups` scales.
+std::vector<int32_t> checked_groups(const SourceTensor& source, const std::byte* indices, size_t count,
+                                    uint64_t groups);
+
+// source_ranges(), native_type() and SourceDecoder::create() for the quantized encodings.
+std::vector<io::ByteRange> scaled_ranges(const SourceTensor& source, SourceSpan span);
+std::optional<TensorType> scaled_native_type(const ScaledEncoding& encoding);
+std::unique_ptr<SourceDecoder> scaled_decoder(const SourceTensor& source, SourceSpan span,
+                                              std::span<const std::byte* const> bytes);
+
+std::vector<io::ByteRange> gptq_ranges(const SourceTensor& source, SourceSpan span);
+std::unique_ptr<SourceDecoder> gptq_decoder(const SourceTensor& source, SourceSpan span,
+                                            std::span<const std::byte* const> bytes);
+
+}  // namespace togguf

@@ -1,0 +1,271 @@
+#include "tensor/schemes/prequantized.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <unordered_map>
+
+#include "tensor/schemes/prequantized_layout.h"
+
+namespace togguf {
+namespace {
+
+using io::Dtype;
+using io::StoredTensor;
+using Scheme = QuantizationScheme;
+
+// They tell a runtime how to quantize activations and its cache, and say nothing about the weights.
+constexpr std::string_view kRuntimeScales[] = {
+    ".input_scale",     "_proj_input_scale", ".input_scale_ub", ".input_zero_point", ".output_scale",
+    "activation_scale", ".qscale_act",       ".q_scale",        ".k_scale",          ".v_scale",
+    ".kv_scale",        ".prob_scale",       ".k_zero_point",   ".v_zero_point"};
+
+bool is_fp8(Dtype dtype) { return dtype == Dtype::F8_E4M3 || dtype == Dtype::F8_E5M2; }
+
+std::string_view without_suffix(std::string_view name, std::string_view suffix) {
+  return name.substr(0, name.size() - suffix.size());
+}
+
+double stated_columns(const StoredTensor& weight_shape) {
+  require_stored_shape(weight_shape, {2});
+  return io::read_numbers(weight_shape)[1];
+}
+
+View view_of(std::string_view name, const StoredTensor& tensor, Encoding encoding, Shape shape) {
+  return View::of(std::make_shared<SourceTensor>(SourceTensor{std::string(name), tensor.bytes, std::move(encoding)}),
+                  std::move(shape), tensor.strides);
+}
+
+// Joins quantized weights with their scales, and remembers which stored tensors that used up.
+class TensorJoiner {
+ public:
+  TensorJoiner(const std::vector<StoredTensor>& stored, std::vector<Scheme> schemes) : schemes_(std::move(schemes)) {
+    unused_.reserve(stored.size());
+    for (const StoredTensor& tensor : stored) unused_.emplace(tensor.name, &tensor);
+  }
+
+  // Nothing unless the tensor holds quantized weights.
+  std::optional<View> join(const StoredTensor& tensor) {
+    using enum QuantizationScheme::Kind;
+    const std::string_view name = tensor.name;
+    if (is_fp8(tensor.dtype) && name.ends_with("_scale")) {
+      throw stored_error(tensor,
+                         "is an FP8 scale, as in NVFP4, which togguf cannot decode; convert the unquantized model");
+    }
+    if (is_fp8(tensor.dtype)) return scaled_bytes(tensor);
+    if (has(int8) && tensor.dtype == Dtype::I8 && name.ends_with(".weight")) return scaled_bytes(tensor);
+    if (has(packed_integers) && name.ends_with(".weight_packed")) return packed(tensor);
+    if (has(gptq) && name.ends_with(".qweight")) return gptq_matrix(tensor);
+    if (has(mxfp4) && name.ends_with("_blocks")) return mxfp4_experts(tensor);
+    if (name.ends_with(".weight_packed") || name.ends_with(".qweight") ||
+        (name.ends_with("_blocks") && tensor.dtype == Dtype::U8)) {
+      throw stored_error(tensor, "holds packed weights that no quantization_config in config.json describes");
+    }
+    return std::nullopt;
+  }
+
+  const StoredTensor* take(std::string_view stem, std::string_view suffix = "") {
+    const auto node = unused_.extract(std::string(stem).append(suffix));
+    return node ? node.mapped() : nullptr;
+  }
+
+ private:
+  bool has(Scheme::Kind kind) const { return std::ranges::count(schemes_, kind, &Scheme::kind) > 0; }
+
+  // The first scheme of the kind that fits. If none does, the checks of the first say why.
+  const Scheme& choose(Scheme::Kind kind, const std::function<bool(const Scheme&)>& fits) const {
+    for (const Scheme& scheme : schemes_) {
+      if (scheme.kind == kind && (schemes_.size() == 1 || fits(scheme))) return scheme;
+    }
+    return *std::ranges::find(schemes_, kind, &Scheme::kind);
+  }
+
+  const StoredTensor& require(const StoredTensor& weights, std::string_view stem, std::string_view suffix) {
+    const StoredTensor* found = take(stem, suffix);
+    if (!found) throw stored_error(weights, fmt::format("cannot be decoded: {}{} is missing", stem, suffix));
+    return *found;
+  }
+
+  void drop_if_zero(const std::string& name) {
+    const auto found = unused_.find(name);
+    if (found == unused_.end() || found->second->shape.size() != 1) return;
+    if (std::ranges::all_of(io::read_numbers(*found->second), std::logical_not())) unused_.erase(found);
+  }
+
+  std::optional<io::ByteRange> group_order(const Scheme& scheme, const StoredTensor& weights, std::string_view stem,
+                                           std::string_view suffix, uint64_t inputs) {
+    const bool needed = scheme.reorders_groups && scheme.block;
+    const StoredTensor* order = needed ? &require(weights, stem, suffix) : take(stem, suffix);
+    if (!order) return std::nullopt;
+    require_stored_as(*order, {Dtype::I32});
+    require_stored_shape(*order, {inputs});
+    return order->bytes;
+  }
+
+  View scaled_bytes(const StoredTensor& weights) {
+    using enum ScaledEncoding::Code;
+    const std::string_view name = weights.name;
+    require_stored_as(weights, {Dtype::F8_E4M3, Dtype::F8_E5M2, Dtype::I8});
+    // Despite its name, a weight_scale_inv multiplies too.
+    const StoredTensor* scales = take(name, "_scale_inv");
+    if (!scales) scales = take(name, "_scale");
+    if (!scales) scales = take(name, "_weight_scale");  // ModelOpt's fused experts
+    if (!scales && name.ends_with(".weight")) scales = take(without_suffix(name, "weight"), "qscale_weight");
+    if (!scales) {
+      throw stored_error(weights, fmt::format("is {} without a scale: {}_scale_inv or {}_scale is missing",
+                                              name_of(weights.dtype), name, name));
+    }
+    take(name, "_zero_point");  // symmetric, yet some versions save the zeros
+    require_stored_rank(weights, 2, 3);
+    const auto grid_in = [&](const Scheme& scheme) { return scale_grid(scheme, weights.shape, scales->shape); };
+    const auto scheme = std::ranges::find_if(schemes_, [&](const Scheme& one) { return grid_in(one).has_value(); });
+    if (scheme == schemes_.end()) {
+      throw stored_error(*scales,
+                         fmt::format("has shape {}, which quantization_config does not allow for weights of {}",
+                                     to_string(scales->shape), to_string(weights.shape)));
+    }
+    ScaledEncoding encoding{.code = weights.dtype == Dtype::I8        ? int8
+                                    : weights.dtype == Dtype::F8_E4M3 ? e4m3
+                                                                      : e5m2,
+                            .row_bytes = row_length(weights.shape),
+                            .grid = *grid_in(*scheme),
+                            .scales = scale_table(*scales)};
+    encoding.column_groups = group_order(*scheme, weights, name, "_g_idx", encoding.row_bytes);
+    return view_of(name, weights, std::move(encoding), weights.shape);
+  }
+
+  View packed(const StoredTensor& words) {
+    const std::string_view name = without_suffix(words.name, "_packed");
+    require_stored_as(words, {Dtype::I32});
+    require_stored_rank(words, 2, 2);
+    const StoredTensor& scales = require(words, name, "_scale");
+    const StoredTensor* true_shape = schemes_.size() > 1 ? &require(words, name, "_shape") : take(name, "_shape");
+    const Scheme& scheme = choose(Scheme::Kind::packed_integers, [&](const Scheme& one) {
+      const double columns = stated_columns(*true_shape);
+      return std::ceil(columns * one.bits / 32) == static_cast<double>(words.shape[1]) &&
+             (one.block ? std::ceil(columns / one.block->columns) : 1) ==
+                 static_cast<double>(row_length(scales.shape)) &&
+             one.symmetric != unused_.contains(std::string(name) + "_zero_point");
+    });
+    const uint64_t per_word = 32 / scheme.bits;
+    const uint64_t rows = words.shape[0];
+    uint64_t columns = words.shape[1] * per_word;
+    // Words that make whole groups are taken to have no padding, which spares a read for each of Kimi K2's 69,000
+    // matrices. If they had some, the family would refuse the shape.
+    if (true_shape && (!scheme.block || columns % scheme.block->columns != 0)) {
+      const double stated = stated_columns(*true_shape);
+      if (!(stated <= static_cast<double>(columns) && stated > static_cast<double>(columns - per_word))) {
+        throw stored_error(*true_shape, fmt::format("gives {} columns, but {} packs {}", stated, words.name, columns));
+      }
+      columns = static_cast<uint64_t>(stated);
+    }
+
+    ScaledEncoding encoding{.code = ScaledEncoding::Code::offset_integer,
+                            .bits = scheme.bits,
+                            .row_bytes = words.shape[1] * 4,
+                            .grid = {rows, columns, 1, scheme.block ? scheme.block->columns : columns},
+                            .scales = scale_table(scales),
+                            .column_groups = group_order(scheme, words, name, "_g_idx", columns)};
+    const uint64_t groups = encoding.grid.scales_per_row();
+    require_stored_shape(scales, {rows, groups});
+    if (scheme.symmetric) {
+      take(name, "_zero_point");
+    } else {
+      const StoredTensor& zeros = require(words, name, "_zero_point");
+      require_stored_as(zeros, {Dtype::I32, Dtype::I8});
+      require_stored_shape(zeros, {zeros.dtype == Dtype::I8 ? rows : divide_up(rows, per_word), groups});
+      encoding.zero_points = {zeros.bytes, zeros.dtype};
+    }
+    return view_of(name, words, std::move(encoding), {rows, columns});
+  }
+
+  View gptq_matrix(const StoredTensor& words) {
+    const std::string_view stem = without_suffix(words.name, "qweight");
+    require_stored_as(words, {Dtype::I32});
+    require_stored_rank(words, 2, 2);
+    const uint64_t outputs = words.shape[1];
+    const StoredTensor& scales = require(words, stem, "scales");
+    const StoredTensor& zeros = require(words, stem, "qzeros");
+    const Scheme& scheme = choose(Scheme::Kind::gptq, [&](const Scheme& one) {
+      const uint64_t groups = one.block ? divide_up(words.shape[0] * 32 / one.bits, one.block->columns) : 1;
+      return zeros.shape == Shape{groups, divide_up(outputs * one.bits, 32)};
+    });
+    const uint64_t per_word = 32 / scheme.bits;
+    const uint64_t inputs = words.shape[0] * per_word;
+    GptqEncoding encoding{.bits = scheme.bits,
+                          .inputs = inputs,
+                          .outputs = outputs,
+                          .group_size = scheme.block ? scheme.block->columns : inputs,
+                          .zero_point_bias = scheme.zero_point_bias,
+                          .scales = scale_table(scales),
+                          .zero_points = zeros.bytes,
+                          .input_groups = group_order(scheme, words, stem, "g_idx", inputs)};
+    require_stored_shape(scales, {encoding.groups(), outputs});
+    require_stored_as(zeros, {Dtype::I32});
+    require_stored_shape(zeros, {encoding.groups(), divide_up(outputs, per_word)});
+    if (scheme.drops_zero_biases) drop_if_zero(std::string(stem) + "bias");
+    return view_of(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
+  }
+
+  // Stored as [expert, out, in], where the BF16 release has [expert, in, out].
+  View mxfp4_experts(const StoredTensor& blocks) {
+    const std::string_view name = without_suffix(blocks.name, "_blocks");
+    require_stored_as(blocks, {Dtype::U8});
+    require_stored_rank(blocks, 4, 4);
+    const Shape& stored = blocks.shape;
+    require_stored_shape(blocks, {stored[0], stored[1], stored[2], 16});
+    const StoredTensor& scales = require(blocks, name, "_scales");
+    require_stored_as(scales, {Dtype::U8, Dtype::F8_E8M0});
+    require_stored_shape(scales, {stored[0], stored[1], stored[2]});
+    const uint64_t columns = stored[2] * 32;
+    ScaledEncoding encoding{.code = ScaledEncoding::Code::e2m1,
+                            .bits = 4,
+                            .row_bytes = columns / 2,
+                            .grid = {stored[1], columns, 1, 32},
+                            .scales = {scales.bytes, Dtype::F8_E8M0}};
+    return view_of(name, blocks, std::move(encoding), {stored[0], stored[1], columns}).transpose(1, 2);
+  }
+
+  std::vector<Scheme> schemes_;
+  std::unordered_map<std::string_view, const StoredTensor*> unused_;
+};
+
+}  // namespace
+
+std::map<std::string, View, std::less<>> logical_tensors(const std::vector<StoredTensor>& stored, const Json& config) {
+  TensorJoiner joiner(stored, read_quantization_schemes(config));
+  std::map<std::string, View, std::less<>> tensors;
+  const auto add = [&](const StoredTensor& tensor, View view) {
+    const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;
+    if (!tensors.emplace(name, std::move(view)).second) {
+      throw stored_error(tensor, "is in the checkpoint both quantized and unquantized");
+    }
+  };
+
+  for (const StoredTensor& tensor : stored) {
+    if (std::optional<View> view = joiner.join(tensor)) {
+      joiner.take(tensor.name);
+      add(tensor, std::move(*view));
+    }
+  }
+  for (const StoredTensor& tensor : stored) {
+    const auto ends_name = [&](std::string_view suffix) { return tensor.name.ends_with(suffix); };
+    if (!joiner.take(tensor.name) || std::ranges::any_of(kRuntimeScales, ends_name)) continue;
+    add(tensor, view_of(tensor.name, tensor, PlainEncoding{tensor.dtype}, tensor.shape));
+  }
+  return tensors;
+}
+
+void require_weights(const View& view) {
+  for (const Piece& piece : view.pieces()) {
+    const auto* plain = std::get_if<PlainEncoding>(&piece.source->encoding);
+    if (!plain) continue;
+    const Dtype dtype = plain->dtype;
+    if (dtype == Dtype::F64 || dtype == Dtype::F32 || dtype == Dtype::F16 || dtype == Dtype::BF16) continue;
+    throw InputError(piece.source->bytes.file->path,
+                     "{} is {}, and no quantization_config says how to decode that into weights", piece.source->name,
+                     name_of(dtype));
+  }
+}
+
+}  // namespace togguf

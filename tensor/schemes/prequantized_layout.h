@@ -1,0 +1,23 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "tensor/schemes/quantization_scheme.h"
+#include "tensor/source_tensor.h"
+
+// Holds the stored parts of a quantized weight against what its scheme implies. Each refusal names the part.
+namespace togguf {
+
+InputError stored_error(const io::StoredTensor& tensor, std::string_view problem);
+
+// Also refuses a tensor that is empty or not contiguous.
+void require_stored_as(const io::StoredTensor& tensor, std::initializer_list<io::Dtype> dtypes);
+void require_stored_shape(const io::StoredTensor& tensor, const Shape& shape);
+void require_stored_rank(const io::StoredTensor& tensor, size_t least, size_t most);
+
+Table scale_table(const io::StoredTensor& scales);
+
+// Which of the one-byte weights of `shape` share each scale; nothing if the scheme has no scales of that shape.
+std::optional<BlockGrid> scale_grid(const QuantizationScheme& scheme, const Shape& shape, const Shape& scales);
+
+}  // namespace togguf

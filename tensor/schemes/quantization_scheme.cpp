@@ -1,0 +1,181 @@
+#include "tensor/schemes/quantization_scheme.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "io/checkpoint/text_config.h"
+
+namespace togguf {
+namespace {
+
+using SchemeKind = QuantizationScheme::Kind;
+using Schemes = std::vector<QuantizationScheme>;
+
+constexpr size_t kMaxSchemes = 64;
+
+InputError unsupported_scheme(const Json& value, std::string_view known) {
+  return value.error(fmt::format(
+      "is {}, which togguf cannot decode (it knows {}); convert the unquantized model instead", value.dump(), known));
+}
+
+// The text in lower case, if it is one of `known`.
+std::string known_variant(const Json& value, const std::vector<std::string>& known) {
+  std::string text = lower_case(value.as<std::string_view>());
+  if (std::ranges::find(known, text) == known.end()) throw unsupported_scheme(value, join(known));
+  return text;
+}
+
+uint32_t code_bits(const Json& value) {
+  const auto bits = value.as<double>();
+  if (bits != 2 && bits != 4 && bits != 8) throw unsupported_scheme(value, "2, 4, 8");
+  return static_cast<uint32_t>(bits);
+}
+
+QuantizationScheme::Block scale_block(const Json& value) {
+  const auto sizes = value.as<std::vector<uint32_t>>();
+  if (sizes.size() != 2 || sizes[0] == 0 || sizes[1] == 0) throw value.error("must be two positive numbers");
+  return {sizes[0], sizes[1]};
+}
+
+// -1 stands for whole rows.
+std::optional<QuantizationScheme::Block> scale_group(const Json& value) {
+  const auto size = value.as<int32_t>();
+  if (size == -1) return std::nullopt;
+  if (size <= 0) throw value.error("must be positive or -1");
+  return QuantizationScheme::Block{1, static_cast<uint32_t>(size)};
+}
+
+// A count of scales tells two sizes of block apart only if one is at least twice the other.
+void add_scheme(Schemes& schemes, const QuantizationScheme& scheme, const Json& origin) {
+  if (std::ranges::count(schemes, scheme) > 0) return;
+  const auto alike = [](uint64_t one, uint64_t other) { return std::max(one, other) < 2 * std::min(one, other); };
+  for (const QuantizationScheme& other : schemes) {
+    if (scheme.block && other.block && scheme.block != other.block && alike(scheme.block->rows, other.block->rows) &&
+        alike(scheme.block->columns, other.block->columns)) {
+      throw origin.error("has groups of nearly the size of another scheme's, which togguf cannot tell apart");
+    }
+  }
+  if (schemes.size() == kMaxSchemes) throw origin.error(fmt::format("is past the limit of {} schemes", kMaxSchemes));
+  schemes.push_back(scheme);
+}
+
+Schemes gptq_schemes(const Json& settings, const Json& config) {
+  QuantizationScheme usual{.kind = SchemeKind::gptq,
+                           .bits = code_bits(settings.at("bits")),
+                           .block = scale_group(settings.at("group_size")),
+                           .zero_point_bias = 1,
+                           .reorders_groups = settings.get("desc_act", false),
+                           .drops_zero_biases = !config.get("attention_bias", false) && !config.get("mlp_bias", false)};
+  if (const auto format = settings.find({"checkpoint_format", "format"})) {
+    if (known_variant(*format, {"gptq", "gptq_v2"}) == "gptq_v2") usual.zero_point_bias = 0;
+  }
+  if (settings.get("is_marlin_format", false)) throw unsupported_scheme(settings.at("is_marlin_format"), "false");
+
+  Schemes schemes = {usual};
+  // GPTQModel's exceptions for some modules. Those that start with "-:" stay unquantized.
+  for (const auto& [modules, changes] : settings.find("dynamic").value_or(Json()).members()) {
+    if (modules.starts_with("-:") || !changes.is_object()) continue;
+    QuantizationScheme scheme = usual;
+    if (const auto bits = changes.find("bits")) scheme.bits = code_bits(*bits);
+    if (const auto size = changes.find("group_size")) scheme.block = scale_group(*size);
+    add_scheme(schemes, scheme, changes);
+  }
+  return schemes;
+}
+
+std::string compressed_strategy(const Json& weights, bool packed) {
+  if (const auto strategy = weights.find("strategy")) {
+    return packed ? known_variant(*strategy, {"group", "channel"})
+                  : known_variant(*strategy, {"group", "channel", "tensor", "block"});
+  }
+  return weights.has("group_size") ? "group" : "tensor";
+}
+
+QuantizationScheme compressed_group_scheme(const Json& weights, bool packed) {
+  QuantizationScheme scheme{.bits = code_bits(weights.at("num_bits")), .symmetric = weights.get("symmetric", true)};
+  if (packed) {
+    known_variant(weights.at("type"), {"int"});
+    scheme.kind = SchemeKind::packed_integers;
+  } else {
+    if (known_variant(weights.at("type"), {"float", "int"}) == "int") scheme.kind = SchemeKind::int8;
+    if (scheme.bits != 8) throw unsupported_scheme(weights.at("num_bits"), "8, unless weights are packed integers");
+    if (!scheme.symmetric)
+      throw unsupported_scheme(weights.at("symmetric"), "true, unless weights are packed integers");
+  }
+  const std::string strategy = compressed_strategy(weights, packed);
+  if (strategy == "group") scheme.block = scale_group(weights.at("group_size"));
+  if (strategy == "block") scheme.block = scale_block(weights.at("block_structure"));
+  if (const auto order = weights.find("actorder")) {
+    const std::string name = order->is_bool() ? "" : order->as<std::string>();
+    scheme.reorders_groups = order->is_bool() ? order->as<bool>() : name == "group" || name == "dynamic";
+  }
+  return scheme;
+}
+
+Schemes compressed_tensors_schemes(const Json& settings) {
+  if (const auto sparsity = settings.find("sparsity_config"); sparsity && sparsity->has("format")) {
+    known_variant(sparsity->at("format"), {"dense"});
+  }
+  // Rotated weights decode to numbers that only a runtime which rotates back can use.
+  if (const auto transforms = settings.find("transform_config"); transforms && transforms->size() > 0) {
+    throw transforms->error("describes rotated weights, which llama.cpp cannot run; convert the unquantized model");
+  }
+  const auto format_of = [](const Json& holder) {
+    return known_variant(holder.at("format"),
+                         {"pack-quantized", "float-quantized", "int-quantized", "naive-quantized", "dense"});
+  };
+  const bool is_mixed = settings.get<std::string_view>("format") == "mixed-precision";
+  if (!is_mixed && format_of(settings) == "dense") return {};
+
+  Schemes schemes;
+  for (const auto& [name, group] : settings.at("config_groups").members()) {
+    const std::optional<Json> weights = group.find("weights");
+    if (!weights) continue;
+    const std::string format = format_of(is_mixed ? group : settings);
+    if (format != "dense") add_scheme(schemes, compressed_group_scheme(*weights, format == "pack-quantized"), *weights);
+  }
+  return schemes;
+}
+
+QuantizationScheme modelopt_scheme(const Json& settings) {
+  if (known_variant(settings.at("quant_algo"), {"fp8", "fp8_per_channel_per_token", "fp8_pb_wo"}) != "fp8_pb_wo")
+    return {};
+  std::optional<QuantizationScheme::Block> block = QuantizationScheme::Block{1, 128};
+  if (const auto size = settings.find("group_size")) block = scale_group(*size);
+  if (block) block->rows = block->columns;
+  return {.block = block};
+}
+
+}  // namespace
+
+std::vector<QuantizationScheme> read_quantization_schemes(const Json& config) {
+  const std::initializer_list<std::string_view> keys = {"quantization_config", "compression_config"};
+  std::optional<Json> settings = config.find(keys);
+  if (!settings) settings = io::text_config_of(config).find(keys);
+
+  if (!settings || !settings->has("quant_method")) {
+    if (const auto mlx = config.find("quantization"); mlx && mlx->is_object() && mlx->has("group_size")) {
+      throw mlx->error("describes MLX weights, which togguf cannot decode; convert the unquantized model instead");
+    }
+    if (!settings || settings->size() == 0) return Schemes(1);
+    if (settings->has("quant_algo")) return {modelopt_scheme(*settings)};
+  }
+
+  const std::string method = known_variant(settings->at("quant_method"),
+                                           {"fp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4"});
+  if (method == "compressed-tensors") {
+    const Schemes schemes = compressed_tensors_schemes(*settings);
+    return schemes.empty() ? Schemes(1) : schemes;
+  }
+  if (method == "gptq") return gptq_schemes(*settings, config);
+  if (method == "mxfp4") return {QuantizationScheme{.kind = SchemeKind::mxfp4, .bits = 4}};
+  if (method == "modelopt") return {modelopt_scheme(*settings)};
+
+  QuantizationScheme scheme{.scales_expert_columns = method == "fbgemm_fp8"};
+  if (const auto block = settings->find("weight_block_size")) scheme.block = scale_block(*block);
+  return {scheme};
+}
+
+}  // namespace togguf

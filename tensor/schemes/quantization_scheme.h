@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/json.h"
+
+namespace togguf {
+
+// What a config's `quantization_config` says about the weights.
+struct QuantizationScheme {
+  // FP8 weights may accompany any kind, since their dtype gives them away.
+  enum class Kind { floats, int8, packed_integers, gptq, mxfp4 } kind = Kind::floats;
+  uint32_t bits = 8;
+  bool symmetric = true;
+
+  // The weights that share a scale. Without a block, the shape of the scales tells.
+  struct Block {
+    uint32_t rows = 1;
+    uint32_t columns = 1;
+
+    bool operator==(const Block&) const = default;
+  };
+  std::optional<Block> block;
+
+  bool scales_expert_columns = false;  // FBGEMM's fused experts have a scale for each column, whatever its shape says
+  uint32_t zero_point_bias = 0;        // GPTQ
+  bool reorders_groups = false;        // every matrix needs its g_idx
+  bool drops_zero_biases = false;      // AutoGPTQ gives one to every layer that had none
+
+  bool operator==(const QuantizationScheme&) const = default;
+};
+
+// `config` is the whole config.json. Refuses an unknown scheme or variant by name. Gives one scheme, or several for
+// mixed precision; a tensor's shapes then tell which is its own.
+std::vector<QuantizationScheme> read_quantization_schemes(const Json& config);
+
+}  // namespace togguf

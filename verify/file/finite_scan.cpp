@@ -1,0 +1,109 @@
+#include <cstring>
+#include <unordered_set>
+
+#include "verify/file/format_layer.h"
+
+namespace togguf::verify {
+namespace {
+
+// NaN and infinity have every exponent bit set.
+template <typename Word>
+[[gnu::always_inline]] inline bool any_scale_full(const std::byte* first, uint64_t count, uint64_t stride,
+                                                  Word exponent) {
+  Word found = 0;
+  for (uint64_t i = 0; i < count; ++i) {
+    Word word;
+    std::memcpy(&word, first + i * stride, sizeof word);
+    found |= static_cast<Word>((word & exponent) == exponent);
+  }
+  return found != 0;
+}
+
+class FiniteScan : public pipeline::Workload {
+ public:
+  void add(const io::GgufTensor& tensor, const io::ByteRange& bytes) {
+    const uint64_t step = round_down(4 << 20, layout_of(tensor.type).block_bytes);
+    for (uint64_t at = 0; at < bytes.size; at += step)
+      stretches_.push_back({&tensor, bytes.part(at, std::min(step, bytes.size - at))});
+  }
+
+  size_t job_count() const override { return stretches_.size(); }
+  pipeline::JobNeeds needs(size_t job) const override { return {{stretches_[job].bytes}}; }
+
+  std::vector<pipeline::Write> compute(size_t job, std::span<const std::byte* const> reads,
+                                       std::byte* /*buffer*/) override {
+    Stretch& stretch = stretches_[job];
+    const TensorType type = stretch.tensor->type;
+    stretch.damaged = has_non_finite(type, reads[0], stretch.bytes.size / layout_of(type).block_bytes);
+    return {};
+  }
+
+  std::vector<std::string> damaged_tensors() const {
+    std::vector<std::string> names;
+    for (const Stretch& stretch : stretches_) {
+      if (stretch.damaged && (names.empty() || names.back() != stretch.tensor->name))
+        names.push_back(stretch.tensor->name);
+    }
+    return names;
+  }
+
+ private:
+  struct Stretch {
+    const io::GgufTensor* tensor;
+    io::ByteRange bytes;
+    bool damaged = false;
+  };
+
+  std::vector<Stretch> stretches_;
+};
+
+}  // namespace
+
+bool has_non_finite(TensorType type, const std::byte* blocks, uint64_t count) {
+  using enum TensorType;
+  constexpr uint16_t kHalfExponent = 0x7C00;
+  const uint64_t stride = layout_of(type).block_bytes;
+  const auto half_at = [&](uint64_t offset) { return any_scale_full(blocks + offset, count, stride, kHalfExponent); };
+  // clang-format off
+  switch (type) {
+    // With a constant stride the compiler vectorizes these.
+    case F16: return any_scale_full(blocks, count, 2, kHalfExponent);
+    case BF16: return any_scale_full<uint16_t>(blocks, count, 2, 0x7F80);
+    case F32: return any_scale_full<uint32_t>(blocks, count, 4, 0x7F80'0000);
+    case F64: return any_scale_full<uint64_t>(blocks, count, 8, uint64_t{0x7FF} << 52);
+    case I8: case I16: case I32: case I64: case NVFP4: return false;
+    case MXFP4: return any_scale_full<uint8_t>(blocks, count, stride, 0xFF);
+    // The scale's four nibbles head the last four 16-bit words.
+    case IQ1_M: return any_scale_full<uint32_t>(blocks + stride - 4, count, stride, 0x7000'C000);
+    case Q4_1: case Q5_1: case Q4_K: case Q5_K: return half_at(0) || half_at(2);
+    case Q2_K: return half_at(stride - 4) || half_at(stride - 2);
+    case Q3_K: case Q6_K: case TQ1_0: case TQ2_0: return half_at(stride - 2);
+    case Q1_0: case Q4_0: case Q5_0: case Q8_0: case IQ1_S: case IQ2_XXS: case IQ2_XS: case IQ2_S: case IQ3_XXS: case IQ3_S:
+    case IQ4_NL: case IQ4_XS: return half_at(0);
+  }
+  // clang-format on
+  return false;
+}
+
+void check_finite(std::span<const io::GgufFile> splits, const pipeline::StreamOptions& options, FileReport& report) {
+  std::unordered_set<std::string_view> known_good;
+  if (report.comparison) {
+    for (const TensorComparison& tensor : report.comparison->tensors) {
+      if (tensor.status == Status::passed) known_good.insert(tensor.name);
+    }
+  }
+  FiniteScan scan;
+  for (const io::GgufFile& split : splits) {
+    for (const io::GgufTensor& tensor : split.tensors) {
+      if (!known_good.contains(tensor.name)) scan.add(tensor, split.bytes_of(tensor));
+    }
+  }
+  report.format.check("values", [&] {
+    if (scan.job_count() > 0) report.bytes_read += pipeline::stream(scan, options).bytes_read;
+    const std::vector<std::string> damaged = scan.damaged_tensors();
+    if (!damaged.empty()) throw Error("NaN or infinity in {}", first_of(damaged));
+    return "every scale and weight is finite";
+  });
+}
+
+}  // namespace togguf::verify

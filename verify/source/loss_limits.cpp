@@ -1,0 +1,68 @@
+#include "verify/source/loss_limits.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace togguf::verify {
+namespace {
+
+struct TypeLoss {
+  TensorType type;
+  double usual;  // the relative RMS error on normally distributed weights
+  double block;
+  double weighted_block;
+};
+
+// The block limits lie above the worst that either tool gave for heavy tails, outlying columns and offset weights,
+// with importance spread over ten orders of magnitude.
+// clang-format off
+constexpr TypeLoss kTypeLosses[] = {
+    {TensorType::Q8_0,    0.0054, 0.01, 0.01},
+    {TensorType::Q6_K,    0.018,  0.06, 1.25},
+    {TensorType::Q5_K,    0.036,  0.16, 1.25},
+    {TensorType::Q5_1,    0.038,  0.05, 1.25},
+    {TensorType::Q5_0,    0.043,  0.08, 1.25},
+    {TensorType::Q4_K,    0.072,  0.30, 1.25},
+    {TensorType::Q4_1,    0.078,  0.09, 1.25},
+    {TensorType::IQ4_NL,  0.076,  0.30, 1.25},
+    {TensorType::IQ4_XS,  0.077,  0.30, 1.25},
+    {TensorType::Q4_0,    0.086,  0.15, 1.25},
+    {TensorType::MXFP4,   0.115,  0.45, 1.25},
+    {TensorType::Q3_K,    0.15,   0.70, 2.0},
+    {TensorType::IQ3_S,   0.17,   0.90, 3.0},
+    {TensorType::IQ3_XXS, 0.21,   1.25, 3.0},
+    {TensorType::IQ2_S,   0.27,   1.50, 5.0},
+    {TensorType::Q2_K,    0.30,   1.00, 3.0},
+    {TensorType::IQ2_XS,  0.30,   1.50, 5.0},
+    {TensorType::IQ2_XXS, 0.35,   1.50, 5.0},
+    {TensorType::IQ1_M,   0.43,   2.00, 10.0},
+    {TensorType::IQ1_S,   0.46,   2.00, 10.0},
+    {TensorType::TQ2_0,   0.81,   0.52, 1.25},
+    {TensorType::TQ1_0,   0.81,   0.52, 1.25},
+};
+// clang-format on
+
+// A float tensor may have passed through a BF16 and an F16 file on its way.
+constexpr double kFloatLoss = 0x1p-8 + 0x1p-10;
+// Half the smallest F16.
+constexpr float kScaleRounding = 0x1p-25F;
+// Just below the error of a matrix of zeros.
+constexpr double kTotalLoss = 0.999;
+
+}  // namespace
+
+LossLimits loss_limits(TensorType type, bool weighted) {
+  constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+  const auto* loss = std::ranges::find(kTypeLosses, type, &TypeLoss::type);
+  if (loss == std::end(kTypeLosses)) return {kFloatLoss, kUnlimited, kFloatLoss, 2 * kScaleRounding};
+
+  weighted &= type != TensorType::Q8_0;
+  // A weight is at most this many times its block's F16 scale.
+  const float largest_multiple = layout_of(type).block_weights > 32 ? 4096 : 128;
+  return {.matrix = std::min(loss->usual * (weighted ? 7 : 3), kTotalLoss),
+          .row = weighted && loss->usual > 0.16 ? kUnlimited : kTotalLoss,
+          .block = weighted ? loss->weighted_block : loss->block,
+          .slack = 1.25F * largest_multiple * kScaleRounding};
+}
+
+}  // namespace togguf::verify
