@@ -37,7 +37,9 @@ constexpr auto kLayouts = std::to_array<TypeLayout>({
     {TQ1_0, "TQ1_0", 256, 54},
     {IQ1_S, "IQ1_S", 256, 50},
     {NVFP4, "NVFP4", 64, 36},
+    {Q2_0, "Q2_0", 64, 18},
     {Q1_0, "Q1_0", 128, 18},
+    {F8_E4M3, "F8_E4M3", 1, 1},
     {I8, "I8", 1, 1},
     {I16, "I16", 1, 2},
     {I32, "I32", 1, 4},
@@ -50,6 +52,8 @@ constexpr auto kLayouts = std::to_array<TypeLayout>({
 std::span<const TypeLayout> type_layouts() { return kLayouts; }
 
 const TypeLayout& layout_of(TensorType type) { return *std::ranges::find(kLayouts, type, &TypeLayout::type); }
+
+bool is_quantized(TensorType type) { return type == F8_E4M3 || layout_of(type).block_weights > 1; }
 
 std::optional<TensorType> tensor_type_from_id(uint32_t id) {
   for (const TypeLayout& layout : kLayouts) {

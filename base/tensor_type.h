@@ -14,7 +14,7 @@ enum class TensorType : uint32_t {
   Q2_K = 10, Q3_K = 11, Q4_K = 12, Q5_K = 13, Q6_K = 14,
   IQ2_XXS = 16, IQ2_XS = 17, IQ3_XXS = 18, IQ1_S = 19, IQ4_NL = 20, IQ3_S = 21, IQ2_S = 22, IQ4_XS = 23,
   I8 = 24, I16 = 25, I32 = 26, I64 = 27, F64 = 28,
-  IQ1_M = 29, BF16 = 30, TQ1_0 = 34, TQ2_0 = 35, MXFP4 = 39, NVFP4 = 40, Q1_0 = 41,
+  IQ1_M = 29, BF16 = 30, TQ1_0 = 34, TQ2_0 = 35, MXFP4 = 39, NVFP4 = 40, Q1_0 = 41, Q2_0 = 42, F8_E4M3 = 43,
 };
 // clang-format on
 
@@ -33,7 +33,8 @@ std::optional<TensorType> tensor_type_from_id(uint32_t id);
 std::optional<TensorType> tensor_type_from_name(std::string_view name);
 
 inline std::string_view name_of(TensorType type) { return layout_of(type).name; }
-inline bool is_quantized(TensorType type) { return layout_of(type).block_weights > 1; }
+// Whether the type rounds weights to 8 bits or fewer: every type with blocks, and F8_E4M3.
+bool is_quantized(TensorType type);
 
 // `weights` is a whole number of blocks.
 inline uint64_t byte_size(TensorType type, uint64_t weights) {

@@ -72,6 +72,7 @@ bool has_non_finite(TensorType type, const std::byte* blocks, uint64_t count) {
     case F32: return any_scale_full<uint32_t>(blocks, count, 4, 0x7F80'0000);
     case F64: return any_scale_full<uint64_t>(blocks, count, 8, uint64_t{0x7FF} << 52);
     case I8: case I16: case I32: case I64: case NVFP4: return false;
+    case F8_E4M3: return any_scale_full<uint8_t>(blocks, count, 1, 0x7F);
     case MXFP4: return any_scale_full<uint8_t>(blocks, count, stride, 0xFF);
     // The scale's four nibbles head the last four 16-bit words.
     case IQ1_M: return any_scale_full<uint32_t>(blocks + stride - 4, count, stride, 0x7000'C000);
@@ -79,7 +80,7 @@ bool has_non_finite(TensorType type, const std::byte* blocks, uint64_t count) {
     case Q2_K: return half_at(stride - 4) || half_at(stride - 2);
     case Q3_K: case Q6_K: case TQ1_0: case TQ2_0: return half_at(stride - 2);
     case Q1_0: case Q4_0: case Q5_0: case Q8_0: case IQ1_S: case IQ2_XXS: case IQ2_XS: case IQ2_S: case IQ3_XXS: case IQ3_S:
-    case IQ4_NL: case IQ4_XS: return half_at(0);
+    case IQ4_NL: case IQ4_XS: case Q2_0: return half_at(0);
   }
   // clang-format on
   return false;
