@@ -17,9 +17,7 @@ struct stat status_of(const File& file) {
   return status;
 }
 
-int64_t modification_time(const struct stat& status) {
-  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-}
+int64_t nanoseconds_of(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
 }  // namespace
 
@@ -37,7 +35,9 @@ File File::open_to_read(const Path& path) { return {path, O_RDONLY}; }
 
 File File::open_direct(const Path& path, int flags) {
   File file(path, flags);
-  if (fcntl(file.descriptor_, F_SETFL, flags | O_DIRECT) != 0 && errno != EINVAL) throw SystemError(path, "open");
+  if (fcntl(file.descriptor_, F_SETFL, flags | O_DIRECT) != 0 && !means_unsupported(errno)) {
+    throw SystemError(path, "open");
+  }
   return file;
 }
 
@@ -90,7 +90,7 @@ void File::resize(uint64_t size) const {
 // Not posix_fallocate, which writes to every block where the file system lacks the call.
 void File::preallocate(uint64_t size) const {
   while (fallocate(descriptor_, 0, 0, size) != 0) {
-    if (errno == EOPNOTSUPP || errno == ENOSYS) return resize(size);
+    if (means_unsupported(errno)) return resize(size);
     if (errno != EINTR) throw SystemError(path_, "make room for " + format_bytes(size));
   }
 }
@@ -112,10 +112,15 @@ std::string read_text(const Path& path, uint64_t limit) {
   return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
+bool means_unsupported(int error) {
+  constexpr int kKernelNotSupported = 524;  // ENOTSUPP, which is meant to stay inside the kernel
+  return error == ENOSYS || error == EOPNOTSUPP || error == EINVAL || error == kKernelNotSupported;
+}
+
 void sync_folder(const Path& path) {
   const File folder(path, O_RDONLY | O_DIRECTORY);
   // Some network file systems cannot flush a folder.
-  if (fsync(folder.descriptor()) != 0 && errno != EINVAL) throw SystemError(folder.path(), "flush to disk");
+  if (fsync(folder.descriptor()) != 0 && !means_unsupported(errno)) throw SystemError(folder.path(), "flush to disk");
 }
 
 void rename_durably(const Path& from, const Path& to) {
@@ -142,8 +147,11 @@ Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_p
 
 std::shared_ptr<const SourceFile> SourceFile::describe(const File& file) {
   const struct stat status = status_of(file);
-  return std::make_shared<const SourceFile>(
-      SourceFile{file.path(), static_cast<uint64_t>(status.st_size), modification_time(status)});
+  return std::make_shared<const SourceFile>(SourceFile{.path = file.path(),
+                                                       .size = static_cast<uint64_t>(status.st_size),
+                                                       .modified_ns = nanoseconds_of(status.st_mtim),
+                                                       .changed_ns = nanoseconds_of(status.st_ctim),
+                                                       .inode = status.st_ino});
 }
 
 void SourceFile::require_unchanged() const {
@@ -152,7 +160,14 @@ void SourceFile::require_unchanged() const {
     throw InputError(path, "had {} bytes when the run began and now has {}; run again once it is whole", size,
                      now->size);
   }
-  if (now->modified_ns != modified_ns) throw InputError(path, "was modified during the run; run again");
+  // Some FUSE mounts number their inodes anew as they go.
+  const bool is_replaced = now->inode != inode && now->changed_ns != changed_ns;
+  if (now->modified_ns != modified_ns || is_replaced) throw InputError(path, "was modified during the run; run again");
+}
+
+bool SourceFile::was_touched() const {
+  struct stat status = {};
+  return stat(path.c_str(), &status) != 0 || nanoseconds_of(status.st_ctim) != changed_ns;
 }
 
 }  // namespace togguf::io

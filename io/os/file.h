@@ -48,6 +48,9 @@ std::string read_file(const Path& path, uint64_t limit);
 // As Python reads text: without a byte order mark, and with "\n" for "\r\n" and "\r".
 std::string read_text(const Path& path, uint64_t limit);
 
+// Whether the errno is a file system's way to say that it lacks a call.
+bool means_unsupported(int error);
+
 // Makes the folder's list of names survive a power cut.
 void sync_folder(const Path& path);
 // Renames, and makes the new name survive a power cut.
@@ -69,9 +72,14 @@ struct SourceFile {
   Path path;
   uint64_t size = 0;
   int64_t modified_ns = 0;
+  int64_t changed_ns = 0;  // of the inode, which no copying tool can set
+  uint64_t inode = 0;
 
   static std::shared_ptr<const SourceFile> describe(const File& file);
+  // Refuses a file that has been written or replaced.
   void require_unchanged() const;
+  // Whether it may have been written all the same: chmod looks like a write that puts the old time back.
+  bool was_touched() const;
 };
 
 struct ByteRange {
