@@ -8,6 +8,7 @@ namespace togguf {
 struct Conversion::State {
   pipeline::Plan plan;
   pipeline::StreamOptions stream;
+  std::vector<std::string> notices;
 };
 
 Conversion::Conversion(const ConversionOptions& options) {
@@ -20,6 +21,7 @@ Conversion::Conversion(const ConversionOptions& options) {
   request.edits.set = options.set;
   if (options.split_max_size > 0) request.splits.max_size = options.split_max_size;
   state_ = std::make_unique<State>(State{pipeline::make_plan(request), {.threads = options.threads}});
+  for (const Notice& notice : state_->plan.notices) state_->notices.push_back(notice.text);
   if (options.memory > 0) state_->stream.memory = options.memory;
 }
 
@@ -35,7 +37,7 @@ std::vector<OutputFile> Conversion::outputs() const {
   return outputs;
 }
 
-const std::vector<std::string>& Conversion::notices() const { return state_->plan.notices; }
+const std::vector<std::string>& Conversion::notices() const { return state_->notices; }
 
 ConversionSummary Conversion::run(const Progress& progress) {
   std::atomic<bool> stop = false;
@@ -49,9 +51,9 @@ ConversionSummary Conversion::run(const Progress& progress) {
   }
   try {
     const pipeline::RunReport report = pipeline::run_plan(state_->plan, options);
-    state_->plan.notices.insert(state_->plan.notices.end(), report.notices.begin(), report.notices.end());
+    for (const Notice& notice : report.notices) state_->notices.push_back(notice.text);
     return {true, report.stream.bytes_read, report.bytes_written, report.bytes_resumed};
-  } catch (const pipeline::Interrupted&) {
+  } catch (const Interrupted&) {
     return {};
   }
 }

@@ -10,7 +10,7 @@ namespace togguf {
 namespace {
 
 void require_digested(int status) {
-  if (status != 1) throw Error("OpenSSL cannot compute SHA-256");
+  if (status != 1) throw Error(ErrorKind::system, {"no-sha256"}, "OpenSSL cannot compute SHA-256");
 }
 
 }  // namespace

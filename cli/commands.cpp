@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <new>
 
+#include "cli/hints.h"
 #include "cli/terminal.h"
 
 namespace togguf::cli {
@@ -69,8 +70,9 @@ int run(std::span<const std::string> arguments) {
     return status;
   } catch (const HelpShown&) {
     return 0;
-  } catch (const UsageError& error) {
-    print_status(fmt::format("togguf: {}", error.what()));
+  } catch (const Failure& error) {
+    print_status("togguf: " + with_hint(error.code(), error.what()));
+    if (error.kind() != ErrorKind::usage) return 1;
     print_status(fmt::format("Try '{} --help'.", invoked));
     return 2;
   } catch (const std::bad_alloc&) {

@@ -117,7 +117,8 @@ void print_outcome_json(const ConversionOutcome& outcome) {
                  {"part", outcome.part.index + 1},
                  {"parts", parts_json(outcome)},
                  {"outputs", nlohmann::json::array()},
-                 {"notices", notices}});
+                 {"notices", nlohmann::json::array()}});
+  for (const Notice& notice : notices) report["notices"].push_back(notice.text);
   for (const size_t index : outcome.share().files) {
     const PlannedFile& file = outcome.plan.files[index];
     nlohmann::json output = {{"path", file.path.string()}, {"type", file.type_name}, {"bytes", file.size}};

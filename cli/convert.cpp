@@ -73,8 +73,9 @@ void run_conversion(ConvertOptions options) {
   options.request.recipe.allow_missing_imatrix = options.dry_run;
   pipeline::Plan plan = pipeline::plan_with(options.planner, options.request, pipeline::load_source(options.request));
   if (plan.files.size() < options.part.count) {
-    plan.notices.push_back(fmt::format("{} parts share {} files, so some have nothing to do; lower --split-max-size",
-                                       options.part.count, plan.files.size()));
+    plan.notices.push_back(
+        {"idle-parts", fmt::format("{} parts share {} files, so some have nothing to do; lower --split-max-size",
+                                   options.part.count, plan.files.size())});
   }
   print_notices(plan.notices);
 

@@ -36,10 +36,10 @@ Path usual_store() {
   std::error_code unreadable;
   if (std::getenv("OLLAMA_MODELS") == nullptr && root != of_service &&
       std::filesystem::exists(of_service, unreadable)) {
-    print_notices(
-        {fmt::format("writing to {}, but Ollama's system service reads {}; name that with --store if it is "
-                     "the server that you use",
-                     root.string(), of_service.string())});
+    print_notices({{"other-ollama-store",
+                    fmt::format("writing to {}, but Ollama's system service reads {}; name that with --store if it is "
+                                "the server that you use",
+                                root.string(), of_service.string())}});
   }
   return root;
 }

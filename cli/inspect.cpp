@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/hints.h"
 #include "cli/terminal.h"
 #include "families/card/model_name.h"
 #include "quant/recipe/recipe.h"
@@ -98,7 +99,7 @@ void print_inspection_json(const Inspection& inspection) {
                            {"bits_per_weight", bits_per_weight_of(sum)},
                            {"tokenizer", tokenizer_summary(inspection.metadata)},
                            {"chat_template", key_json(inspection.metadata, kChatTemplateKey)},
-                           {"warnings", inspection.notices}};
+                           {"warnings", shown_texts(inspection.notices)}};
   nlohmann::json& keys = object["metadata"] = nlohmann::json::object();
   for (const auto& [key, value] : inspection.metadata.entries()) keys[key] = value_json(value);
   nlohmann::json& roles = object["roles"] = nlohmann::json::object();

@@ -19,7 +19,8 @@ void add_vocabulary_of(const Path& folder, const std::optional<std::string>& pre
   try {
     metadata.set("general.architecture", families::find_family(config).gguf_architecture);
   } catch (const Error&) {
-    notices.push_back(fmt::format("{}: is of no known family, so the tokenizer's files alone decide", folder.string()));
+    notices.push_back({"unknown-family", fmt::format("{}: is of no known family, so the tokenizer's files alone decide",
+                                                     folder.string())});
   }
   const std::optional<Json> size = config.find("text_config").value_or(config).find("vocab_size");
   families::add_tokenizer({folder, config, size ? std::optional(size->as<uint32_t>()) : std::nullopt, pre_tokenizer},

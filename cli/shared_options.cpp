@@ -61,7 +61,8 @@ void add_type_options(CommandLine& line, pipeline::Request& request) {
   line.repeated("--tensor-type-file", "FILE", "More of those, separated by white space",
                 [&recipe](const std::string& path) {
                   std::vector<quant::TypeOverride> overrides = quant::read_overrides(path);
-                  if (overrides.empty()) print_notices({path + " is empty, so it changes no tensor's type"});
+                  if (overrides.empty())
+                    print_notices({{"empty-recipe", path + " is empty, so it changes no tensor's type"}});
                   std::ranges::move(overrides, std::back_inserter(recipe.tensor_types));
                 });
   line.optional("--output-tensor-type", "TYPE", "The type of output.weight",
@@ -102,7 +103,7 @@ void with_resumable_progress(const pipeline::StreamOptions& options,
                              const std::function<void(const pipeline::StreamOptions&)>& work) {
   try {
     with_progress(options, work);
-  } catch (const pipeline::Interrupted&) {
+  } catch (const Interrupted&) {
     throw Error("interrupted; the same command again goes on from here");
   }
 }

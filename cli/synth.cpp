@@ -63,8 +63,9 @@ int synth_command(CommandLine& line) {
     report = tools::synthesize(folder, options);
   }
   if (report.layers < report.least_runnable_layers) {
-    print_notices({fmt::format("this cut converts, but llama.cpp runs this family only with {} layers or more",
-                               report.least_runnable_layers)});
+    print_notices({{"runtime-cannot-run",
+                    fmt::format("this cut converts, but llama.cpp runs this family only with {} layers or more",
+                                report.least_runnable_layers)}});
   }
   if (json) {
     nlohmann::json object = run_json(stopwatch.seconds(), 0, options.sparse ? 0 : report.bytes);

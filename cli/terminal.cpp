@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cli/hints.h"
 
 namespace togguf::cli {
 
@@ -27,7 +28,7 @@ void print_status(std::string_view line) {
 }
 
 void print_notices(const Notices& notices) {
-  for (const std::string& notice : notices) print_status("togguf: warning: " + notice);
+  for (const Notice& notice : notices) print_status("togguf: warning: " + with_hint(notice.code, notice.text));
 }
 
 void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }

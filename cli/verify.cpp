@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/hints.h"
 #include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "cli/side_file.h"
@@ -21,13 +22,15 @@ using verify::Status;
 nlohmann::json layer_json(const verify::Layer& layer) {
   nlohmann::json checks = nlohmann::json::array();
   for (const verify::Check& check : layer.checks) {
-    checks.push_back({{"name", check.name}, {"status", name_of(check.status)}, {"detail", check.detail}});
+    checks.push_back(
+        {{"name", check.name}, {"status", name_of(check.status)}, {"detail", with_hint(check.code, check.detail)}});
   }
   return {{"status", name_of(layer.status())}, {"checks", checks}};
 }
 
 nlohmann::json file_report_json(const FileReport& report) {
-  nlohmann::json object = {{"file", report.file.string()}, {"failed", report.failed()}, {"warnings", report.notices}};
+  nlohmann::json object = {
+      {"file", report.file.string()}, {"failed", report.failed()}, {"warnings", shown_texts(report.notices)}};
   for (const verify::Layer* layer : report.layers()) object["layers"][layer->name] = layer_json(*layer);
   nlohmann::json& runtimes = object["runtimes"] = nlohmann::json::array();
   for (const verify::Attempt& attempt : report.attempts) {
@@ -71,10 +74,11 @@ void print_file_report(const FileReport& report) {
   for (const verify::Layer* layer : report.layers()) {
     const bool only_a_reason = layer->checks.size() == 1 && layer->checks[0].name.empty();
     print_line(fmt::format("  {:<12}{}{}", layer->name, layer->failed() ? "FAILED" : name_of(layer->status()),
-                           only_a_reason ? ": " + layer->checks[0].detail : ""));
+                           only_a_reason ? ": " + with_hint(layer->checks[0].code, layer->checks[0].detail) : ""));
     if (only_a_reason) continue;
     for (const verify::Check& check : layer->checks)
-      print_line(fmt::format("    {:<10} {:<8}{}", check.name, name_of(check.status), check.detail));
+      print_line(
+          fmt::format("    {:<10} {:<8}{}", check.name, name_of(check.status), with_hint(check.code, check.detail)));
   }
   if (report.comparison) print_worst_tensors(*report.comparison);
   print_notices(report.notices);

@@ -34,8 +34,9 @@ const Json& Checkpoint::config() const { return state_->config; }
 
 Json Checkpoint::text_config() const { return io::text_config_of(config()); }
 
-void Checkpoint::notice(std::string text) const {
-  if (std::ranges::count(*state_->notices, text) == 0) state_->notices->push_back(std::move(text));
+void Checkpoint::notice(std::string code, std::string text) const {
+  Notice notice = {std::move(code), std::move(text)};
+  if (std::ranges::count(*state_->notices, notice) == 0) state_->notices->push_back(std::move(notice));
 }
 
 Checkpoint Checkpoint::under(std::string_view prefix) const {

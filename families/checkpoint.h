@@ -25,8 +25,8 @@ class Checkpoint {
   const Json& config() const;
   // The language model's part of it, which is all of it unless the model is multimodal.
   Json text_config() const;
-  // The same text is given once.
-  void notice(std::string text) const;
+  // The same notice is given once. "runtime-differs" is the code for what llama.cpp computes in another way.
+  void notice(std::string code, std::string text) const;
 
   // `under("model").take("norm.weight")` takes "model.norm.weight".
   Checkpoint under(std::string_view prefix) const;

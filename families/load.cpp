@@ -29,9 +29,7 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   LoadedSource loaded;
   // transformers would apply it on loading.
   if (holds_adapter(folder)) {
-    loaded.notices.emplace_back(
-        "the folder also holds a LoRA adapter, which was not applied; unless it is merged already, convert it with "
-        "--base");
+    loaded.notices.push_back({"adapter-not-applied", "the folder also holds a LoRA adapter, which was not applied"});
   }
   Model& model = loaded.model;
   model.metadata.set("general.architecture", family.gguf_architecture);

@@ -48,23 +48,27 @@ void convert_towers(const Checkpoint& source, bool wanted, LoadedSource& loaded)
   const bool convertible = kind != std::end(kTowerKinds);
   const std::vector<std::string> vision = tower_tensors(source, kVisionModules);
   if (wanted) {
-    if (vision.empty()) throw InputError(source.folder(), "has no vision tower for --mmproj");
+    if (vision.empty()) throw InputError(Code{"no-vision-tower"}, source.folder(), "has no vision tower");
     if (!convertible) {
-      throw InputError(source.folder(), "togguf cannot convert the vision tower of a {} model; leave out --mmproj",
-                       architecture);
+      throw InputError(Code{"unsupported-tower"}, source.folder(),
+                       "togguf cannot convert the vision tower of a {} model", architecture);
     }
     kind->convert({source, loaded.model, loaded.projector.emplace()});
   } else if (!vision.empty()) {
     for (const std::string& name : vision) source.drop(name);
-    source.notice(
-        fmt::format("the vision tower was left out, so the model reads no images; {}",
-                    convertible ? "add --mmproj FILE to convert it too" : "togguf cannot convert this family's"));
+    const std::string text = "the vision tower was left out, so the model reads no images";
+    if (convertible) {
+      source.notice("vision-tower-left-out", text);
+    } else {
+      source.notice("vision-tower-unsupported", text + "; togguf cannot convert this family's");
+    }
   }
 
   const std::vector<std::string> audio = tower_tensors(source, kAudioModules);
   for (const std::string& name : audio) source.drop(name);
   if (!audio.empty()) {
     source.notice(
+        "audio-tower-left-out",
         "the audio tower was left out, so the model hears no audio; togguf cannot convert one, but llama.cpp's "
         "convert_hf_to_gguf.py --mmproj can for some families");
   }

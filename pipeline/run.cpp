@@ -110,7 +110,8 @@ RunReport run_plan(const Plan& plan, std::span<const size_t> files, const Stream
     outputs.start(journal_interval);
     report.stream = stream(conversion, options);
     outputs.finish();
-  } catch (const UnfitWeights&) {
+  } catch (const Error& error) {
+    if (error.code() != std::string_view(kUnfitWeights.name)) throw;
     outputs.abandon(false);
     throw;
   } catch (...) {
@@ -121,9 +122,11 @@ RunReport run_plan(const Plan& plan, std::span<const size_t> files, const Stream
   report.bytes_written = outputs.written_bytes();
   report.bytes_resumed = outputs.resumed_bytes();
   if (conversion.rounded_scales() > 0) {
-    report.notices.push_back(fmt::format(
-        "{} of the source's scales do not fit F16 exactly and were rounded; the 4-bit weights are unchanged",
-        conversion.rounded_scales()));
+    report.notices.push_back(
+        {"scales-rounded",
+         fmt::format(
+             "{} of the source's scales do not fit F16 exactly and were rounded; the 4-bit weights are unchanged",
+             conversion.rounded_scales())});
   }
   return report;
 }

@@ -47,7 +47,7 @@ std::string layers_table(const FileReport& report) {
     html += "</tbody>\n";
   }
   html += "</table>\n";
-  for (const std::string& notice : report.notices) html += fmt::format("<p>Note: {}</p>\n", html_text(notice));
+  for (const Notice& notice : report.notices) html += fmt::format("<p>Note: {}</p>\n", html_text(notice.text));
   return html;
 }
 

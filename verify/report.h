@@ -22,6 +22,7 @@ struct Check {
   std::string name;
   Status status = Status::skipped;
   std::string detail;  // what was found, the cause of a failure, or the reason for a skip
+  std::string code;    // of the failure or the skip, if it has one
 };
 
 struct Layer {
@@ -34,8 +35,8 @@ struct Layer {
   }
   bool failed() const { return status() == Status::failed; }
 
-  void skip(std::string check, std::string reason) {
-    checks.push_back({std::move(check), Status::skipped, std::move(reason)});
+  void skip(std::string check, std::string reason, std::string code = "") {
+    checks.push_back({std::move(check), Status::skipped, std::move(reason), std::move(code)});
   }
 
   // `action` returns what it found, or throws the cause of a failure. Returns whether it passed.
@@ -45,10 +46,10 @@ struct Layer {
       std::string found = action();
       checks.push_back({std::move(check), Status::passed, std::move(found)});
       return true;
-    } catch (const pipeline::Interrupted&) {
+    } catch (const Interrupted&) {
       throw;
     } catch (const Error& error) {
-      checks.push_back({std::move(check), Status::failed, error.what()});
+      checks.push_back({std::move(check), Status::failed, error.what(), error.code()});
       return false;
     }
   }

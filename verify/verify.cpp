@@ -66,9 +66,9 @@ void compare_source(const VerifyRequest& request, std::span<const io::GgufFile> 
   if (!left_out.empty()) report.source->skip("unmatched", first_of(left_out));
 }
 
-void skip_empty_layers(FileReport& report, const std::string& reason) {
+void skip_empty_layers(FileReport& report, const std::string& reason, const std::string& code = "") {
   for (Layer* layer : {&report.graph, &report.dispatch, &report.cross_load, &report.serving}) {
-    if (layer->checks.empty()) layer->skip("", reason);
+    if (layer->checks.empty()) layer->skip("", reason, code);
   }
 }
 
@@ -80,12 +80,12 @@ void run_if_possible(const VerifyRequest& request, std::span<const io::GgufFile>
   for (const io::GgufFile& split : splits) bytes += split.file->size;
   const uint64_t room = request.largest_load.value_or(memory_for_a_runtime());
   if (request.runtimes.empty() || bytes > room) {
-    const std::string reason = request.runtimes.empty()
-                                   ? "no runtime; name llama.cpp's folder with --runtime"
-                                   : fmt::format("{} is too large to load in {}; --load-limit raises that",
-                                                 format_bytes(bytes), format_bytes(room));
-    if (!report.graph.checks.empty()) report.graph.skip("load", reason);
-    if (!report.format.failed() && !report.graph.failed()) skip_empty_layers(report, reason);
+    const std::string reason = request.runtimes.empty() ? "no runtime"
+                                                        : fmt::format("{} is too large to load in {}",
+                                                                      format_bytes(bytes), format_bytes(room));
+    const std::string code = request.runtimes.empty() ? "no-runtime" : "too-large-to-load";
+    if (!report.graph.checks.empty()) report.graph.skip("load", reason, code);
+    if (!report.format.failed() && !report.graph.failed()) skip_empty_layers(report, reason, code);
     return;
   }
   std::vector<Runtime> runtimes;

@@ -6,7 +6,8 @@ bool runs_as_gelu(const Checkpoint& source, std::string_view activation) {
   if (activation != "gelu") {
     return activation == "gelu_pytorch_tanh" || activation == "gelu_new" || activation == "gelu_fast";
   }
-  source.notice("llama.cpp computes this model's GELU in the tanh form, which is within 0.0005 of the exact one");
+  source.notice("runtime-differs",
+                "llama.cpp computes this model's GELU in the tanh form, which is within 0.0005 of the exact one");
   return true;
 }
 

@@ -46,7 +46,7 @@ void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding
 }
 
 void note_no_full_attention(const Decoder& decoder) {
-  decoder.notice("no layer of this model has full attention, so llama.cpp will not run the file");
+  decoder.notice("runtime-cannot-run", "no layer of this model has full attention, so llama.cpp will not run the file");
 }
 
 void require_full_attention(const Decoder& decoder) {
@@ -64,10 +64,12 @@ void note_ignored_window(const Decoder& decoder) {
   if (window < kShortestUsefulContext) {
     throw config.unsupported("sliding_window", "has no sliding window for this family");
   }
-  decoder.notice(fmt::format(
-      "llama.cpp has no sliding window for this family, so it matches the source model only up to {0} tokens "
-      "(sliding_window); run it with --ctx-size {0} or less",
-      window));
+  decoder.notice(
+      "runtime-differs",
+      fmt::format(
+          "llama.cpp has no sliding window for this family, so it matches the source model only up to {0} tokens "
+          "(sliding_window); run it with --ctx-size {0} or less",
+          window));
 }
 
 }  // namespace togguf::families

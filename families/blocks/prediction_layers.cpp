@@ -14,10 +14,12 @@ std::vector<Layer> prediction_layers(const Decoder& decoder) {
 void note_missing_prediction_layers(const Decoder& decoder, size_t stored) {
   const auto declared = decoder.config().find({"num_nextn_predict_layers", "num_mtp_layers", "mtp_num_hidden_layers"});
   if (declared && declared->as<uint32_t>() > stored) {
-    decoder.notice(fmt::format(
-        "config.json declares {} next-token-prediction layer(s), but the checkpoint has weights for {}; converting "
-        "without the rest",
-        declared->as<uint32_t>(), stored));
+    decoder.notice(
+        "prediction-layers-missing",
+        fmt::format(
+            "config.json declares {} next-token-prediction layer(s), but the checkpoint has weights for {}; converting "
+            "without the rest",
+            declared->as<uint32_t>(), stored));
   }
 }
 
@@ -29,7 +31,9 @@ void drop_prediction_layers(const Decoder& decoder) {
     places.assign(layers.begin(), layers.end());
   }
   for (const Checkpoint& place : places) place.drop_all();
-  if (!places.empty()) decoder.notice("left out the next-token-prediction layers, which llama.cpp does not load");
+  if (!places.empty())
+    decoder.notice("prediction-layers-left-out",
+                   "left out the next-token-prediction layers, which llama.cpp does not load");
 }
 
 std::vector<Layer> layers_with_prediction(const Decoder& decoder) {

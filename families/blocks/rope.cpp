@@ -78,6 +78,7 @@ void check_yarn_ramp(const Decoder& decoder, const Rope& rope, uint32_t dimensio
       throw yarn.unsupported(same_start ? "beta_slow" : "beta_fast", "reads no such setting for this family");
     }
     decoder.notice(
+        "runtime-differs",
         fmt::format("llama.cpp does not read YaRN's betas from this family's files; run it with --yarn-beta-fast {} "
                     "--yarn-beta-slow {} to match the source model",
                     fast, slow));
@@ -85,6 +86,7 @@ void check_yarn_ramp(const Decoder& decoder, const Rope& rope, uint32_t dimensio
   if (!options.inexact_yarn) yarn.require_flag("truncate", true);
   if (!yarn.get("truncate", true)) {
     decoder.notice(
+        "runtime-differs",
         "llama.cpp starts and ends YaRN's ramp at whole dimensions, and this model between them (truncate), so some "
         "of RoPE's frequencies will differ; no file can prevent that");
   }
@@ -158,6 +160,7 @@ void add_long_rope(const Decoder& decoder, const Rope& rope, uint32_t dimensions
   }
   if (factor > 1) {
     decoder.notice(
+        "runtime-differs",
         fmt::format("llama.cpp picks LongRoPE's factors by the context's size, and the source model by the text's "
                     "length; to match it on texts of up to {0} tokens, run it with --ctx-size {0} or less",
                     context));

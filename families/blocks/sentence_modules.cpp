@@ -50,7 +50,8 @@ uint32_t pooling_type(const Checkpoint& source, const Json& config) {
                      join(names));
   }
   if (mode->name == "mean" && !config.get("include_prompt", true)) {
-    source.notice("this model leaves a prompt's tokens out of the mean (include_prompt), but llama.cpp counts them");
+    source.notice("runtime-differs",
+                  "this model leaves a prompt's tokens out of the mean (include_prompt), but llama.cpp counts them");
   }
   return mode->number;
 }
@@ -113,7 +114,8 @@ void add_sentence_modules(const Checkpoint& source, Model& model) {
 void add_embedding_output(const Checkpoint& source, Model& model) {
   add_sentence_modules(source, model);
   if (!model.metadata.has(model.metadata.architecture() + ".pooling_type")) {
-    source.notice("no modules.json says how to pool this model's embeddings; give llama.cpp --pooling mean or cls");
+    source.notice("pooling-unknown",
+                  "no modules.json says how to pool this model's embeddings; give llama.cpp --pooling mean or cls");
   }
 }
 

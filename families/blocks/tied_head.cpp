@@ -65,11 +65,13 @@ EmbeddingAndHead take_vocabulary(const Checkpoint& embedding, const Checkpoint& 
   const std::string name = head.full_name("weight");
   const Likeness likeness = compare_stored(both.embedding, *both.head, kEndBytes);
   if (likeness == Likeness::different) {
-    head.notice(fmt::format("tie_word_embeddings is set, but {} differs from the embedding, so both are kept", name));
+    head.notice("tied-head-differs",
+                fmt::format("tie_word_embeddings is set, but {} differs from the embedding, so both are kept", name));
     return both;
   }
   if (likeness == Likeness::alike_where_read) {
     head.notice(
+        "tied-head-sampled",
         fmt::format("left out {} as a copy of the embedding, judged by its ends and samples; if other rows of it "
                     "were trained, set tie_word_embeddings to false in config.json",
                     name));

@@ -144,10 +144,10 @@ void add_card_keys(const Path& card, Metadata& metadata, Notices& notices) {
   try {
     metadata.fill_from(ModelCard(card).keys());
   } catch (const YAML::Exception& error) {
-    notices.push_back(
-        fmt::format("{}: line {}: {}; the model card is ignored", card.string(), error.mark.line + 1, error.msg));
+    notices.push_back({"model-card-ignored", fmt::format("{}: line {}: {}; the model card is ignored", card.string(),
+                                                         error.mark.line + 1, error.msg)});
   } catch (const Error& error) {
-    notices.push_back(fmt::format("{}; the model card is ignored", error.what()));
+    notices.push_back({"model-card-ignored", fmt::format("{}; the model card is ignored", error.what())});
   }
 }
 
@@ -163,7 +163,7 @@ void add_sampling_keys(const Path& file, Metadata& metadata, Notices& notices) {
       offer_general(metadata, key, whole ? Value(value->as<int32_t>()) : Value(value->as<float>()));
     }
   } catch (const Error& error) {
-    notices.push_back(fmt::format("{}; sampling defaults may be missing", error.what()));
+    notices.push_back({"sampling-defaults-ignored", fmt::format("{}; sampling defaults may be missing", error.what())});
   }
 }
 

@@ -70,11 +70,12 @@ bool holds_adapter(const Path& folder) { return exists(folder / kAdapterConfig);
 
 LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   if (!holds_adapter(folder)) {
-    throw InputError(folder, "has no {}, and --base is only for a PEFT adapter", kAdapterConfig);
+    throw InputError(Code{"not-an-adapter"}, folder, "has no {}, so it takes no base model", kAdapterConfig);
   }
   const LoraConfig config(folder / kAdapterConfig);
-  if (!options.base) throw InputError(folder, "is a LoRA adapter; name the model that it adapts with --base DIR");
-  if (options.projector) throw InputError(folder, "is a LoRA adapter, so it has no vision tower for --mmproj");
+  if (!options.base) throw InputError(Code{"needs-base"}, folder, "is a LoRA adapter");
+  if (options.projector)
+    throw InputError(Code{"no-vision-tower"}, folder, "is a LoRA adapter, so it has no vision tower");
 
   const Json base_config = io::load_json(*options.base / "config.json");
   const Family& family = find_family(base_config);
@@ -103,7 +104,8 @@ LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   }
   if (untrained > 0) {
     loaded.notices.push_back(
-        fmt::format("left out {} adapted modules that llama.cpp cannot apply; their updates are zero", untrained));
+        {"adapter-modules-left-out",
+         fmt::format("left out {} adapted modules that llama.cpp cannot apply; their updates are zero", untrained)});
   }
   return loaded;
 }

@@ -42,7 +42,8 @@ class AdapterReader {
           throw view.mismatch(fmt::format("the base model's has shape {}, and an adapter cannot add tokens; {}",
                                           to_string(base_weight(frozen).second.shape()), kMergeAdvice));
         }
-        notices.push_back(fmt::format("left out {}, taking it to be PEFT's copy of the base model's weight", name));
+        notices.push_back({"adapter-copy-left-out",
+                           fmt::format("left out {}, taking it to be PEFT's copy of the base model's weight", name)});
       } else if (!name.ends_with(".lora_B.weight") && !name.ends_with(".lora_embedding_B")) {
         throw InputError(folder_, "{} is not a LoRA factor, and llama.cpp applies nothing else; {}", name,
                          kMergeAdvice);
@@ -63,7 +64,7 @@ class AdapterReader {
   const Checkpoint::Tensors::value_type& base_weight(const std::string& module) const {
     const auto found = base_names_.find(without_wrappers(module + ".weight"));
     if (found == base_names_.end()) {
-      throw InputError(folder_, "adapts {}, but the base model has no such weight of its own; is --base right?",
+      throw InputError(Code{"wrong-base"}, folder_, "adapts {}, but the base model has no such weight of its own",
                        module);
     }
     return *base_.find(found->second);
@@ -86,8 +87,8 @@ class AdapterReader {
     // either order will do here.
     const Shape transposed = {down.size(1), up.size(0)};
     if (weight.shape() != transposed && (is_embedding || weight.shape() != Shape{up.size(0), down.size(1)})) {
-      throw weight.mismatch(
-          fmt::format("the adapter maps {} inputs to {} outputs there; is --base right?", down.size(1), up.size(0)));
+      throw weight.mismatch(fmt::format("the adapter maps {} inputs to {} outputs there", down.size(1), up.size(0)))
+          .with({"wrong-base"});
     }
     const float correction = config.correction_of(inner);
     const LoraUpdate update = {correction == 1 ? up : up.times(correction), down.transpose(0, 1), weight.size(1)};

@@ -29,7 +29,8 @@ NamedTemplates templates_in_files(const Path& folder, Notices& notices) {
   const auto add = [&](std::string name, const Path& file) {
     std::string text = io::read_downloaded_text(file, kMaxTemplateBytes);
     if (text.empty())
-      notices.push_back(fmt::format("{} is empty, and is ignored; did its download fail?", file.string()));
+      notices.push_back(
+          {"empty-chat-template", fmt::format("{} is empty, and is ignored; did its download fail?", file.string())});
     add_named_template(templates, std::move(name), std::move(text), file);
   };
   if (io::is_present(folder / "chat_template.jinja")) add("default", folder / "chat_template.jinja");

@@ -18,8 +18,7 @@ constexpr std::string_view kPreTokenizerNames =
     " poro-chat qwen2 qwen35 refact roberta-bpe seed-coder smaug-bpe smollm solar-open stablelm2 starcoder superbpe"
     " tekken tiny_aya trillion viking youtu ";
 
-constexpr std::string_view kPreTokenizerRemedy =
-    "if one of llama.cpp's pre-tokenizers splits text the same way, name it with --pre-tokenizer NAME";
+constexpr Code kUnknownPreTokenizer = {"unknown-pre-tokenizer"};
 
 // Expressions that are applied in turn, each isolating its matches.
 using Splits = std::vector<std::string>;
@@ -94,8 +93,9 @@ std::string canonical_split(std::string expression) {
   return expression;
 }
 
-InputError unknown_rule(const Json& rule) {
-  return rule.error(fmt::format("is a rule that togguf does not know: {:.300}; {}", rule.dump(), kPreTokenizerRemedy));
+Error unknown_rule(const Json& rule) {
+  return rule.error(fmt::format("is a rule that togguf does not know: {:.300}", rule.dump()))
+      .with(kUnknownPreTokenizer);
 }
 
 Splits splits_of(const Json& rules) {
@@ -124,7 +124,7 @@ Splits splits_of(const Json& rules) {
       throw unknown_rule(step);
     }
   }
-  if (!byte_level) throw rules.error(fmt::format("has no ByteLevel pre_tokenizer; {}", kPreTokenizerRemedy));
+  if (!byte_level) throw rules.error("has no ByteLevel pre_tokenizer").with(kUnknownPreTokenizer);
   return splits;
 }
 
@@ -146,8 +146,8 @@ std::string_view name_from_class(const TokenizerFiles& files, const Path& vocabu
     if (name.starts_with("qwen2") || name.starts_with("qwen3")) return "qwen2";
     if (name.starts_with("gpt2") || name.starts_with("roberta")) return "gpt-2";
   }
-  throw InputError(vocabulary_file, "comes without a tokenizer.json, and togguf does not know the rules of \"{}\"; {}",
-                   name, kPreTokenizerRemedy);
+  throw InputError(kUnknownPreTokenizer, vocabulary_file,
+                   "comes without a tokenizer.json, and togguf does not know the rules of \"{}\"", name);
 }
 
 }  // namespace
@@ -157,7 +157,8 @@ std::string choose_pre_tokenizer(const TokenizerFiles& files, const Path& vocabu
     if (name->find(' ') == std::string::npos && kPreTokenizerNames.find(' ' + *name + ' ') != std::string::npos) {
       return *name;
     }
-    throw UsageError("--pre-tokenizer {}: llama.cpp has no such pre-tokenizer; it has{}", *name, kPreTokenizerNames);
+    throw UsageError(Code{"no-such-pre-tokenizer"}, "llama.cpp has no pre-tokenizer {}; it has{}", *name,
+                     kPreTokenizerNames);
   }
   const std::string_view name =
       files.has_rules() ? name_from_rules(files.rules) : name_from_class(files, vocabulary_file);

@@ -155,10 +155,10 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
     // Many models name GPT-2's class, and have rules of their own only in tokenizer.json.
     if (vocabulary.pre_tokenizer == "gpt-2" && !files.has_rules() && !files.request.pre_tokenizer &&
         files.architecture != "gpt2" && files.architecture != "bert") {
-      notices.push_back(
-          fmt::format("{} is missing, so text is split by GPT-2's rules; if the model has others, copy "
-                      "that file in or give --pre-tokenizer NAME",
-                      json_file.string()));
+      notices.push_back({"pre-tokenizer-assumed",
+                         fmt::format("{} is missing, so text is split by GPT-2's rules; if the model has others, copy "
+                                     "that file in",
+                                     json_file.string())});
     }
   } else if (files.request.pre_tokenizer) {
     throw UsageError("--pre-tokenizer is for byte-level BPE, which {} is not", vocabulary.file.string());
@@ -167,8 +167,9 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
   if (vocabulary.algorithm == Algorithm::sentencepiece) {
     vocabulary.adds_space_prefix = files.settings.get("add_prefix_space", vocabulary.adds_space_prefix);
     if (!vocabulary.character_map.empty()) {
-      notices.push_back(fmt::format("{} normalizes Unicode and llama.cpp does not, so some text will get other tokens",
-                                    vocabulary.file.string()));
+      notices.push_back({"runtime-differs",
+                         fmt::format("{} normalizes Unicode and llama.cpp does not, so some text will get other tokens",
+                                     vocabulary.file.string())});
     }
   }
   return vocabulary;

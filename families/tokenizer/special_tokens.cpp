@@ -170,10 +170,10 @@ class SpecialTokens {
     if (added) {
       id = added;
     } else if (!framed.empty()) {
-      notices_.push_back(
-          fmt::format("{} frames every text with {} and more, which GGUF cannot say; prompts must hold "
-                      "those tokens themselves",
-                      files_.rules.file().string(), framed[0]));
+      notices_.push_back({"runtime-differs",
+                          fmt::format("{} frames every text with {} and more, which GGUF cannot say; prompts must hold "
+                                      "those tokens themselves",
+                                      files_.rules.file().string(), framed[0])});
     }
     return added.has_value();
   }
@@ -215,7 +215,8 @@ class SpecialTokens {
       // An ordinary token here is a default of the config's class that nobody changed.
       if (vocabulary_.tokens[id].type != TokenType::normal) add(id);
     }
-    if (!eos_) notices_.emplace_back("the checkpoint names no end-of-text token, so llama.cpp will guess one");
+    if (!eos_)
+      notices_.push_back({"no-end-token", "the checkpoint names no end-of-text token, so llama.cpp will guess one"});
     if (stops.size() > 1) keys_.set("tokenizer.ggml.eos_token_ids", stops);  // Ollama's key
 
     // llama.cpp reads no list, but has two more roles that end a reply.
@@ -225,7 +226,8 @@ class SpecialTokens {
       if (!eot_ || !eom_) {
         (eot_ ? eom_ : eot_) = id;
       } else {
-        notices_.push_back(fmt::format("llama.cpp has no room for the stop token {}; give it as a stop word", text));
+        notices_.push_back({"stop-token-left-out",
+                            fmt::format("llama.cpp has no room for the stop token {}; give it as a stop word", text)});
       }
     }
   }

@@ -20,9 +20,10 @@ void check_padding(const Vocabulary& vocabulary, size_t rows, Notices& notices) 
   const std::string problem = fmt::format("has only {} tokens for the {} rows of the model's embedding", count, rows);
   if (vocabulary.file.filename() == "vocab.txt") {
     if (is_far) throw InputError(vocabulary.file, "{}, so it is cut short; download it again", problem);
-    notices.push_back(fmt::format("{} {}; is it cut short?", vocabulary.file.string(), problem));
+    notices.push_back({"small-vocabulary", fmt::format("{} {}; is it cut short?", vocabulary.file.string(), problem)});
   } else if (is_far) {
-    notices.push_back(fmt::format("{} {}; is it another model's tokenizer?", vocabulary.file.string(), problem));
+    notices.push_back({"small-vocabulary",
+                       fmt::format("{} {}; is it another model's tokenizer?", vocabulary.file.string(), problem)});
   }
 }
 
@@ -48,8 +49,9 @@ void fit_to_embedding(const TokenizerFiles& files, Vocabulary& vocabulary, Notic
     dropped.push_back(tokens[id].text);
   }
   if (!dropped.empty()) {
-    notices.push_back(fmt::format("the embedding has {} rows, so the added tokens past them are left out: {:.200}",
-                                  rows, join(dropped)));
+    notices.push_back({"added-tokens-left-out",
+                       fmt::format("the embedding has {} rows, so the added tokens past them are left out: {:.200}",
+                                   rows, join(dropped))});
   }
   check_padding(vocabulary, rows, notices);
   tokens.resize(rows);

@@ -94,8 +94,9 @@ void notice_zero_tails(const std::vector<StoredTensor>& tensors, Notices& notice
     if (is_zero_at(last.end() - kSampleBytes) && is_zero_at(last.offset + last.size / 2) &&
         !is_zero_at(matrices.first->bytes.offset)) {
       notices.push_back(
-          fmt::format("{} ends in zeros, in {}, as an unfinished download does; check it against its SHA-256", path,
-                      matrices.second->name));
+          {"zeros-in-shard",
+           fmt::format("{} ends in zeros, in {}, as an unfinished download does; check it against its SHA-256", path,
+                       matrices.second->name)});
     }
   }
 }

@@ -145,8 +145,8 @@ void set_key(std::string_view assignment, Metadata& metadata, Notices& notices) 
   Value value = parse_value(key, type, text);
   require_token_in_vocabulary(key, value, metadata);
   if (!usual) {
-    notices.push_back(fmt::format("{} is a new key that togguf does not know; it is stored as {}{}", key,
-                                  type.is_array ? "a list of " : "", name_of(type.item)));
+    notices.push_back({"unknown-key", fmt::format("{} is a new key that togguf does not know; it is stored as {}{}",
+                                                  key, type.is_array ? "a list of " : "", name_of(type.item))});
   }
   metadata.set(key, std::move(value));
 }
@@ -155,10 +155,10 @@ void set_chat_template(const Path& path, Metadata& metadata, Notices& notices) {
   // As text, a tokenizer_config.json would pass for a template that prints itself.
   const std::string text = path.extension() == ".json" ? load_json(path).get<std::string>("chat_template")
                                                        : read_downloaded_text(path, kMaxTemplateBytes);
-  if (text.empty()) throw InputError(path, "is empty; to remove the template, use --unset {}", kTemplateKey);
+  if (text.empty()) throw InputError(Code{"empty-template-file"}, path, "is empty");
   metadata.set(kTemplateKey, text);
   if (metadata.has("tokenizer.chat_template.tool_use")) {
-    notices.emplace_back("requests with tools still use tokenizer.chat_template.tool_use; --unset removes it");
+    notices.push_back({"tool-template-remains", "requests with tools still use tokenizer.chat_template.tool_use"});
   }
 }
 
@@ -168,7 +168,7 @@ void apply_edits(const MetadataEdits& edits, Metadata& metadata, Notices& notice
   for (const std::string& key : edits.unset) {
     require_editable(key);
     if (key == "general.architecture") throw UsageError("no runtime loads a file without {}", key);
-    if (!metadata.erase(key)) notices.push_back(fmt::format("there is no key {} to unset", key));
+    if (!metadata.erase(key)) notices.push_back({"no-such-key", fmt::format("there is no key {} to unset", key)});
   }
   for (const std::string& assignment : edits.set) set_key(assignment, metadata, notices);
   if (edits.chat_template) set_chat_template(*edits.chat_template, metadata, notices);

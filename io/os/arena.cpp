@@ -13,7 +13,8 @@ namespace togguf::io {
 Arena::Arena(uint64_t size) {
   size = round_up(std::max<uint64_t>(size, 1), block_size());
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw Error("cannot get {} MiB of memory; try a smaller --memory", size >> 20);
+  if (start == MAP_FAILED)
+    throw Error(ErrorKind::system, {"out-of-memory"}, fmt::format("cannot get {} MiB of memory", size >> 20));
   // Huge pages make direct I/O cheaper: fewer pages to pin and fewer segments in a request.
   madvise(start, size, MADV_HUGEPAGE);
   memory_ = {static_cast<std::byte*>(start), size};

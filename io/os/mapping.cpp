@@ -52,7 +52,7 @@ bool is_cached(const ByteRange& range) {
 
 void map_at(std::span<std::byte> place, const File& file, uint64_t offset) {
   if (mmap(place.data(), place.size(), PROT_READ, MAP_SHARED | MAP_FIXED, file.descriptor(), offset) == MAP_FAILED) {
-    throw SystemError(file.path(), "map (try --io direct)");
+    throw SystemError(file.path(), "map").with({"cannot-map"});
   }
 }
 

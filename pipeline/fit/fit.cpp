@@ -38,14 +38,15 @@ bool is_free_to_choose(const quant::TensorFacts& tensor, bool from_gguf, const q
   return !from_gguf || !is_quantized(native) || (options.allow_requantize && quant::has_codec(native));
 }
 
-std::string_view way_to_shrink(const Request& request, const quant::ModelFacts& model) {
+// Tells a caller what would let the model shrink further.
+Code why_too_large(const Request& request, const quant::ModelFacts& model) {
   const bool has_quantized = std::ranges::any_of(model.tensors, [](const quant::TensorFacts& tensor) {
     return is_quantized(tensor.native_type.value_or(TensorType::F32));
   });
   if (model.from_gguf && has_quantized && !request.recipe.allow_requantize) {
-    return "; --allow-requantize lets its quantized tensors shrink";
+    return {"too-small-to-copy"};
   }
-  return request.imatrix ? "" : "; --imatrix allows smaller types";
+  return {request.imatrix ? "too-small" : "too-small-without-imatrix"};
 }
 
 // The projector's tensors and file come after the model's.
@@ -59,7 +60,7 @@ uint64_t model_bytes(const Plan& plan, size_t model_tensors) {
 
 FittedPlan make_fitted_plan(const Request& request, const Source& source, uint64_t size, const StreamOptions& options) {
   if (request.types.size() != 1 || lower_case(request.types[0]) != "auto" || request.recipe.pure) {
-    throw UsageError("--fit chooses the types itself, so it takes neither --type nor --pure");
+    throw UsageError(Code{"fit-with-type"}, "a size to fit chooses the types itself");
   }
   const Plan unlimited = make_plan(request, source);
 
@@ -84,8 +85,8 @@ FittedPlan make_fitted_plan(const Request& request, const Source& source, uint64
   uint64_t least = headers;
   for (const quant::TypeChoice& choice : quant::fill_budget(choices, 0)) least += choice.bytes;
   if (size < least) {
-    throw Error("this model does not fit in {}: it needs at least {} ({} bytes){}", format_bytes(size),
-                format_bytes(least), least, way_to_shrink(request, model));
+    throw Error(why_too_large(request, model), "this model does not fit in {}: it needs at least {} ({} bytes)",
+                format_bytes(size), format_bytes(least), least);
   }
   estimate_costs(choices, unlimited, model, options);
 

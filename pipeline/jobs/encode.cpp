@@ -26,7 +26,8 @@ class StripEncoder {
     if (!is_quantized(type)) return quant::quantize(type, {floats_for(type), 1, strip_.count}, out);
     const uint64_t length = row_length(tensor_.view.shape());
     if (strip_.position() % length != 0 || strip_.count % length != 0) {
-      throw UnfitWeights("{} is joined from parts of rows, so it cannot become {}", tensor_.name, name_of(type));
+      throw Error(kUnfitWeights, "{} is joined from parts of rows, so it cannot become {}", tensor_.name,
+                  name_of(type));
     }
     const uint64_t rows = strip_.count / length;
     // If a weight does not fit, the floats' check names it.
@@ -57,11 +58,10 @@ class StripEncoder {
     });
     if (unfit == weights_.end()) return;
     const SourceTensor& source = *strip_.task.piece->source;
-    throw UnfitWeights(
-        "{}{} holds {}, which {} cannot store; {}keep the tensor as it is with --tensor-type '^{}$=bf16'",
-        source.bytes.file ? source.bytes.file->path.string() + ": " : "", source.name,
-        std::isnan(*unfit) ? "NaN" : fmt::format("{}", *unfit), name_of(type),
-        std::isfinite(*unfit) ? "" : "the checkpoint is probably damaged, so get it again, or ", tensor_.name);
+    throw Error(kUnfitWeights, "{}{} holds {}, which {} cannot store; {}keep {} as BF16",
+                source.bytes.file ? source.bytes.file->path.string() + ": " : "", source.name,
+                std::isnan(*unfit) ? "NaN" : fmt::format("{}", *unfit), name_of(type),
+                std::isfinite(*unfit) ? "" : "the checkpoint is probably damaged, so get it again, or ", tensor_.name);
   }
 
   const float* importance(uint64_t length) {

@@ -9,10 +9,7 @@
 namespace togguf::pipeline {
 
 // Weights that the chosen type cannot hold. Running again would not help.
-class UnfitWeights : public Error {
- public:
-  using Error::Error;
-};
+inline constexpr Code kUnfitWeights = {"unfit-weights"};
 
 // Where a task's weights go.
 struct Target {

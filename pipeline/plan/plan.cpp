@@ -125,7 +125,7 @@ Plan make_plan(const Request& request, Source source) {
   require_distinct_outputs(plan);
 
   std::set<std::string> said;  // a ladder's types give the same notices
-  std::erase_if(plan.notices, [&](const std::string& notice) { return !said.insert(notice).second; });
+  std::erase_if(plan.notices, [&](const Notice& notice) { return !said.insert(notice.text).second; });
   return plan;
 }
 

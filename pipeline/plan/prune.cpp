@@ -96,9 +96,9 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
 
   const bool renumbers = layers.front() + layers.size() < layer_count;
   if (renumbers && has_periodic_layers(model.metadata)) {
-    notices.emplace_back(
-        "llama.cpp may tell this model's kinds of layer apart by their numbers, which --prune-layers "
-        "changes; prune whole periods of layers, and check the result with togguf verify");
+    notices.push_back({"pruning-renumbers-layers",
+                       "llama.cpp may tell this model's kinds of layer apart by their numbers, which pruning "
+                       "changes; prune whole periods of layers, and check the result with togguf verify"});
   }
 }
 

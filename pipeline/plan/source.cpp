@@ -16,7 +16,7 @@ namespace {
 
 void load_gguf(Source& source, const families::LoadOptions& options) {
   if (options.projector || options.base || options.pre_tokenizer) {
-    throw InputError(source.path, "is a GGUF, but --mmproj, --base and --pre-tokenizer apply to checkpoints");
+    throw InputError(Code{"needs-checkpoint"}, source.path, "is a GGUF");
   }
   std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
   require_one_plan(files);

@@ -70,10 +70,11 @@ void report_oversized(const std::vector<FileLayout>& files, uint64_t max_size, N
   const auto oversized = std::ranges::count_if(files, [&](const FileLayout& file) { return file.size > max_size; });
   if (oversized == 0) return;
   const FileLayout& largest = *std::ranges::max_element(files, {}, &FileLayout::size);
-  notices.push_back(fmt::format(
-      "{} of {} splits exceed --split-max-size, because a tensor cannot span files; the largest holds {} and has {}",
-      oversized, files.size(), largest.tensors.empty() ? "the metadata" : largest.tensors[0].name,
-      format_bytes(largest.size)));
+  notices.push_back({"oversized-splits", fmt::format("{} of {} splits exceed their size limit, because a tensor cannot "
+                                                     "span files; the largest holds {} and has {}",
+                                                     oversized, files.size(),
+                                                     largest.tensors.empty() ? "the metadata" : largest.tensors[0].name,
+                                                     format_bytes(largest.size))});
 }
 
 }  // namespace

@@ -31,11 +31,6 @@ struct StreamOptions {
   void throw_if_stopped() const;
 };
 
-class Interrupted : public Error {
- public:
-  Interrupted() : Error("interrupted") {}
-};
-
 struct JobNeeds {
   std::vector<io::ByteRange> reads;  // may overlap; shared bytes are read once
   uint64_t buffer_bytes = 0;

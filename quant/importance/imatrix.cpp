@@ -45,7 +45,7 @@ Imatrix::Imatrix(const ImatrixOptions& options, std::span<TensorFacts> tensors, 
       source_(io::SourceFile::describe(file_)),
       index_(read_imatrix_index(file_)) {
   if (!options.include_weights.empty() && !options.exclude_weights.empty()) {
-    throw UsageError("--include-weights and --exclude-weights cannot be used together");
+    throw UsageError(Code{"imatrix-filters"}, "an importance matrix takes one kind of filter");
   }
   renumber_entries(index_.entries, options.pruned_layers);
   match(tensors, notices);
@@ -94,7 +94,8 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
     throw InputError(file_.path(), "this importance matrix is for another model: this one has no {}",
                      list_names(names));
   }
-  notices.push_back("the importance matrix has entries for tensors that the model lacks: " + list_names(names));
+  notices.push_back({"imatrix-extra-entries",
+                     "the importance matrix has entries for tensors that the model lacks: " + list_names(names)});
 }
 
 void Imatrix::filter(const ImatrixOptions& options, std::span<TensorFacts> tensors, Notices& notices) {
@@ -102,7 +103,8 @@ void Imatrix::filter(const ImatrixOptions& options, std::span<TensorFacts> tenso
   const std::vector<std::string>& parts = including ? options.include_weights : options.exclude_weights;
   for (const std::string& part : parts) {
     if (std::ranges::none_of(tensors, [&](const TensorFacts& tensor) { return has_part(tensor.name, {part}); })) {
-      notices.push_back(fmt::format("--{}-weights {} matches no tensor", including ? "include" : "exclude", part));
+      notices.push_back(
+          {"option-matches-nothing", fmt::format("the importance matrix's filter {} matches no tensor", part)});
     }
   }
 
@@ -120,7 +122,8 @@ void Imatrix::filter(const ImatrixOptions& options, std::span<TensorFacts> tenso
     tensors[i].has_importance = entry.has_value();
   }
   used_entries_ = static_cast<uint32_t>(used.size());
-  if (!missed.empty()) notices.push_back("the importance matrix has no entry for " + list_names(missed));
+  if (!missed.empty())
+    notices.push_back({"imatrix-missing-entries", "the importance matrix has no entry for " + list_names(missed)});
 }
 
 void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notices) const {
@@ -140,7 +143,8 @@ void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notice
   }
 
   if (!blank.empty()) {
-    notices.push_back("calibration saw nothing of these, so they get uniform importance: " + list_names(blank));
+    notices.push_back({"imatrix-blank-entries",
+                       "calibration saw nothing of these, so they get uniform importance: " + list_names(blank)});
   }
   std::vector<std::string> groups;
   groups.reserve(tensors_by_unseen.size());
@@ -148,7 +152,8 @@ void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notice
     groups.push_back(fmt::format("{} of {}", list_numbers(experts), list_names(names)));
   }
   if (!groups.empty()) {
-    notices.push_back("calibration never chose these experts, so they get uniform importance: " + join(groups, "; "));
+    notices.push_back({"imatrix-unused-experts",
+                       "calibration never chose these experts, so they get uniform importance: " + join(groups, "; ")});
   }
 }
 
@@ -170,9 +175,9 @@ bool Imatrix::read_means(const ImatrixEntry& entry, uint64_t matrix, std::span<f
     valid &= std::isfinite(column) && column >= 0;
   }
   if (!valid) {
-    throw InputError(file_.path(),
+    throw InputError(Code{"bad-imatrix-entry"}, file_.path(),
                      "the entry for {} holds a value that is negative or not finite; compute the "
-                     "importance matrix again, or pass --exclude-weights for that tensor",
+                     "importance matrix again",
                      entry.name);
   }
   if (all_zero) std::ranges::fill(columns, 1.0F);

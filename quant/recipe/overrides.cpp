@@ -56,13 +56,14 @@ class OverrideMatcher {
       }
     }
     if (!matched) {
-      notices_.push_back(fmt::format("{} matches no tensor", option));
+      notices_.push_back({"option-matches-nothing", fmt::format("{} matches no tensor", option)});
     } else if (!refused.empty()) {
-      notices_.push_back(
-          fmt::format("{} leaves out what llama.cpp needs unquantized: {}", option, list_names(refused)));
+      notices_.push_back({"override-refused", fmt::format("{} leaves out what llama.cpp needs unquantized: {}", option,
+                                                          list_names(refused))});
     } else if (!took) {
       notices_.push_back(
-          fmt::format("{} has no effect: the type of every tensor that it matches is already set", option));
+          {"override-shadowed",
+           fmt::format("{} has no effect: the type of every tensor that it matches is already set", option)});
     }
   }
 
@@ -146,21 +147,20 @@ std::vector<std::optional<TensorType>> match_overrides(const ModelFacts& model, 
   const auto is_output = [](const std::string& name) { return role_of(name) == Role::output; };
   const bool tied = has_tied_embedding(model);
 
-  if (options.token_embedding_type)
-    matcher.apply("--token-embedding-type", *options.token_embedding_type, is_embedding);
+  if (options.token_embedding_type) matcher.apply("the embedding's type", *options.token_embedding_type, is_embedding);
   if (options.output_tensor_type && !tied)
-    matcher.apply("--output-tensor-type", *options.output_tensor_type, is_output);
+    matcher.apply("the output matrix's type", *options.output_tensor_type, is_output);
   for (const TypeOverride& given : options.tensor_types) {
     const auto pattern = compile_pattern(given.pattern);
-    matcher.apply("--tensor-type " + format_override(given), given.type,
+    matcher.apply("the override " + format_override(given), given.type,
                   [&](const std::string& name) { return RE2::PartialMatch(name, *pattern); });
   }
   // A tied embedding is the output matrix, but an option that names it comes first.
   if (options.output_tensor_type && tied) {
-    matcher.apply("--output-tensor-type", *options.output_tensor_type, is_embedding);
+    matcher.apply("the output matrix's type", *options.output_tensor_type, is_embedding);
   }
   if (options.leave_output_tensor && tied) {
-    notices.emplace_back("--leave-output-tensor has no effect without an output.weight; see --token-embedding-type");
+    notices.push_back({"no-output-tensor", "there is no output.weight to leave unquantized"});
   }
   return std::move(matcher).types();
 }

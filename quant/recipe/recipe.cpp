@@ -27,7 +27,7 @@ const Mix* find_mix(std::string_view file_type) {
   }
   const auto found = std::ranges::find(mixes(), name, &Mix::name);
   if (found == mixes().end())
-    throw UsageError("unknown --type '{}'; choose from {}", file_type, join(file_type_names()));
+    throw UsageError("there is no type '{}'; choose from {}", file_type, join(file_type_names()));
   return &*found;
 }
 
@@ -142,11 +142,11 @@ Recipe choose_types(std::string_view file_type, const ModelFacts& model, const R
   if (upper_case(file_type) == "AUTO") {
     name_after_overrides(recipe, model);
     if (model.has_imatrix && std::ranges::none_of(recipe.types, is_quantized)) {
-      notices.emplace_back("nothing is quantized, so --imatrix has no effect; choose a --type");
+      notices.push_back({"imatrix-unused", "nothing is quantized, so the importance matrix has no effect"});
     }
   }
   if (recipe.name.starts_with("TQ")) {
-    notices.push_back(recipe.name + " ruins any model that was not trained with ternary weights");
+    notices.push_back({"ternary-type", recipe.name + " ruins any model that was not trained with ternary weights"});
   }
   return recipe;
 }

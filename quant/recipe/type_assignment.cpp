@@ -71,10 +71,9 @@ class TypeChooser {
         type = type == TensorType::IQ3_XXS ? TensorType::IQ3_S : is_q2_k_s() ? TensorType::Q3_K : TensorType::Q2_K;
         substitutes_[type].push_back(tensor.name);
       } else if (missing_imatrix_.empty()) {
-        missing_imatrix_ = fmt::format(
-            "{} needs an importance matrix ({} would be {}); make one with llama-imatrix and pass it with --imatrix",
-            is_override ? name_of(type) : mix_->name, tensor.name, name_of(type));
-        if (!options_.allow_missing_imatrix) throw Error("{}", missing_imatrix_);
+        missing_imatrix_ = fmt::format("{} needs an importance matrix ({} would be {})",
+                                       is_override ? name_of(type) : mix_->name, tensor.name, name_of(type));
+        if (!options_.allow_missing_imatrix) throw Error(Code{"needs-imatrix"}, "{}", missing_imatrix_);
       }
     }
     check_requantizing(tensor, type);
@@ -97,10 +96,10 @@ class TypeChooser {
     const TensorType source = tensor.native_type.value_or(type);
     if (source == type || !is_quantized(source)) return;
     if (model_.from_gguf && !options_.allow_requantize) {
-      throw Error(
-          "{} is already {}, and making it {} would not recover what that lost; start from the unquantized "
-          "model, or pass --allow-requantize",
-          tensor.name, name_of(source), name_of(type));
+      throw Error(Code{"already-quantized"},
+                  "{} is already {}, and making it {} would not recover what that lost; start from the unquantized "
+                  "model",
+                  tensor.name, name_of(source), name_of(type));
     }
     if (source == TensorType::MXFP4 && is_quantized(type)) ++requantized_mxfp4_;
   }
@@ -112,19 +111,24 @@ class TypeChooser {
       for (const auto& [change, count] : fallbacks_) {
         changes.push_back(fmt::format("{} from {} to {}", count, name_of(change.first), name_of(change.second)));
       }
-      notices.push_back("tensors whose rows are no whole number of blocks fall back: " + join(changes));
+      notices.push_back(
+          {"type-fallback", "tensors whose rows are no whole number of blocks fall back: " + join(changes)});
     }
     if (!unfit_overrides_.empty()) {
-      notices.push_back("the rows of these do not fit the type that you gave them: " + list_names(unfit_overrides_));
+      notices.push_back({"override-unfit",
+                         "the rows of these do not fit the type that you gave them: " + list_names(unfit_overrides_)});
     }
     for (const auto& [type, names] : substitutes_) {
-      notices.push_back(fmt::format("the importance matrix misses these, so they get {}, which needs none: {}",
-                                    name_of(type), list_names(names)));
+      notices.push_back(
+          {"imatrix-fallback", fmt::format("the importance matrix misses these, so they get {}, which needs none: {}",
+                                           name_of(type), list_names(names))});
     }
-    if (!missing_imatrix_.empty()) notices.push_back(missing_imatrix_);
+    if (!missing_imatrix_.empty()) notices.push_back({"needs-imatrix", missing_imatrix_});
     if (requantized_mxfp4_ > 0) {
-      notices.push_back(fmt::format("{} MXFP4 tensors are quantized a second time; --type mxfp4_moe keeps them exact",
-                                    requantized_mxfp4_));
+      notices.push_back(
+          {"quantized-twice",
+           fmt::format("{} MXFP4 tensors are quantized a second time; the type mxfp4_moe keeps them exact",
+                       requantized_mxfp4_)});
     }
   }
 

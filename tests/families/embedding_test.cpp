@@ -160,7 +160,7 @@ TEST(EmbeddingFamily, NomicReadsRopeInEverySpelling) {
 }
 
 TEST(EmbeddingFamily, BertsExactGeluGivesANotice) {
-  EXPECT_THAT(bert_sample().convert().notices, Contains(HasSubstr("GELU in the tanh form")));
+  EXPECT_THAT(test::texts_of(bert_sample().convert().notices), Contains(HasSubstr("GELU in the tanh form")));
 }
 
 TEST(NomicExperts, TheSecondMatrixOfEachIsTransposed) {
@@ -172,8 +172,9 @@ TEST(NomicExperts, TheSecondMatrixOfEachIsTransposed) {
 }
 
 TEST(NomicExperts, ABiasThatIsLostGivesANotice) {
-  EXPECT_THAT(SentenceRig(nomic_sample(true).tensors("encoder.layers.1.mlp.experts.bias:16")).convert().notices,
-              Contains(HasSubstr("experts.bias, which is not zero")));
+  EXPECT_THAT(
+      test::texts_of(SentenceRig(nomic_sample(true).tensors("encoder.layers.1.mlp.experts.bias:16")).convert().notices),
+      Contains(HasSubstr("experts.bias, which is not zero")));
 }
 
 TEST(SentenceModules, PoolingIsReadInEitherSpelling) {
@@ -187,9 +188,11 @@ TEST(SentenceModules, PoolingIsReadInEitherSpelling) {
 }
 
 TEST(SentenceModules, WhatTheFileCannotSayGivesANotice) {
-  EXPECT_THAT(SentenceRig(bert_sample()).convert().notices, Contains(HasSubstr("--pooling")));
-  EXPECT_THAT(SentenceRig(bert_sample()).pooled(R"("pooling_mode": "mean", "include_prompt": false)").convert().notices,
-              Contains(HasSubstr("include_prompt")));
+  EXPECT_THAT(test::texts_of(SentenceRig(bert_sample()).convert().notices), Contains(HasSubstr("--pooling")));
+  EXPECT_THAT(
+      test::texts_of(
+          SentenceRig(bert_sample()).pooled(R"("pooling_mode": "mean", "include_prompt": false)").convert().notices),
+      Contains(HasSubstr("include_prompt")));
 }
 
 TEST(SentenceModules, EmbeddingGemmaKeepsItsDenseLayersInOrder) {

@@ -81,7 +81,8 @@ TEST(LoadCheckpoint, AnAdapterBesideAWholeModelIsNotPassedOverInSilence) {
   const Scratch folder;
   sample("llama").write(folder.path());
   folder.write("adapter_config.json", "{}");
-  EXPECT_THAT(load_tiny(folder.path()).notices, testing::Contains(HasSubstr("adapter, which was not applied")));
+  EXPECT_THAT(test::texts_of(load_tiny(folder.path()).notices),
+              testing::Contains(HasSubstr("adapter, which was not applied")));
 }
 
 TEST(Registry, KnowsAFamilyByItsClassOrElseByItsModelType) {
@@ -130,12 +131,12 @@ TEST(TiedHead, IsDroppedAsACopyButKeptWhenItDiffers) {
   model.write(folder.path());
   const TinyResult differing = load_tiny(folder.path());
   EXPECT_TRUE(differing.has("output.weight"));
-  EXPECT_THAT(differing.notices, testing::Contains(HasSubstr("lm_head.weight differs")));
+  EXPECT_THAT(test::texts_of(differing.notices), testing::Contains(HasSubstr("lm_head.weight differs")));
 
   write_with(model, folder.path(), "lm_head.weight", model.values("model.embed_tokens.weight"));
   const TinyResult copied = load_tiny(folder.path());
   EXPECT_FALSE(copied.has("output.weight"));
-  EXPECT_THAT(copied.notices, testing::Not(testing::Contains(HasSubstr("lm_head"))));
+  EXPECT_THAT(test::texts_of(copied.notices), testing::Not(testing::Contains(HasSubstr("lm_head"))));
 }
 
 // A head and an embedding of zeros in one sparse file, but for one byte of the head.
@@ -169,7 +170,7 @@ TEST(TiedHead, OneTrainedRowKeepsAHeadOrElseANoticeSaysThatItWasSampled) {
 
   const LargeVocabulary missed(40 * kMebibyte, 20 * kMebibyte + 9000);
   EXPECT_FALSE(missed.keeps_head);
-  EXPECT_THAT(missed.notices, testing::ElementsAre(HasSubstr("set tie_word_embeddings to false")));
+  EXPECT_THAT(test::texts_of(missed.notices), testing::ElementsAre(HasSubstr("set tie_word_embeddings to false")));
   EXPECT_FALSE(missed.exact_copy);
 }
 

@@ -196,7 +196,7 @@ TEST(Lora, RefusesTensorsThatDoNotFit) {
       {"model.layers.0.mlp.up_proj.lora_A~:2x16", "up_proj.lora_B.weight is missing"},
       {"model.layers.0.mlp.up_proj.lora_B~:24x2", "up_proj.lora_A.weight is missing"},
       {"model.layers.0.mlp.up_proj.lora_A~:3x16 model.layers.0.mlp.up_proj.lora_B~:24x3", "a matrix of rank 2"},
-      {"model.layers.0.mlp.up_proj.lora_A~:2x16 model.layers.0.mlp.up_proj.lora_B~:25x2", "is --base right?"},
+      {"model.layers.0.mlp.up_proj.lora_A~:2x16 model.layers.0.mlp.up_proj.lora_B~:25x2", "[wrong-base]"},
       {"model.layers.7.mlp.up_proj.lora_A~:2x16 model.layers.7.mlp.up_proj.lora_B~:24x2", "no such weight"},
       {"model.embed_tokens.base_layer~:33x16", "cannot add tokens"},
   };
@@ -224,7 +224,7 @@ TEST(Lora, LeavesOutATowersUpdateOnlyIfItIsZero) {
     rig.adapt(kAdaptedQuery).extra = {weight("visual.q_proj.lora_A.weight", {2, 4}, std::vector<float>(8, 1)),
                                       weight("visual.q_proj.lora_B.weight", {4, 2}, std::vector<float>(8, value))};
     if (value == 0) {
-      EXPECT_THAT(rig.load().notices, Contains(HasSubstr("their updates are zero")));
+      EXPECT_THAT(test::texts_of(rig.load().notices), Contains(HasSubstr("their updates are zero")));
     } else {
       EXPECT_THAT(rig.refusal(), HasSubstr("adapts visual.q_proj.weight"));
     }
@@ -236,9 +236,9 @@ TEST(Lora, NeedsABaseExactlyWhenTheSourceIsAnAdapter) {
   const auto refusal = [&](const families::LoadOptions& options) {
     return error_of([&] { families::load_checkpoint(folder.path(), options); });
   };
-  EXPECT_THAT(refusal({.base = folder.path()}), HasSubstr("--base is only for a PEFT adapter"));
+  EXPECT_THAT(refusal({.base = folder.path()}), HasSubstr("[not-an-adapter]"));
   folder.write("adapter_config.json", "{}");
-  EXPECT_THAT(refusal({}), HasSubstr("--base DIR"));
+  EXPECT_THAT(refusal({}), HasSubstr("[needs-base]"));
 }
 
 TEST(LoraUpdate, RefusesViewsThatAreNoChoiceOfRowsAndColumns) {

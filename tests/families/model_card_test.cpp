@@ -72,7 +72,7 @@ TEST(ModelCard, FieldsBecomeKeysWhateverTheLineEnds) {
   EXPECT_EQ(keys.entries().size(), expected.size());
   for (const auto& [key, value] : expected)
     EXPECT_TRUE(keys.has("general." + key) && *keys.find("general." + key) == value) << key;
-  EXPECT_THAT(notices, ElementsAre());
+  EXPECT_THAT(test::texts_of(notices), ElementsAre());
 }
 
 TEST(ModelCard, TheNameComesFromTheRepositoryThenTheConfigThenTheFolder) {
@@ -99,7 +99,7 @@ TEST(ModelCard, ABrokenCardIsANoticeAndAddsNothing) {
     scratch.write("m/README.md", "---\nname: Card\n" + rest);
     Notices notices;
     EXPECT_EQ(general_metadata_of(scratch / "m", notices).text("general.name"), "M");
-    EXPECT_THAT(notices, ElementsAre(HasSubstr("README.md")));
+    EXPECT_THAT(test::texts_of(notices), ElementsAre(HasSubstr("README.md")));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "tests/families/tiny_model.h"
+#include "tests/support/scratch.h"
 
 namespace togguf::test {
 namespace {
@@ -212,14 +213,15 @@ TEST(FamilyOptions, WhatLlamaCppCanRepresentIsWritten) {
 
 TEST(FamilyOptions, APublishedOptionThatLlamaCppOnlyComesNearGivesANotice) {
   for_each_option(kNotedOptions, [](const TinyModel& model, const char* part) {
-    EXPECT_THAT(model.convert().notices, testing::ElementsAre(HasSubstr(part)));
+    EXPECT_THAT(test::texts_of(model.convert().notices), testing::ElementsAre(HasSubstr(part)));
   });
 }
 
 TEST(FamilyOptions, WhatLlamaCppComputesExactlyGivesNoNotice) {
-  EXPECT_THAT(sample("gemma").config(R"("hidden_act": "gelu")").convert().notices, testing::IsEmpty());
-  EXPECT_THAT(sample("gpt_oss").config(R"("rope_scaling": {"type": "yarn", "factor": 4})").convert().notices,
-              testing::IsEmpty());
+  EXPECT_THAT(test::texts_of(sample("gemma").config(R"("hidden_act": "gelu")").convert().notices), testing::IsEmpty());
+  EXPECT_THAT(
+      test::texts_of(sample("gpt_oss").config(R"("rope_scaling": {"type": "yarn", "factor": 4})").convert().notices),
+      testing::IsEmpty());
 }
 
 TEST(FamilyOptions, ADefaultThatLlamaCppLacksIsRefusedAsSuch) {
@@ -284,7 +286,7 @@ TEST(PredictionLayers, AFineTuneThatLostThemGetsTheRightBlockCount) {
     const TinyResult result = model.convert();
     EXPECT_EQ(result.key("block_count"), "2");
     EXPECT_EQ(result.key("nextn_predict_layers"), "0");
-    EXPECT_THAT(result.notices, testing::ElementsAre(HasSubstr("declares 1 next-token-prediction")));
+    EXPECT_THAT(test::texts_of(result.notices), testing::ElementsAre(HasSubstr("declares 1 next-token-prediction")));
   }
 }
 
@@ -293,7 +295,7 @@ TEST(PredictionLayers, DeepSeekLeavesThemOutButNeverAnOrdinaryLayer) {
   EXPECT_THAT(model.refusal(), HasSubstr("layers.2.input_layernorm.weight has no place"));
   const TinyResult result = model.layers({2}, "eh_proj~:16x32").convert();
   EXPECT_EQ(result.key("block_count"), "2");
-  EXPECT_THAT(result.notices, testing::ElementsAre(HasSubstr("left out")));
+  EXPECT_THAT(test::texts_of(result.notices), testing::ElementsAre(HasSubstr("left out")));
 }
 
 }  // namespace

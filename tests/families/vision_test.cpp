@@ -124,7 +124,7 @@ TEST(EveryTower, IsLeftOutWithANoticeUnlessAskedFor) {
   for (const TowerSample& sample : tower_samples()) {
     const families::LoadedSource loaded = families::load_checkpoint(TowerRig(sample).folder.path(), {});
     EXPECT_FALSE(loaded.projector) << sample.name;
-    EXPECT_THAT(loaded.notices, Contains(HasSubstr("add --mmproj FILE"))) << sample.name;
+    EXPECT_THAT(loaded.notices, Contains(testing::Field(&Notice::code, "vision-tower-left-out"))) << sample.name;
   }
 }
 
@@ -212,13 +212,14 @@ TEST(Tower, MmprojNeedsATowerThatCanBeConverted) {
     model.write(folder.path());
     return error_of([&] { families::load_checkpoint(folder.path(), {.projector = true}); });
   };
-  EXPECT_THAT(refusal(sample("gemma3")), HasSubstr("has no vision tower for --mmproj"));
+  EXPECT_THAT(refusal(sample("gemma3")), HasSubstr("[no-vision-tower]"));
   EXPECT_THAT(refusal(sample("gemma3n").tensors("model.vision_tower.stem~:4")), HasSubstr("tower of a gemma3n model"));
 }
 
 TEST(Tower, AnAudioTowerIsLeftOutWithANotice) {
   for (const bool projector : {false, true}) {
-    EXPECT_THAT(TowerRig("gemma4").load(projector).notices, Contains(HasSubstr("audio tower was left out")));
+    EXPECT_THAT(test::texts_of(TowerRig("gemma4").load(projector).notices),
+                Contains(HasSubstr("audio tower was left out")));
   }
 }
 

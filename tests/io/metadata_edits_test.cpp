@@ -86,7 +86,7 @@ TEST(MetadataEdits, ATemplateSavedOnWindowsEqualsACleanOne) {
               notices);
   EXPECT_EQ(metadata.text("tokenizer.chat_template"), "{{ a }}\n");
   EXPECT_FALSE(metadata.has("own.wide"));
-  EXPECT_THAT(notices, ElementsAre(HasSubstr("typo")));
+  EXPECT_THAT(test::texts_of(notices), ElementsAre(HasSubstr("typo")));
   const MetadataEdits utf16{.chat_template = scratch.write("t", {"\xFF\xFE{\0", 4})};
   EXPECT_THAT(test::error_of([&] { apply_edits(utf16, metadata, notices); }), HasSubstr("not UTF-8"));
 }

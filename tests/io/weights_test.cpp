@@ -85,7 +85,8 @@ TEST(Weights, AFileThatEndsInZerosGivesANoticeButPaddingDoesNot) {
     scratch.write("model.safetensors", whole.substr(0, whole.size() - zeros) + std::string(zeros, '\0'));
     Notices notices;
     notice_zero_tails(read_weights(scratch.path()), notices);
-    EXPECT_THAT(notices, testing::Contains(HasSubstr("model.safetensors ends in zeros, in a")).Times(expected))
+    EXPECT_THAT(test::texts_of(notices),
+                testing::Contains(HasSubstr("model.safetensors ends in zeros, in a")).Times(expected))
         << zeros;
   }
 }

@@ -171,7 +171,7 @@ TEST_F(Conversion, WeightsThatATypeCannotHoldAreRefusedByNameAndLeaveNothing) {
     set_first_weight(bits);
     const pipeline::Request refused = request("out.gguf", {type});
     EXPECT_THAT(error_of([&] { run(refused); }),
-                testing::AllOf(HasSubstr("token_embd.weight holds"), HasSubstr("--tensor-type")));
+                testing::AllOf(HasSubstr("token_embd.weight holds"), HasSubstr("[unfit-weights]")));
     EXPECT_THAT(names_in(folder_.path()), ElementsAre());
   }
   pipeline::Request way_out = request("out.gguf", {"f16"});
@@ -191,7 +191,7 @@ TEST_F(Conversion, ASourceThatShrinksDuringTheRunIsAnErrorInEveryIoMode) {
 
 TEST_F(Conversion, AStopRequestEndsTheRunWithoutAnOutput) {
   const std::atomic<bool> stop = true;
-  EXPECT_THROW(run(request("out.gguf"), {.stop = &stop}), pipeline::Interrupted);
+  EXPECT_THROW(run(request("out.gguf"), {.stop = &stop}), Interrupted);
   EXPECT_THAT(names_in(folder_.path()), ElementsAre());
 }
 

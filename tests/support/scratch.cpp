@@ -30,4 +30,11 @@ std::string contents(const Path& file) {
   return bytes.str();
 }
 
+std::vector<std::string> texts_of(const Notices& notices) {
+  std::vector<std::string> texts;
+  texts.reserve(notices.size());
+  for (const Notice& notice : notices) texts.push_back(notice.text);
+  return texts;
+}
+
 }  // namespace togguf::test

@@ -27,13 +27,15 @@ class Scratch {
 
 std::string contents(const Path& file);
 
-// The message of the togguf::Error that `action` throws, or "" if it throws none.
+std::vector<std::string> texts_of(const Notices& notices);
+
+// "MESSAGE [CODE]" of the togguf::Error that `action` throws, or "" if it throws none.
 template <typename Action>
 std::string error_of(const Action& action) {
   try {
     action();
   } catch (const Error& error) {
-    return error.what();
+    return fmt::format("{} [{}]", error.what(), error.code());
   }
   return "";
 }

@@ -127,7 +127,7 @@ TEST_F(GgufEdit, BlobsAndOtherHardLinksKeepTheirBytes) {
   EXPECT_THAT(test::error_of([&] { set_name(scratch_ / "soft", "new"); }), HasSubstr("-o FILE"));
   EXPECT_THAT(test::error_of([&] { set_name(scratch_ / "hard", "new", blob); }), HasSubstr("must match its hash"));
   EXPECT_EQ(set_name(scratch_ / "hard", "hard").way, Way::rewritten);
-  EXPECT_THAT(notices_, ElementsAre(HasSubstr("hard links")));
+  EXPECT_THAT(test::texts_of(notices_), ElementsAre(HasSubstr("hard links")));
   set_name(scratch_ / "soft", "soft", scratch_ / "soft");
   EXPECT_EQ(name_in(blob) + name_in(scratch_ / "hard") + name_in(scratch_ / "soft"), "oldhardsoft");
 }

@@ -27,7 +27,7 @@ TEST(Modelfile, TakesEveryDirectiveAsSavedOnWindows) {
   EXPECT_THAT(file.licenses, testing::ElementsAre("one", "two"));
   EXPECT_THAT(file.stops, testing::ElementsAre(" ", "<e>"));
   EXPECT_EQ(file.parameters, (decltype(file.parameters){{"seed", int64_t{-7}}, {"top_p", 0.5}, {"use_mmap", false}}));
-  EXPECT_THAT(file.notices, testing::ElementsAre(testing::HasSubstr("mirostat")));
+  EXPECT_THAT(test::texts_of(file.notices), testing::ElementsAre(testing::HasSubstr("mirostat")));
   EXPECT_THAT(file.messages, testing::ElementsAre(testing::FieldsAre("user", "two\nlines")));
   EXPECT_EQ(*file.renderer + *file.parser + *file.required_version, "rp0.14.0-rc1");
 }

@@ -97,7 +97,7 @@ EditResult edit_gguf(const Path& path, const io::MetadataEdits& edits, const std
   }
   const io::Lock lock(target);
   if (!output && finish_interrupted_edit(file))
-    notices.push_back(fmt::format("{}: finished an interrupted edit", file.string()));
+    notices.push_back({"edit-finished", fmt::format("{}: finished an interrupted edit", file.string())});
 
   io::GgufFile gguf = io::read_gguf(file);
   const Metadata before = gguf.metadata;
@@ -109,7 +109,8 @@ EditResult edit_gguf(const Path& path, const io::MetadataEdits& edits, const std
   if (gguf.metadata.entries() == before.entries()) return {file, EditResult::Way::unchanged, 0, spare};
   if (access(file.c_str(), W_OK) != 0) throw SystemError(file, "write");
   if (std::filesystem::hard_link_count(file) > 1) {
-    notices.push_back(fmt::format("{}: has other hard links, which keep the old metadata", file.string()));
+    notices.push_back(
+        {"other-hard-links", fmt::format("{}: has other hard links, which keep the old metadata", file.string())});
   } else if (gguf.data_offset <= std::min(gguf.file->size, io::kMaxGgufHeaderBytes)) {
     if (const auto header = header_of_size(std::move(fields), gguf, gguf.data_offset)) {
       return {file, EditResult::Way::in_place, overwrite_header(file, *header), spare};

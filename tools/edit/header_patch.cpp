@@ -77,7 +77,7 @@ uint64_t overwrite_header(const Path& path, std::string_view header) {
     file.sync();
     complete_patch(file, patch);
   } catch (const Error& error) {
-    throw Error("{}; nothing is lost, and `togguf edit` on this file finishes the edit", error.what());
+    throw error.followed_by("; nothing is lost, and `togguf edit` on this file finishes the edit");
   }
   return kGgufPreambleBytes + changed.size();
 }

@@ -101,7 +101,8 @@ void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>&
       total_of(inspection, role_by_name(name)).weights += element_count(view.shape());
     }
   } catch (const Error& error) {
-    inspection.notices.push_back(fmt::format("parameters are counted as stored, not unpacked: {}", error.what()));
+    inspection.notices.push_back(
+        {"counted-as-stored", fmt::format("parameters are counted as stored, not unpacked: {}", error.what())});
     for (const io::StoredTensor& tensor : distinct)
       total_of(inspection, role_by_name(tensor.name)).weights += element_count(tensor.shape);
   }
@@ -113,12 +114,13 @@ void inspect_keys(Inspection& inspection, const Json& config) {
     inspection.metadata = families::load_checkpoint(inspection.path, {}).model.metadata;
     return;
   } catch (const Error& error) {
-    inspection.notices.push_back(fmt::format("convert would stop here: {}", error.what()));
+    inspection.notices.push_back({"not-convertible", fmt::format("convert would stop here: {}", error.what())});
   }
   try {
     families::add_tokenizer({inspection.path, config}, inspection.metadata, inspection.notices);
   } catch (const Error& error) {
-    if (!inspection.notices.back().ends_with(error.what())) inspection.notices.emplace_back(error.what());
+    if (!inspection.notices.back().text.ends_with(error.what()))
+      inspection.notices.push_back({"not-convertible", error.what()});
   }
 }
 

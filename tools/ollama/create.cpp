@@ -55,7 +55,8 @@ Creation::Creation(OllamaStore store, OllamaName name, const Modelfile& modelfil
     return weights_.has(kind) || std::ranges::count(texts_.inherited, kind, &OllamaLayer::kind) > 0;
   };
   warn_about_ollama(weights_.metadata, {.projector = has("projector"), .adapter = has("adapter")}, notices_);
-  if (modelfile.draft) notices_.emplace_back("Ollama 0.24 ignores the DRAFT model; later versions use it");
+  if (modelfile.draft)
+    notices_.push_back({"ollama-ignores-draft", "Ollama 0.24 ignores the DRAFT model; later versions use it"});
 }
 
 Creation::Report Creation::run(const pipeline::StreamOptions& options) const {

@@ -158,7 +158,8 @@ class ModelfileParser {
       if (!number || !(std::abs(*number) <= std::numeric_limits<float>::max())) throw wrong("a number");
       file_.parameters[name] = *number;
     } else if (std::ranges::count(kRetiredParameters, name) > 0) {
-      file_.notices.push_back(fmt::format("Ollama no longer has the parameter {}, so it is left out", name));
+      file_.notices.push_back(
+          {"ollama-dropped-parameter", fmt::format("Ollama no longer has the parameter {}, so it is left out", name)});
     } else {
       throw error(fmt::format("Ollama has no parameter '{}'", name));
     }

@@ -73,7 +73,7 @@ std::string OllamaName::text() const {
 Path OllamaStore::default_root() {
   if (const char* models = std::getenv("OLLAMA_MODELS"); models != nullptr && *models != '\0') return models;
   if (const char* home = std::getenv("HOME"); home != nullptr && *home != '\0') return Path(home) / ".ollama/models";
-  throw Error("neither OLLAMA_MODELS nor HOME is set; name Ollama's store with --store");
+  throw Error(Code{"no-ollama-store"}, "neither OLLAMA_MODELS nor HOME is set");
 }
 
 Path OllamaStore::manifest_path(const OllamaName& name) const {

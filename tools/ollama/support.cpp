@@ -22,7 +22,8 @@ void drop_prediction_layers(families::Model& model, Notices& notices) {
   std::vector<uint32_t> layers(static_cast<size_t>(extra));
   std::iota(layers.begin(), layers.end(), static_cast<uint32_t>(blocks - extra));
   pipeline::prune_layers(model, layers, notices);
-  notices.emplace_back("the next-token-prediction layers are left out, since Ollama 0.24 cannot load them");
+  notices.push_back({"prediction-layers-left-out",
+                     "the next-token-prediction layers are left out, since Ollama 0.24 cannot load them"});
 }
 
 std::string_view ollama_problem(const Metadata& metadata, Companions companions) {
@@ -96,7 +97,8 @@ void adapt_to_ollama(families::Model& model, Notices& notices) {
 
 void warn_about_ollama(const Metadata& metadata, Companions companions, Notices& notices) {
   if (const std::string_view problem = ollama_problem(metadata, companions); !problem.empty()) {
-    notices.push_back(fmt::format("{}: Ollama 0.24 {}; see docs/ollama.md", metadata.architecture(), problem));
+    notices.push_back(
+        {"ollama-differs", fmt::format("{}: Ollama 0.24 {}; see docs/ollama.md", metadata.architecture(), problem)});
   }
 }
 

@@ -64,10 +64,11 @@ void supply_chat_format(const Metadata& metadata, TextLayers& layers, nlohmann::
     if (!format->stops.empty()) parameters.emplace("stop", format->stops);
   } else if (!metadata.has(metadata.architecture() + ".pooling_type")) {
     notices.push_back(
-        fmt::format("{}, so Ollama 0.24 will drop the roles and the system prompt of a chat; add a TEMPLATE or a "
-                    "RENDERER to the Modelfile",
-                    metadata.has("tokenizer.chat_template") ? "togguf does not know this model's chat format"
-                                                            : "this model has no chat template"));
+        {"ollama-no-chat-format",
+         fmt::format("{}, so Ollama 0.24 will drop the roles and the system prompt of a chat; add a TEMPLATE or a "
+                     "RENDERER to the Modelfile",
+                     metadata.has("tokenizer.chat_template") ? "togguf does not know this model's chat format"
+                                                             : "this model has no chat template")});
   }
 }
 

@@ -125,9 +125,10 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
   request.load.projector = !options.no_projector && has_usable_tower(path);
   if (request.load.projector) request.projector_output = request.output.parent_path() / "projector";
   pipeline::Source source = pipeline::load_source(path, request.load);
-  for (std::string& notice : source.notices) {
-    if (notice.find("--mmproj") != std::string::npos)
-      notice = "the vision tower is left out; docs/ollama.md says which ones Ollama runs";
+  for (Notice& notice : source.notices) {
+    if (notice.code == "vision-tower-left-out") {
+      notice = {"ollama-tower-left-out", "the vision tower is left out; docs/ollama.md says which ones Ollama runs"};
+    }
   }
   adapt_to_ollama(source.model, source.notices);
 
@@ -166,12 +167,13 @@ void plan_or_inherit_model(const Path& path, const Path& output, const Modelfile
     plan_model(path, output, options, renderer, weights);
   }
   if (wrote_bos && !will_write_bos && weights.metadata.number(kAddBosKey) == 0) {
-    weights.notices.push_back(fmt::format(
-        "the renderer of the FROM model wrote the BOS token; start the TEMPLATE with it, or pass --set {}=true",
-        kAddBosKey));
+    weights.notices.push_back(
+        {"ollama-bos-token",
+         fmt::format("the renderer of the FROM model wrote the BOS token; start the TEMPLATE with it, or set {}=true",
+                     kAddBosKey)});
   }
   if (options.request.edits.chat_template && renderer) {
-    weights.notices.emplace_back("Ollama 0.24 will use this model's TEMPLATE or RENDERER, not --chat-template");
+    weights.notices.push_back({"ollama-ignores-template", "Ollama 0.24 will use this model's TEMPLATE or RENDERER"});
   }
 }
 

@@ -295,14 +295,14 @@ Blueprint draw_blueprint(const SynthOptions& options) {
     shape.draw(shape, model);
     return model;
   };
-  if (options.size && options.layers) throw UsageError("--size chooses the layers, so give only it or --layers");
+  if (options.size && options.layers) throw UsageError(Code{"size-with-layers"}, "a size chooses the layers itself");
   if (!options.size) return with_layers(options.layers.value_or(shape.layers));
 
   uint32_t fewer = 1;
   uint32_t more = kMostSynthLayers;
   if (const uint64_t most = with_layers(more).bytes(); *options.size > most) {
-    throw UsageError("{} reaches only {} with {} layers; choose a wider --shape", shape.about.name, format_bytes(most),
-                     more);
+    throw UsageError(Code{"shape-too-narrow"}, "{} reaches only {} with {} layers", shape.about.name,
+                     format_bytes(most), more);
   }
   while (more - fewer > 1) {
     const uint32_t middle = (fewer + more) / 2;

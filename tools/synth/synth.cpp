@@ -28,7 +28,8 @@ std::vector<SynthShard> cut_into_shards(const Blueprint& model) {
     shards.back().push_back(&tensor);
     size += tensor.entry.bytes();
   }
-  if (shards.size() > kMostSynthShards) throw UsageError("that makes {} shards; raise --shard-size", shards.size());
+  if (shards.size() > kMostSynthShards)
+    throw UsageError(Code{"too-many-shards"}, "that makes {} shards", shards.size());
   // Together, the exact values take few blocks of a sparse file.
   for (SynthShard& shard : shards) {
     std::stable_partition(shard.begin(), shard.end(), [](const auto* tensor) { return !tensor->exact.empty(); });
@@ -64,8 +65,7 @@ class SynthWriter {
   void require_space() const {
     const uint64_t available = std::filesystem::space(folder_).available;
     if (options_.sparse || total_ <= available) return;
-    throw InputError(folder_,
-                     "has {} free, but the checkpoint needs {}; cut it with --layers and --experts, or use --sparse",
+    throw InputError(Code{"checkpoint-too-large"}, folder_, "has {} free, but the checkpoint needs {}",
                      format_bytes(available), format_bytes(total_));
   }
 

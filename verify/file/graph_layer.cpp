@@ -203,8 +203,9 @@ void check_graph_statically(std::span<const io::GgufFile> splits, Layer& layer, 
   if (rules) {
     layer.check("tensors", [&] { return check_graph_tensors(splits, *rules); });
   } else {
-    notices.push_back(fmt::format("togguf does not know the tensors of {}, so only a runtime can check them",
-                                  metadata.architecture()));
+    notices.push_back(
+        {"unknown-architecture", fmt::format("togguf does not know the tensors of {}, so only a runtime can check them",
+                                             metadata.architecture())});
   }
 }
 

@@ -67,7 +67,7 @@ void wait_for(const Runtime& runtime, const Process& process, std::string_view w
     if (!stopped && std::chrono::steady_clock::now() < deadline) continue;
     process.kill();
     runtime.stream.throw_if_stopped();
-    throw Error("{} did not {} within {} s; --timeout allows more", kServerName, what, runtime.time_limit);
+    throw Error(Code{"runtime-timeout"}, "{} did not {} within {} s", kServerName, what, runtime.time_limit);
   }
 }
 

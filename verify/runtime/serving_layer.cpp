@@ -104,7 +104,7 @@ void check_serving(const Server& server, const Metadata& metadata, FileReport& r
       return "renders a conversation of three turns";
     });
   } else {
-    report.notices.emplace_back("there is no chat template to check");
+    report.notices.push_back({"no-chat-template", "there is no chat template to check"});
   }
   layer.check("sampling", [&] { return check_sampling(server); });
   layer.check("stopping", [&] { return check_stopping(server, metadata, between_turns); });

@@ -49,7 +49,8 @@ void add_nomic_experts(const Encoder& encoder, const Module& layer, uint64_t cou
   layer.add("ffn_up_exps.weight", layer.take("mlp.experts.mlp.w1", stored).reshape(stacked));
   layer.add("ffn_down_exps.weight", layer.take("mlp.experts.mlp.w2", stored).reshape(stacked).transpose(1, 2));
   if (!layer.has("mlp.experts.bias") || is_all_zero(layer.take("mlp.experts.bias", {encoder.hidden}))) return;
-  layer.notice(fmt::format("llama.cpp has no place for {}, which is not zero, so the embeddings will differ",
+  layer.notice("runtime-differs",
+               fmt::format("llama.cpp has no place for {}, which is not zero, so the embeddings will differ",
                            layer.full_name("mlp.experts.bias")));
 }
 

@@ -15,9 +15,9 @@ void add_deepseek(const Decoder& decoder) {
   const auto method = config.get<std::string_view>("topk_method");
   if (method == "group_limited_greedy") {
     if (config.get<uint32_t>("n_group", 1) > config.get<uint32_t>("topk_group", 1)) {
-      decoder.notice(
-          "llama.cpp ranks groups of experts by their two best scores, and this model by the best alone "
-          "(topk_method), so some tokens will be routed differently");
+      decoder.notice("runtime-differs",
+                     "llama.cpp ranks groups of experts by their two best scores, and this model by the best alone "
+                     "(topk_method), so some tokens will be routed differently");
     }
   } else if (method != "greedy" && method != "noaux_tc") {
     throw config.unsupported("topk_method", "has no such routing");

@@ -36,6 +36,7 @@ void gemma4_tower(const TowerJob& job) {
   tower.set_normalization();
 
   tower.notice(
+      "runtime-differs",
       "llama.cpp build 9222 normalizes after Gemma 4's image projection instead of before it, so its image embeddings "
       "there have other lengths than the source model's; no projector file can prevent that");
 

@@ -15,6 +15,7 @@ void glm_ocr_tower(const TowerJob& job) {
   tower.set_normalization();
 
   tower.notice(
+      "runtime-differs",
       "llama.cpp build 9222 normalizes each image patch, which GLM-OCR does not, so its image embeddings there differ "
       "from the source model's; no projector file can prevent that");
 

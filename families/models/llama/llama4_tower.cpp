@@ -20,6 +20,7 @@ void llama4_tower(const TowerJob& job) {
   tower.set_normalization();
 
   tower.notice(
+      "runtime-differs",
       "llama.cpp build 9222 passes Llama 4's image tokens column by column instead of row by row; no projector file "
       "can prevent that");
 

@@ -4,6 +4,7 @@
 
 #include "families/tokenizer/tiktoken.h"
 #include "tests/families/tokenizer/tokenizer_folder.h"
+#include "tests/support/scratch.h"
 #include "tests/support/tokenizer_files.h"
 
 namespace togguf::test {
@@ -64,7 +65,7 @@ TEST(PreTokenizer, UnknownRulesAreRefusedUntilANameIsGiven) {
         std::string(R"("pre_tokenizer":{"type":"ByteLevel","add_prefix_space":true})")}) {
     TokenizerFolder folder;
     folder.write_byte_level(rules);
-    EXPECT_THAT(folder.refusal(), AllOf(HasSubstr("tokenizer.json"), HasSubstr("--pre-tokenizer NAME"))) << rules;
+    EXPECT_THAT(folder.refusal(), AllOf(HasSubstr("tokenizer.json"), HasSubstr("[unknown-pre-tokenizer]"))) << rules;
     folder.pre_tokenizer = "falcon";
     folder.convert();
     EXPECT_THAT(folder.texts("pre"), ElementsAre("falcon"));
@@ -159,7 +160,8 @@ TEST(ByteLevel, FarFewerTokensThanRowsGiveANotice) {
   for (const uint32_t rows : {128, 256}) {
     folder.rows = rows;
     folder.convert();
-    EXPECT_THAT(folder.notices, testing::Contains(HasSubstr("has only 8 tokens")).Times(rows == 256 ? 1 : 0));
+    EXPECT_THAT(test::texts_of(folder.notices),
+                testing::Contains(HasSubstr("has only 8 tokens")).Times(rows == 256 ? 1 : 0));
   }
 }
 
@@ -169,7 +171,7 @@ TEST(ByteLevel, OnlyAddedTokensMayLiePastTheEmbedding) {
   folder.rows = 7;
   folder.convert();
   EXPECT_EQ(folder.texts("tokens").size(), 7);
-  EXPECT_THAT(folder.notices, testing::Contains(HasSubstr("left out: <z>")));
+  EXPECT_THAT(test::texts_of(folder.notices), testing::Contains(HasSubstr("left out: <z>")));
   folder.rows = 2;
   EXPECT_THAT(folder.refusal(), HasSubstr("has only 2 rows"));
 }
@@ -224,7 +226,7 @@ TEST(Tiktoken, GivesMergesAndKimisSpecialTokens) {
   EXPECT_THAT(folder.texts("pre"), ElementsAre("kimi-k2"));
   EXPECT_THAT(folder.numbers("eos_token_ids"), ElementsAre(8, 6));
   folder.architecture = "llama";
-  EXPECT_THAT(folder.refusal(), HasSubstr("--pre-tokenizer NAME"));
+  EXPECT_THAT(folder.refusal(), HasSubstr("[unknown-pre-tokenizer]"));
   folder.rows = 6 + 256;
   folder.write("tiktoken.model", "YQ== 0\nYg== 1\nIA== 2\nYWI= 3\nIGE= 4\n");
   EXPECT_THAT(folder.refusal(), HasSubstr("has 5 ranks, but the special tokens that follow them start at 6"));

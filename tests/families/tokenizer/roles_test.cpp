@@ -1,4 +1,5 @@
 #include "tests/families/tokenizer/tokenizer_folder.h"
+#include "tests/support/scratch.h"
 
 namespace togguf::test {
 namespace {
@@ -58,7 +59,7 @@ TEST(Roles, EveryStopTokenReachesTheRuntimesOrIsReported) {
   EXPECT_EQ(folder.number("eot_token_id"), 5);
   EXPECT_EQ(folder.number("eom_token_id"), 6);
   EXPECT_EQ(folder.number("padding_token_id"), -1);
-  EXPECT_THAT(folder.notices, ElementsAre(HasSubstr("no room for the stop token <z>")));
+  EXPECT_THAT(test::texts_of(folder.notices), ElementsAre(HasSubstr("no room for the stop token <z>")));
 }
 
 TEST(Roles, AKeyThatTheFamilySetStays) {
@@ -126,7 +127,7 @@ TEST(ChatTemplates, AnEmptyFileGivesANotice) {
   folder.write_byte_level();
   folder.write("chat_template.jinja", "");
   folder.convert();
-  EXPECT_THAT(folder.notices, testing::Contains(HasSubstr("chat_template.jinja is empty")));
+  EXPECT_THAT(test::texts_of(folder.notices), testing::Contains(HasSubstr("chat_template.jinja is empty")));
 }
 
 }  // namespace

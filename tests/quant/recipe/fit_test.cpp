@@ -12,6 +12,7 @@
 #include "quant/recipe/size_budget.h"
 #include "tests/quant/recipe/model_facts.h"
 #include "tests/support/random_experts.h"
+#include "tests/support/scratch.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -66,7 +67,7 @@ TEST_F(Fit, TheSavedRecipeAloneGivesTheSamePlanAndKeepsOverrides) {
   request_.recipe.tensor_types = quant::read_overrides(scratch_.write("recipe.txt", text));
   const Plan again = make_plan(request_);
   EXPECT_EQ(again.files.at(0).header, fitted.plan.files.at(0).header);
-  EXPECT_THAT(again.notices, testing::IsEmpty());
+  EXPECT_THAT(test::texts_of(again.notices), testing::IsEmpty());
 }
 
 TEST_F(Fit, AllSplitsTogetherStayWithinTheSize) {

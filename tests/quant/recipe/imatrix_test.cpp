@@ -88,7 +88,8 @@ TEST_P(ImatrixForms, GivesEachExpertItsOwnMeansAndListsWhatItMisses) {
   EXPECT_THAT(columns(imatrix, "blk.1.attn_q.weight"), ElementsAre());
   EXPECT_TRUE(model_.at("blk.0.attn_q.weight").has_importance);
   EXPECT_FALSE(model_.at("blk.1.attn_q.weight").has_importance);
-  EXPECT_THAT(model_.notices, ElementsAre(HasSubstr("blk.{0-1}.attn_k.weight"), HasSubstr("1 of blk.1.ffn_down_exps")));
+  EXPECT_THAT(test::texts_of(model_.notices),
+              ElementsAre(HasSubstr("blk.{0-1}.attn_k.weight"), HasSubstr("1 of blk.1.ffn_down_exps")));
 }
 
 TEST_P(ImatrixForms, TheHeadsOfLatentAttentionShareOneCount) {
@@ -111,7 +112,7 @@ TEST_P(ImatrixForms, FusedGateAndUpServeTheSeparateTensorsAndTheReverse) {
 
 TEST_P(ImatrixForms, AnEntryOfZerosGivesUniformImportance) {
   EXPECT_THAT(columns(load({{query_.name, {0, 0}, {5}}}), query_.name), ElementsAre(1, 1));
-  EXPECT_THAT(model_.notices, Contains(HasSubstr("uniform importance: blk.0.attn_q.weight")));
+  EXPECT_THAT(test::texts_of(model_.notices), Contains(HasSubstr("uniform importance: blk.0.attn_q.weight")));
 }
 
 TEST_P(ImatrixForms, RefusesAnotherModelsAndBrokenValues) {
@@ -142,7 +143,7 @@ TEST_P(ImatrixForms, FiltersBySubstring) {
   load(entries, {"", {"attn_k", "wombat"}, {}, {}});
   EXPECT_FALSE(model_.at(query_.name).has_importance);
   EXPECT_TRUE(model_.at("blk.0.attn_k.weight").has_importance);
-  EXPECT_THAT(model_.notices, Contains(HasSubstr("--include-weights wombat matches no tensor")));
+  EXPECT_THAT(test::texts_of(model_.notices), Contains(HasSubstr("filter wombat matches no tensor")));
   EXPECT_TRUE(load(entries, {"", {}, {"attn"}, {}}).empty());
 }
 

@@ -122,7 +122,7 @@ TEST(Recipe, Mxfp4ExpertsStayUnlessAnotherQuantizedTypeIsAsked) {
     EXPECT_EQ(model.recipe(type).file_type, 38U);
   }
   EXPECT_EQ(model.types("q4_k_m").at("blk.0.ffn_up_exps.weight"), "Q4_K");
-  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("MXFP4")));
+  EXPECT_THAT(test::texts_of(model.notices), ElementsAre(HasSubstr("MXFP4")));
 }
 
 TEST(Recipe, ACheckpointsInt4WeightsStayExactUnderQ4_0) {
@@ -137,7 +137,7 @@ TEST(Recipe, AGgufIsRequantizedOnlyWhenAllowed) {
   model.at("blk.0.attn_q.weight").native_type = TensorType::I32;
   EXPECT_EQ(model.recipe("auto").name, "Q8_0");
   EXPECT_EQ(model.recipe("copy").types, model.recipe("q8_0").types);
-  EXPECT_THAT(error_of([&] { model.recipe("q4_k_m"); }), HasSubstr("--allow-requantize"));
+  EXPECT_THAT(error_of([&] { model.recipe("q4_k_m"); }), HasSubstr("[already-quantized]"));
   RecipeOptions options;
   options.allow_requantize = true;
   EXPECT_EQ(model.types("q4_k_m", options).at("blk.0.attn_k.weight"), "Q4_K");
@@ -147,23 +147,23 @@ TEST(Recipe, AGgufIsRequantizedOnlyWhenAllowed) {
 TEST(Recipe, LowBitTypesAskForAnImatrixAndSpareTheTensorsThatItMisses) {
   OutlinedModel model;
   for (const char* type : {"iq1_s", "iq2_m", "iq3_xs", "q2_k_s"}) {
-    EXPECT_THAT(error_of([&] { model.recipe(type); }), HasSubstr("--imatrix")) << type;
+    EXPECT_THAT(error_of([&] { model.recipe(type); }), HasSubstr("[needs-imatrix]")) << type;
   }
   model.with_imatrix().at("blk.15.ffn_up.weight").has_importance = false;
   EXPECT_EQ(model.types("iq1_s").at("blk.15.ffn_up.weight"), "Q2_K");
-  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("blk.15.ffn_up.weight")));
+  EXPECT_THAT(test::texts_of(model.notices), ElementsAre(HasSubstr("blk.15.ffn_up.weight")));
   EXPECT_EQ(model.types("q2_k_s").at("blk.15.ffn_up.weight"), "Q3_K");
   EXPECT_EQ(model.types("iq1_s", {.pure = true}).at("output.weight"), "Q2_K");
-  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("token_embd.weight, output.weight")));
+  EXPECT_THAT(test::texts_of(model.notices), ElementsAre(HasSubstr("token_embd.weight, output.weight")));
   EXPECT_EQ(model.types("iq1_s", overriding({"token_embd=iq1_s"})).at("token_embd.weight"), "IQ1_S");
 }
 
 TEST(Recipe, WarnsOfTernaryTypesAndOfAnImatrixThatNothingUses) {
   OutlinedModel model;
   model.with_imatrix().recipe("auto");
-  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("--imatrix has no effect")));
+  EXPECT_THAT(test::texts_of(model.notices), ElementsAre(HasSubstr("importance matrix has no effect")));
   model.recipe("tq2_0");
-  EXPECT_THAT(model.notices, ElementsAre(HasSubstr("ternary")));
+  EXPECT_THAT(test::texts_of(model.notices), ElementsAre(HasSubstr("ternary")));
 }
 
 TEST(Recipe, AnUnknownTypeIsAUsageError) { EXPECT_THROW(OutlinedModel().recipe("q9_z"), UsageError); }
@@ -181,7 +181,7 @@ TEST(Overrides, HoldUnderEveryTypeAndChangeNoOtherTensor) {
       options.tensor_types = {parse_override(R"(BLK\.0\.attn_v=q5_1)")};
       options.output_tensor_type = TensorType::F16;
       EXPECT_EQ(model.types(name, options), expected) << name;
-      EXPECT_THAT(model.notices, testing::Each(HasSubstr("ternary")));
+      EXPECT_THAT(test::texts_of(model.notices), testing::Each(HasSubstr("ternary")));
     }
   }
 }
@@ -192,10 +192,10 @@ TEST(Overrides, ThatCannotHoldSaySo) {
       model.types("bf16", overriding({"wombat=q8_0", "ffn_gate=q8_0", "ffn_gate_exps=q4_0", "down=q4_k"}));
   EXPECT_EQ(types.at("blk.0.ffn_gate_inp.weight"), "F32");
   EXPECT_EQ(types.at("blk.0.ffn_gate_exps.weight"), "Q8_0");
-  EXPECT_THAT(model.notices, Contains(HasSubstr("wombat=q8_0 matches no tensor")));
-  EXPECT_THAT(model.notices, Contains(HasSubstr("blk.{0-15}.ffn_gate_inp.weight")));
-  EXPECT_THAT(model.notices, Contains(HasSubstr("ffn_gate_exps=q4_0 has no effect")));
-  EXPECT_THAT(model.notices, Contains(HasSubstr("blk.{0-15}.ffn_down_exps.weight")));
+  EXPECT_THAT(test::texts_of(model.notices), Contains(HasSubstr("wombat=q8_0 matches no tensor")));
+  EXPECT_THAT(test::texts_of(model.notices), Contains(HasSubstr("blk.{0-15}.ffn_gate_inp.weight")));
+  EXPECT_THAT(test::texts_of(model.notices), Contains(HasSubstr("ffn_gate_exps=q4_0 has no effect")));
+  EXPECT_THAT(test::texts_of(model.notices), Contains(HasSubstr("blk.{0-15}.ffn_down_exps.weight")));
 }
 
 TEST(Overrides, TheOutputFlagsFindTheOutputMatrix) {
