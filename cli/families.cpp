@@ -14,25 +14,21 @@ namespace {
 
 void print_families_json() {
   nlohmann::json list = nlohmann::json::array();
-  for (const families::FamilyGroup& group : families::family_groups()) {
-    for (const families::Family& family : group.families) {
-      list.push_back({{"name", family.name},
-                      {"kind", group.kind},
-                      {"architectures", family.architectures},
-                      {"model_types", family.model_types},
-                      {"gguf_architecture", family.gguf_architecture}});
-    }
+  for (const families::Family& family : families::all_families()) {
+    list.push_back({{"name", family.name},
+                    {"kind", kind_name(family.kind)},
+                    {"architectures", family.classes},
+                    {"model_types", family.model_types},
+                    {"gguf_architecture", family.architectures.front()}});
   }
   print_json({{"families", list}});
 }
 
 void print_families_table() {
   std::vector<std::array<std::string, 4>> rows = {{"Family", "Kind", "GGUF", "Architectures in config.json"}};
-  for (const families::FamilyGroup& group : families::family_groups()) {
-    for (const families::Family& family : group.families) {
-      rows.push_back({std::string(family.name), std::string(group.kind), std::string(family.gguf_architecture),
-                      join({family.architectures.begin(), family.architectures.end()})});
-    }
+  for (const families::Family& family : families::all_families()) {
+    rows.push_back({std::string(family.name), std::string(kind_name(family.kind)),
+                    std::string(family.architectures.front()), join({family.classes.begin(), family.classes.end()})});
   }
   std::array<size_t, 3> widths = {};
   for (const auto& row : rows) {

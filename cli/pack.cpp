@@ -17,7 +17,7 @@ void add_vocabulary_of(const Path& folder, const std::optional<std::string>& pre
   const Json config = io::load_json_if_present(folder / "config.json");
   // Some tokenizer rules go by the family.
   try {
-    metadata.set("general.architecture", families::find_family(config).gguf_architecture);
+    metadata.set("general.architecture", families::find_family(config).architectures.front());
   } catch (const Error&) {
     notices.push_back({"unknown-family", fmt::format("{}: is of no known family, so the tokenizer's files alone decide",
                                                      folder.string())});

@@ -32,7 +32,7 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
     loaded.notices.push_back({"adapter-not-applied", "the folder also holds a LoRA adapter, which was not applied"});
   }
   Model& model = loaded.model;
-  model.metadata.set("general.architecture", family.gguf_architecture);
+  model.metadata.set("general.architecture", family.architectures.front());
   model.metadata.set("general.type", "model");
   const auto read_tokenizer = [&] {
     add_tokenizer({folder, config, embedding_rows(model), options.pre_tokenizer}, model.metadata, loaded.notices);

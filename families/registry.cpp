@@ -2,47 +2,83 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace togguf::families {
 namespace {
 
-const Family* family_listing(std::vector<std::string_view> Family::* list, std::string_view name) {
-  for (const FamilyGroup& group : family_groups()) {
-    for (const Family& family : group.families) {
-      if (std::ranges::count(family.*list, name) > 0) return &family;
+template <typename Entry>
+std::vector<Entry>& registered() {
+  static std::vector<Entry> entries;
+  return entries;
+}
+
+// The order in which files register is the linker's.
+template <typename Entry, typename Key>
+void enter_in_order(Entry entry, const Key& key) {
+  std::vector<Entry>& entries = registered<Entry>();
+  const auto place = std::ranges::upper_bound(entries, key(entry), {}, key);
+  entries.insert(place, std::move(entry));
+}
+
+const Family* family_listing(NameList Family::* list, std::string_view name, const Json& config) {
+  const Family* general = nullptr;
+  for (const Family& family : all_families()) {
+    if (std::ranges::count(family.*list, name) == 0) continue;
+    if (family.only_if == nullptr) {
+      general = &family;
+    } else if (family.only_if(config)) {
+      return &family;
     }
   }
-  return nullptr;
+  return general;
 }
 
 }  // namespace
 
-const std::vector<FamilyGroup>& family_groups() {
-  static const std::vector<FamilyGroup> groups = {{"dense", dense_families()},
-                                                  {"moe", moe_families()},
-                                                  {"vision", vision_families()},
-                                                  {"embedding", embedding_families()}};
-  return groups;
+std::string_view kind_name(FamilyKind kind) {
+  constexpr std::string_view kNames[] = {"dense", "moe", "vision", "embedding"};
+  return kNames[static_cast<size_t>(kind)];
 }
+
+void Registration::enter(Family family) {
+  enter_in_order(std::move(family), [](const Family& each) { return std::pair(each.kind, lower_case(each.name)); });
+}
+
+void Registration::enter(Architecture architecture) {
+  enter_in_order(std::move(architecture), [](const Architecture& each) { return each.name; });
+}
+
+const std::vector<Family>& all_families() { return registered<Family>(); }
+const std::vector<Architecture>& all_architectures() { return registered<Architecture>(); }
+
+const Architecture& architecture_named(std::string_view name) {
+  static const Architecture unknown{};
+  const auto found = std::ranges::find(all_architectures(), name, &Architecture::name);
+  return found == all_architectures().end() ? unknown : *found;
+}
+
+const Architecture& architecture_of(const Metadata& metadata) { return architecture_named(metadata.architecture()); }
 
 const Family& find_family(const Json& config) {
   constexpr std::string_view kAdvice = "`togguf families` lists what is supported";
-  const auto architectures = config.get<std::vector<std::string>>("architectures", {});
+  const auto classes = config.get<std::vector<std::string>>("architectures", {});
   const auto model_type = config.get<std::string_view>("model_type", "");
-  for (std::string_view architecture : architectures) {
+  for (std::string_view name : classes) {
     // PyTorch's sharded training renames the class that it wraps.
-    if (architecture.starts_with("FSDP")) architecture.remove_prefix(4);
-    if (const Family* family = family_listing(&Family::architectures, architecture)) return *family;
+    if (name.starts_with("FSDP")) name.remove_prefix(4);
+    if (const Family* family = family_listing(&Family::classes, name, config)) return *family;
   }
-  if (model_type == "mllama" || model_type == "laguna") {
+  if (model_type == "mllama") {
     throw InputError(config.file(), "the model_type \"{}\" is not supported, because llama.cpp cannot load it; {}",
                      model_type, kAdvice);
   }
   // A class of another name may compute anything, whatever its model type.
-  if (!architectures.empty()) {
-    throw InputError(config.file(), "the architecture {} (model_type \"{}\") is not supported; {}", architectures[0],
+  if (!classes.empty()) {
+    throw InputError(config.file(), "the architecture {} (model_type \"{}\") is not supported; {}", classes[0],
                      model_type, kAdvice);
   }
-  if (const Family* family = family_listing(&Family::model_types, model_type)) return *family;
+  if (const Family* family = family_listing(&Family::model_types, model_type, config)) return *family;
   throw InputError(config.file(), "has no architectures, and the model_type \"{}\" is not supported; {}", model_type,
                    kAdvice);
 }

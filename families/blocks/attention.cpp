@@ -2,9 +2,9 @@
 
 namespace togguf::families {
 
-void add_attention(const Layer& layer, const AttentionOptions& options) {
+void add_attention(const LayerBuilder& layer, const AttentionOptions& options) {
   const Sizes& sizes = layer.sizes;
-  const Module attention = layer.part(options.module);
+  const ModuleBuilder attention = layer.part(options.module);
   for (const char part : options.parts) {
     const uint64_t heads = part == 'q' ? sizes.heads : sizes.kv_heads;
     const uint64_t rows = heads * sizes.head * (part == 'q' && options.gated_query ? 2 : 1);
@@ -28,7 +28,7 @@ void add_attention(const Layer& layer, const AttentionOptions& options) {
   attention.copy_weight("attn_output", options.output, {sizes.hidden, sizes.heads * sizes.head}, options.output_bias);
 }
 
-void add_normed_attention(const Layer& layer, const AttentionOptions& options) {
+void add_normed_attention(const LayerBuilder& layer, const AttentionOptions& options) {
   layer.add_norm("attn_norm", "input_layernorm");
   add_attention(layer, options);
   layer.add_norm("ffn_norm", "post_attention_layernorm");
@@ -40,7 +40,7 @@ View interleave_halves(const View& projection, uint64_t heads) {
   return projection.reshape(halves).transpose(1, 2).reshape(projection.shape());
 }
 
-void require_square_attention(const Decoder& decoder) {
+void require_square_attention(const DecoderBuilder& decoder) {
   if (decoder.sizes.heads * decoder.sizes.head != decoder.sizes.hidden) {
     throw decoder.config().unsupported("head_dim", "needs hidden_size / num_attention_heads for this family");
   }

@@ -25,15 +25,15 @@ struct AttentionOptions {
 };
 
 // Adds the query, key, value and output projections, but not the norm before them.
-void add_attention(const Layer& layer, const AttentionOptions& options = {});
+void add_attention(const LayerBuilder& layer, const AttentionOptions& options = {});
 
 // The same with the two norms of a Llama block: one before the attention and one before the feed-forward network.
-void add_normed_attention(const Layer& layer, const AttentionOptions& options = {});
+void add_normed_attention(const LayerBuilder& layer, const AttentionOptions& options = {});
 
 // Reorders the outer axis of a weight or bias: in each head, [a0 a1 .. b0 b1 ..] becomes [a0 b0 a1 b1 ..].
 View interleave_halves(const View& projection, uint64_t heads);
 
 // For architectures whose loader takes the heads to add up to the hidden state's width.
-void require_square_attention(const Decoder& decoder);
+void require_square_attention(const DecoderBuilder& decoder);
 
 }  // namespace togguf::families

@@ -25,7 +25,7 @@ Sizes read_sizes(const Config& config) {
   return sizes;
 }
 
-void require_activation(const Decoder& decoder, Activation activation) {
+void require_activation(const DecoderBuilder& decoder, Activation activation) {
   const Config& config = decoder.config();
   if (activation == Activation::silu) config.require_text("hidden_act", {"silu", "swish"});
   if (activation != Activation::gelu) return;
@@ -36,20 +36,21 @@ void require_activation(const Decoder& decoder, Activation activation) {
 
 }  // namespace
 
-void Layer::add_norm(std::string_view name, std::string_view source_name) const {
+void LayerBuilder::add_norm(std::string_view name, std::string_view source_name) const {
   add_norm(name, source_name, {sizes.hidden});
 }
 
-void Layer::add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const {
+void LayerBuilder::add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const {
   add(fmt::format("{}.weight", name), take_norm(source_name, shape));
 }
 
-View Layer::take_norm(std::string_view source_name, const Shape& shape) const {
+View LayerBuilder::take_norm(std::string_view source_name, const Shape& shape) const {
   return offset_norm(under(source_name).take("weight", shape), norm_offset);
 }
 
-Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view architecture, const DecoderOptions& options)
-    : Module(source.language_model(), model),
+DecoderBuilder::DecoderBuilder(const Checkpoint& source, Model& model, std::string_view architecture,
+                               const DecoderOptions& options)
+    : ModuleBuilder(source.language_model(), model),
       whole_(source),
       config_(source.text_config(), options.defaults),
       layer_count_(options.layer_count ? *options.layer_count : config_.count_up_to({"num_hidden_layers"}, kMaxLayers)),
@@ -72,31 +73,33 @@ Decoder::Decoder(const Checkpoint& source, Model& model, std::string_view archit
 
   // Older transformers saved these buffers, which follow from the config.
   under("rotary_emb").drop_all();
-  for (const Layer& each : layers()) each.under("self_attn.rotary_emb").drop_all();
+  for (const LayerBuilder& each : layers()) each.under("self_attn.rotary_emb").drop_all();
 }
 
-void Decoder::set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count,
-                           uint64_t otherwise) const {
+void DecoderBuilder::set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count,
+                                  uint64_t otherwise) const {
   std::vector<int32_t> counts;  // llama.cpp reads a list of either sign, Ollama only this one
   counts.reserve(marked.size());
   for (const bool mark : marked) counts.push_back(mark ? count : otherwise);
   set(key, counts);
 }
 
-std::vector<Layer> Decoder::layers() const {
-  std::vector<Layer> all;
+std::vector<LayerBuilder> DecoderBuilder::layers() const {
+  std::vector<LayerBuilder> all;
   all.reserve(layer_count_);
   for (uint32_t index = 0; index < layer_count_; ++index) all.push_back(layer(index));
   return all;
 }
 
-Layer Decoder::layer(uint32_t index) const { return layer(index, under(fmt::format("layers.{}", index))); }
-
-Layer Decoder::layer(uint32_t index, const Checkpoint& source) const {
-  return {Module(source, model(), fmt::format("blk.{}.", index)), index, sizes, norm_offset_};
+LayerBuilder DecoderBuilder::layer(uint32_t index) const {
+  return layer(index, under(fmt::format("layers.{}", index)));
 }
 
-std::vector<Json> Decoder::per_layer(std::string_view key) const {
+LayerBuilder DecoderBuilder::layer(uint32_t index, const Checkpoint& source) const {
+  return {ModuleBuilder(source, model(), fmt::format("blk.{}.", index)), index, sizes, norm_offset_};
+}
+
+std::vector<Json> DecoderBuilder::per_layer(std::string_view key) const {
   const Json list = config_.at(key);
   if (list.size() != layer_count_) {
     throw list.error(fmt::format("has {} items, but num_hidden_layers is {}", list.size(), layer_count_));
@@ -104,8 +107,8 @@ std::vector<Json> Decoder::per_layer(std::string_view key) const {
   return list.elements();
 }
 
-std::vector<bool> Decoder::marked_layers(std::string_view key, std::string_view marked,
-                                         std::string_view unmarked) const {
+std::vector<bool> DecoderBuilder::marked_layers(std::string_view key, std::string_view marked,
+                                                std::string_view unmarked) const {
   std::vector<bool> marks;
   for (const Json& item : per_layer(key)) {
     const auto word = item.as<std::string_view>();
@@ -117,7 +120,7 @@ std::vector<bool> Decoder::marked_layers(std::string_view key, std::string_view 
   return marks;
 }
 
-void add_embeddings(const Decoder& decoder, const EmbeddingOptions& options) {
+void add_embeddings(const DecoderBuilder& decoder, const EmbeddingOptions& options) {
   const Checkpoint& whole = decoder.whole_checkpoint();
   const Shape shape = {decoder.sizes.vocabulary, decoder.sizes.hidden};
   const Checkpoint head = whole.under_any({"lm_head", "language_model.lm_head", "model.language_model.lm_head"});

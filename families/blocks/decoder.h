@@ -19,7 +19,7 @@ struct Sizes {
 };
 
 // One block: takes from "layers.N" and adds under "blk.N".
-class Layer : public Module {
+class LayerBuilder : public ModuleBuilder {
  public:
   // Adds NAME.weight of an RMS norm, as wide as the hidden state unless a shape is given.
   void add_norm(std::string_view name, std::string_view source_name) const;
@@ -48,10 +48,11 @@ struct DecoderOptions {
 
 // A language model in transformers' usual layout, found under text_config and any prefix. The constructor writes the
 // architecture and the keys that all have: the sizes, the context length and the norms' epsilon.
-class Decoder : public Module {
+class DecoderBuilder : public ModuleBuilder {
  public:
   // `source` is the whole checkpoint.
-  Decoder(const Checkpoint& source, Model& model, std::string_view architecture, const DecoderOptions& options = {});
+  DecoderBuilder(const Checkpoint& source, Model& model, std::string_view architecture,
+                 const DecoderOptions& options = {});
 
   // The language model's, with the defaults.
   const Config& config() const { return config_; }
@@ -62,10 +63,10 @@ class Decoder : public Module {
   // Writes a count for each layer: `count` where it is marked, and `otherwise` elsewhere.
   void set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count, uint64_t otherwise) const;
 
-  std::vector<Layer> layers() const;
+  std::vector<LayerBuilder> layers() const;
   // For a layer past the declared ones, or stored elsewhere.
-  Layer layer(uint32_t index) const;
-  Layer layer(uint32_t index, const Checkpoint& source) const;
+  LayerBuilder layer(uint32_t index) const;
+  LayerBuilder layer(uint32_t index, const Checkpoint& source) const;
 
   // For a key that lists a word for each layer: which layers have `marked`. Any other word but `unmarked` is refused.
   std::vector<bool> marked_layers(std::string_view key, std::string_view marked, std::string_view unmarked) const;
@@ -97,6 +98,6 @@ struct EmbeddingOptions {
 };
 
 // Adds what lies outside the layers: the token embedding, the final norm and the head.
-void add_embeddings(const Decoder& decoder, const EmbeddingOptions& options = {});
+void add_embeddings(const DecoderBuilder& decoder, const EmbeddingOptions& options = {});
 
 }  // namespace togguf::families

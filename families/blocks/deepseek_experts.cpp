@@ -5,7 +5,7 @@
 namespace togguf::families {
 namespace {
 
-uint32_t leading_dense_layers(const Decoder& decoder) {
+uint32_t leading_dense_layers(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   config.require_number("moe_layer_freq", 1);
   if (!config.has("mlp_layer_types")) return config.get<uint32_t>("first_k_dense_replace");
@@ -18,18 +18,18 @@ uint32_t leading_dense_layers(const Decoder& decoder) {
 
 }  // namespace
 
-DeepSeekExperts::DeepSeekExperts(const Decoder& decoder, Gating gating, bool selection_bias)
+DeepSeekExperts::DeepSeekExperts(const DecoderBuilder& decoder, const RouterOptions& router)
     : experts_(declare_experts(decoder)),
       dense_layers_(leading_dense_layers(decoder)),
       shared_experts_(decoder.config().get<uint32_t>("n_shared_experts", 0)),
-      selection_bias_(selection_bias) {
+      selection_bias_(router.selection_bias) {
   if (shared_experts_ == 0) throw decoder.config().unsupported("n_shared_experts", "needs one in this family");
-  declare_routing(decoder, experts_, gating);
+  declare_routing(decoder, experts_, router.gating);
   decoder.set("leading_dense_block_count", dense_layers_);
   decoder.set("expert_shared_count", shared_experts_);
 }
 
-void DeepSeekExperts::add_to(const Layer& layer) const {
+void DeepSeekExperts::add_to(const LayerBuilder& layer) const {
   if (layer.index < dense_layers_) return add_feed_forward(layer);
   add_experts(layer, experts_);
   if (selection_bias_) layer.copy("exp_probs_b.bias", "mlp.gate.e_score_correction_bias", {experts_.count});

@@ -4,13 +4,18 @@
 
 namespace togguf::families {
 
+struct RouterOptions {
+  Gating gating = Gating::softmax;
+  bool selection_bias = false;  // added to the scores to choose the experts, but not to weigh them
+};
+
 // DeepSeek's feed-forward part, which GLM shares: dense layers first, then routed experts beside shared ones.
 class DeepSeekExperts {
  public:
   // Writes the keys.
-  DeepSeekExperts(const Decoder& decoder, Gating gating, bool selection_bias);
+  DeepSeekExperts(const DecoderBuilder& decoder, const RouterOptions& router);
 
-  void add_to(const Layer& layer) const;
+  void add_to(const LayerBuilder& layer) const;
 
  private:
   Experts experts_;

@@ -5,7 +5,7 @@
 
 namespace togguf::families {
 
-DeltaNet::DeltaNet(const Decoder& decoder, Layout layout)
+DeltaNet::DeltaNet(const DecoderBuilder& decoder, Layout layout)
     : layout_(layout),
       key_heads_(decoder.config().count("linear_num_key_heads")),
       value_heads_(decoder.config().count("linear_num_value_heads")),
@@ -34,7 +34,7 @@ DeltaNet::DeltaNet(const Decoder& decoder, Layout layout)
   decoder.set_count("ssm.inner_size", value_heads_ * head_);
 }
 
-void DeltaNet::add_to(const Layer& layer) const {
+void DeltaNet::add_to(const LayerBuilder& layer) const {
   layer.add_norm("attn_norm", "input_layernorm");
   if (layer.index < linear_.size() && linear_[layer.index]) {
     add_linear_attention(layer);
@@ -44,8 +44,8 @@ void DeltaNet::add_to(const Layer& layer) const {
   layer.add_norm("post_attention_norm", "post_attention_layernorm");
 }
 
-void DeltaNet::add_linear_attention(const Layer& layer) const {
-  const Module source = layer.part("linear_attn");
+void DeltaNet::add_linear_attention(const LayerBuilder& layer) const {
+  const ModuleBuilder source = layer.part("linear_attn");
   const uint64_t hidden = layer.sizes.hidden;
   const uint64_t channels = (2 * key_heads_ + value_heads_) * head_;
   if (layout_ == Layout::fused) add_fused_inputs(source, hidden);
@@ -58,7 +58,7 @@ void DeltaNet::add_linear_attention(const Layer& layer) const {
 }
 
 // Stored key head by key head, each as [q, k, v, z]. llama.cpp wants all q, all k and all v, and z apart.
-void DeltaNet::add_fused_inputs(const Module& source, uint64_t hidden) const {
+void DeltaNet::add_fused_inputs(const ModuleBuilder& source, uint64_t hidden) const {
   const uint64_t values = value_heads_ / key_heads_ * head_;
   const auto [q, k, v, z] = source.take("in_proj_qkvz.weight", {key_heads_ * 2 * (head_ + values), hidden})
                                 .reshape({key_heads_, 2 * (head_ + values), hidden})
@@ -69,7 +69,7 @@ void DeltaNet::add_fused_inputs(const Module& source, uint64_t hidden) const {
   source.copy_weight("ssm_ba", "in_proj_ba", {2 * value_heads_, hidden});
 }
 
-void DeltaNet::add_separate_inputs(const Module& source, uint64_t hidden) const {
+void DeltaNet::add_separate_inputs(const ModuleBuilder& source, uint64_t hidden) const {
   const uint64_t channels = (2 * key_heads_ + value_heads_) * head_;
   source.add("attn_qkv.weight", values_in_head_order(source.take("in_proj_qkv.weight", {channels, hidden})));
   source.add("attn_gate.weight", in_head_order(source.take("in_proj_z.weight", {value_heads_ * head_, hidden}), 0));
@@ -91,6 +91,12 @@ View DeltaNet::values_in_head_order(const View& channels) const {
   if (layout_ == Layout::fused) return channels;
   const auto [queries_and_keys, values] = channels.split(0, {2 * key_heads_ * head_, value_heads_ * head_});
   return View::concat({queries_and_keys, in_head_order(values, 0)});
+}
+
+RequiredTensors delta_net_tensors() {
+  return {.layer = {"attn_norm", "post_attention_norm"},
+          .layer_rules = {{.one_of = {"attn_output", "ssm_out"}}, {.given = "attn_output", .one_of = {"attn_k_norm"}}},
+          .gated_query = true};
 }
 
 }  // namespace togguf::families

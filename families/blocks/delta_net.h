@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "families/architecture.h"
 #include "families/blocks/decoder.h"
 
 namespace togguf::families {
@@ -15,15 +16,15 @@ class DeltaNet {
   };
 
   // Writes the keys.
-  DeltaNet(const Decoder& decoder, Layout layout);
+  DeltaNet(const DecoderBuilder& decoder, Layout layout);
 
   // Adds the mixer and the layer's two norms. Layers past the model's own attend.
-  void add_to(const Layer& layer) const;
+  void add_to(const LayerBuilder& layer) const;
 
  private:
-  void add_linear_attention(const Layer& layer) const;
-  void add_fused_inputs(const Module& source, uint64_t hidden) const;
-  void add_separate_inputs(const Module& source, uint64_t hidden) const;
+  void add_linear_attention(const LayerBuilder& layer) const;
+  void add_fused_inputs(const ModuleBuilder& source, uint64_t hidden) const;
+  void add_separate_inputs(const ModuleBuilder& source, uint64_t hidden) const;
   View in_head_order(const View& view, size_t axis) const;
   View values_in_head_order(const View& channels) const;
 
@@ -34,5 +35,8 @@ class DeltaNet {
   uint64_t kernel_;
   std::vector<bool> linear_;
 };
+
+// For the record of an architecture with these layers.
+RequiredTensors delta_net_tensors();
 
 }  // namespace togguf::families

@@ -2,8 +2,9 @@
 
 namespace togguf::families {
 
-Encoder::Encoder(const Checkpoint& source, Model& model, std::string_view architecture, const Config& config)
-    : Module(source.under_any({"bert", "nomic_bert", ""}), model),
+EncoderBuilder::EncoderBuilder(const Checkpoint& source, Model& model, std::string_view architecture,
+                               const Config& config)
+    : ModuleBuilder(source.under_any({"bert", "nomic_bert", ""}), model),
       hidden(config.count({"hidden_size", "n_embd"})),
       heads(config.count({"num_attention_heads", "n_head"})),
       feed_forward(config.count({"intermediate_size", "n_inner"})),
@@ -25,8 +26,8 @@ Encoder::Encoder(const Checkpoint& source, Model& model, std::string_view archit
   source.under("cls").drop_all();
 }
 
-void Encoder::add_norm(const Module& place, std::string_view name, std::string_view source_name) const {
-  const Module norm = place.part(source_name);
+void EncoderBuilder::add_norm(const ModuleBuilder& place, std::string_view name, std::string_view source_name) const {
+  const ModuleBuilder norm = place.part(source_name);
   const bool is_old = norm.has("gamma");
   norm.copy(fmt::format("{}.weight", name), is_old ? "gamma" : "weight", {hidden});
   norm.copy(fmt::format("{}.bias", name), is_old ? "beta" : "bias", {hidden});

@@ -15,7 +15,7 @@ std::string fused_name(const Checkpoint& source, const std::string& projection) 
   return source.has(projection + ".weight") ? projection + ".weight" : projection;
 }
 
-void add_fused_experts(const Layer& layer, const Checkpoint& source, const Experts& experts, bool gated) {
+void add_fused_experts(const LayerBuilder& layer, const Checkpoint& source, const Experts& experts, bool gated) {
   const uint64_t hidden = layer.sizes.hidden;
   const Shape up_shape = {experts.count, gated ? 2 * experts.width : experts.width, hidden};
   const Shape down_shape = {experts.count, hidden, experts.width};
@@ -36,8 +36,8 @@ void add_fused_experts(const Layer& layer, const Checkpoint& source, const Exper
 
 }  // namespace
 
-void add_feed_forward(const Layer& layer, const FeedForwardOptions& options) {
-  const Module source = layer.part(options.module);
+void add_feed_forward(const LayerBuilder& layer, const FeedForwardOptions& options) {
+  const ModuleBuilder source = layer.part(options.module);
   const uint64_t hidden = layer.sizes.hidden;
   const uint64_t width = options.width.value_or(layer.sizes.feed_forward);
   if (width == 0) throw layer.text_config().error("has no intermediate_size that is one number");
@@ -49,7 +49,7 @@ void add_feed_forward(const Layer& layer, const FeedForwardOptions& options) {
   add("down", options.names.down, {hidden, width});
 }
 
-Experts declare_experts(const Decoder& decoder, std::string_view width_key) {
+Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_key) {
   const Config& config = decoder.config();
   const uint32_t count = config.count_up_to({"n_routed_experts", "num_local_experts", "num_experts"}, kMaxExperts);
   const Json used = config.at({"num_experts_per_tok", "top_k_experts"});
@@ -63,7 +63,7 @@ Experts declare_experts(const Decoder& decoder, std::string_view width_key) {
   return experts;
 }
 
-void declare_routing(const Decoder& decoder, const Experts& experts, Gating gating) {
+void declare_routing(const DecoderBuilder& decoder, const Experts& experts, Gating gating) {
   const Config& config = decoder.config();
   decoder.set("expert_gating_func", static_cast<uint32_t>(gating));
   decoder.set("expert_weights_norm", config.flag("norm_topk_prob"));
@@ -85,10 +85,12 @@ void declare_routing(const Decoder& decoder, const Experts& experts, Gating gati
   decoder.set("expert_group_used_count", used);
 }
 
-std::string_view sparse_block(const Layer& layer) { return layer.under("mlp").empty() ? "block_sparse_moe" : "mlp"; }
+std::string_view sparse_block(const LayerBuilder& layer) {
+  return layer.under("mlp").empty() ? "block_sparse_moe" : "mlp";
+}
 
-void add_experts(const Layer& layer, const Experts& experts, const ExpertOptions& options) {
-  const Module block = layer.part(options.module);
+void add_experts(const LayerBuilder& layer, const Experts& experts, const ExpertOptions& options) {
+  const ModuleBuilder block = layer.part(options.module);
   const uint64_t hidden = layer.sizes.hidden;
   if (!options.router.empty()) block.copy_weight("ffn_gate_inp", options.router, {experts.count, hidden});
 

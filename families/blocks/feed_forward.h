@@ -7,7 +7,7 @@
 namespace togguf::families {
 
 // llama.cpp's limit.
-inline constexpr uint32_t kMaxExperts = 512;
+inline constexpr uint32_t kMaxExperts = 1024;
 
 // The projections of a feed-forward network, as a checkpoint names them. `gate` is empty if there is none.
 struct Projections {
@@ -26,7 +26,7 @@ struct FeedForwardOptions {
   std::string_view suffix;  // of the GGUF names: "_shexp" for a shared expert
 };
 
-void add_feed_forward(const Layer& layer, const FeedForwardOptions& options = {});
+void add_feed_forward(const LayerBuilder& layer, const FeedForwardOptions& options = {});
 
 struct Experts {
   uint64_t count;
@@ -35,13 +35,13 @@ struct Experts {
 };
 
 // Reads the numbers of experts in any family's spelling and their width from `width_key`, and writes their keys.
-Experts declare_experts(const Decoder& decoder, std::string_view width_key = "moe_intermediate_size");
+Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_key = "moe_intermediate_size");
 
 // The numbers are llama.cpp's.
 enum class Gating : uint32_t { softmax = 1, sigmoid = 2 };
 
 // Writes the keys of DeepSeek's router: the groups, norm_topk_prob and routed_scaling_factor.
-void declare_routing(const Decoder& decoder, const Experts& experts, Gating gating);
+void declare_routing(const DecoderBuilder& decoder, const Experts& experts, Gating gating);
 
 struct ExpertOptions {
   std::string_view module = "mlp";
@@ -50,10 +50,10 @@ struct ExpertOptions {
 };
 
 // "block_sparse_moe", as Mixtral's kin were published, or "mlp", as transformers 5 can save them.
-std::string_view sparse_block(const Layer& layer);
+std::string_view sparse_block(const LayerBuilder& layer);
 
 // Adds the router and the stacked experts. MODULE.experts may hold one module for each expert, or the fused tensors
 // gate_up_proj and down_proj, transposed or not.
-void add_experts(const Layer& layer, const Experts& experts, const ExpertOptions& options = {});
+void add_experts(const LayerBuilder& layer, const Experts& experts, const ExpertOptions& options = {});
 
 }  // namespace togguf::families

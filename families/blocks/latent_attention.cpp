@@ -7,7 +7,7 @@ namespace togguf::families {
 namespace {
 
 // YaRN's magnitude goes into the softmax scale here. llama.cpp gets that right only if the rotation keeps none of it.
-void add_latent_rope(Decoder decoder, uint64_t rotary) {
+void add_latent_rope(DecoderBuilder decoder, uint64_t rotary) {
   decoder.sizes.head = rotary;
   const Rope rope = add_rope(decoder, {.own_yarn_magnitude = true, .inexact_yarn = true});
   if (rope.type == "linear") throw rope.parameters.json().error("is linear, which llama.cpp misreads in this family");
@@ -21,14 +21,14 @@ void add_latent_rope(Decoder decoder, uint64_t rotary) {
 }
 
 // At the sizes of the published Lite models, llama.cpp does not read attention.q_lora_rank.
-bool loads_as_lite(const Decoder& decoder) {
+bool loads_as_lite(const DecoderBuilder& decoder) {
   const uint32_t layers = decoder.layer_count();
   return layers == 26 || layers == 27 || (layers == 48 && decoder.sizes.vocabulary == 128256);
 }
 
 }  // namespace
 
-LatentAttention::LatentAttention(const Decoder& decoder)
+LatentAttention::LatentAttention(const DecoderBuilder& decoder)
     : query_rank_(decoder.config().get<uint32_t>("q_lora_rank", 0)),
       latent_(decoder.config().count("kv_lora_rank")),
       fixed_(decoder.config().count("qk_nope_head_dim")),
@@ -62,8 +62,8 @@ View LatentAttention::in_rope_order(const View& weight, uint64_t heads) const {
   return View::concat(parts);
 }
 
-void LatentAttention::add_to(const Layer& layer) const {
-  const Module source = layer.part("self_attn");
+void LatentAttention::add_to(const LayerBuilder& layer) const {
+  const ModuleBuilder source = layer.part("self_attn");
   const uint64_t hidden = layer.sizes.hidden;
   const uint64_t heads = layer.sizes.heads;
   const uint64_t query_rows = heads * (fixed_ + rotary_);

@@ -9,9 +9,9 @@ namespace togguf::families {
 class LatentAttention {
  public:
   // Writes the keys, those of RoPE too.
-  explicit LatentAttention(const Decoder& decoder);
+  explicit LatentAttention(const DecoderBuilder& decoder);
 
-  void add_to(const Layer& layer) const;
+  void add_to(const LayerBuilder& layer) const;
 
  private:
   View in_rope_order(const View& weight, uint64_t heads) const;

@@ -20,12 +20,12 @@ std::vector<bool> periodic_layers(uint32_t layers, uint32_t period) {
   return marked;
 }
 
-std::vector<bool> sliding_layers(const Decoder& decoder, uint32_t period) {
+std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period) {
   if (!decoder.config().has("layer_types")) return periodic_layers(decoder.layer_count(), period);
   return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");
 }
 
-uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked) {
+uint32_t period_of(const DecoderBuilder& decoder, const std::vector<bool>& marked) {
   const auto first_unmarked = std::ranges::find(marked, false);
   const uint32_t period = first_unmarked == marked.end() ? 0 : first_unmarked - marked.begin() + 1;
   if (marked != periodic_layers(decoder.layer_count(), period)) {
@@ -34,7 +34,7 @@ uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked) {
   return period;
 }
 
-void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period) {
+void add_sliding_window(const DecoderBuilder& decoder, const std::vector<bool>& sliding, uint32_t usual_period) {
   const uint32_t period = period_of(decoder, sliding);
   if (period == 1) throw decoder.config().unsupported("layer_types", "needs a sliding layer in this family");
   // A bidirectional model has no cache, whose unused half is what stops llama.cpp.
@@ -45,11 +45,11 @@ void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding
   decoder.set("attention.sliding_window_pattern", usual ? Value(sliding) : Value(period));
 }
 
-void note_no_full_attention(const Decoder& decoder) {
+void note_no_full_attention(const DecoderBuilder& decoder) {
   decoder.notice("runtime-cannot-run", "no layer of this model has full attention, so llama.cpp will not run the file");
 }
 
-void require_full_attention(const Decoder& decoder) {
+void require_full_attention(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   if (!config.flag("use_sliding_window") || !window_has_effect(config)) return;
   const bool slides = config.has("layer_types") ? std::ranges::count(sliding_layers(decoder, 1), true) > 0
@@ -57,7 +57,7 @@ void require_full_attention(const Decoder& decoder) {
   if (slides) throw config.unsupported("use_sliding_window", "has no sliding window for this family");
 }
 
-void note_ignored_window(const Decoder& decoder) {
+void note_ignored_window(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   if (!window_has_effect(config)) return;
   const uint32_t window = config.count("sliding_window");

@@ -10,22 +10,22 @@ namespace togguf::families {
 std::vector<bool> periodic_layers(uint32_t layers, uint32_t period);
 
 // Which layers slide: those that layer_types names, or else the periodic ones.
-std::vector<bool> sliding_layers(const Decoder& decoder, uint32_t period);
+std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period);
 
 // The period that marks these layers. Any other pattern is refused in the name of layer_types.
-uint32_t period_of(const Decoder& decoder, const std::vector<bool>& marked);
+uint32_t period_of(const DecoderBuilder& decoder, const std::vector<bool>& marked);
 
 // Writes the window and its layers, of which there must be one. `usual_period` is llama.cpp's for the architecture.
-void add_sliding_window(const Decoder& decoder, const std::vector<bool>& sliding, uint32_t usual_period);
+void add_sliding_window(const DecoderBuilder& decoder, const std::vector<bool>& sliding, uint32_t usual_period);
 
 // llama.cpp aborts on a model with no layer of full attention. Only one that was cut short for a benchmark is like
 // that, so this is a notice.
-void note_no_full_attention(const Decoder& decoder);
+void note_no_full_attention(const DecoderBuilder& decoder);
 
 // For architectures without a window in llama.cpp. Refuses Qwen's use_sliding_window if it reaches any layer.
-void require_full_attention(const Decoder& decoder);
+void require_full_attention(const DecoderBuilder& decoder);
 // The same for families that were published with a window over all layers, which llama.cpp ignores. A notice says up
 // to which length the file is right; a window too short for any use is refused.
-void note_ignored_window(const Decoder& decoder);
+void note_ignored_window(const DecoderBuilder& decoder);
 
 }  // namespace togguf::families

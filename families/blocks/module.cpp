@@ -2,8 +2,9 @@
 
 namespace togguf::families {
 
-std::vector<Module> Module::numbered(std::string_view gguf_list, std::string_view list, uint32_t count) const {
-  std::vector<Module> items;
+std::vector<ModuleBuilder> ModuleBuilder::numbered(std::string_view gguf_list, std::string_view list,
+                                                   uint32_t count) const {
+  std::vector<ModuleBuilder> items;
   items.reserve(count);
   for (uint32_t i = 0; i < count; ++i) {
     items.emplace_back(under(fmt::format("{}.{}", list, i)), *model_, fmt::format("{}.{}.", gguf_list, i));
@@ -11,33 +12,40 @@ std::vector<Module> Module::numbered(std::string_view gguf_list, std::string_vie
   return items;
 }
 
-void Module::set(std::string_view key, Value value) const {
+void ModuleBuilder::set(std::string_view key, Value value) const {
   model_->metadata.set(fmt::format("{}.{}", model_->metadata.architecture(), key), std::move(value));
 }
 
-void Module::set_count(std::string_view key, uint64_t count) const {
+void ModuleBuilder::set_count(std::string_view key, uint64_t count) const {
   if (!std::in_range<uint32_t>(count)) throw InputError(config().file(), "implies a {} of {}", key, count);
   set(key, static_cast<uint32_t>(count));
 }
 
-void Module::add(std::string_view name, View view, std::optional<TensorType> fixed_type) const {
+void ModuleBuilder::add(std::string_view name, View view, std::optional<TensorType> fixed_type) const {
   model_->add(std::string(gguf_prefix_).append(name), std::move(view), fixed_type);
 }
 
-void Module::copy(std::string_view name, std::string_view source_name, const Shape& shape) const {
+void ModuleBuilder::copy(std::string_view name, std::string_view source_name, const Shape& shape) const {
   add(name, take(source_name, shape));
 }
 
-void Module::copy_or_zeros(std::string_view name, std::string_view source_name, const Shape& shape, bool stored) const {
+void ModuleBuilder::copy_or_zeros(std::string_view name, std::string_view source_name, const Shape& shape,
+                                  bool stored) const {
   add(name, stored ? take(source_name, shape) : View::filled(shape, 0));
 }
 
-void Module::copy_weight(std::string_view name, std::string_view source_name, const Shape& shape, bool bias) const {
+void ModuleBuilder::copy_weight(std::string_view name, std::string_view source_name, const Shape& shape,
+                                bool bias) const {
   copy(fmt::format("{}.weight", name), fmt::format("{}.weight", source_name), shape);
   if (bias) copy(fmt::format("{}.bias", name), fmt::format("{}.bias", source_name), {shape.at(0)});
 }
 
-View Module::take_depthwise(std::string_view source_name, uint64_t channels, uint64_t kernel) const {
+void ModuleBuilder::copy_weight_and_bias(std::string_view name, std::string_view source_name,
+                                         const Shape& shape) const {
+  copy_weight(name, source_name, shape, /*bias=*/true);
+}
+
+View ModuleBuilder::take_depthwise(std::string_view source_name, uint64_t channels, uint64_t kernel) const {
   return under(source_name).take("weight", {channels, 1, kernel}).reshape({channels, kernel});
 }
 

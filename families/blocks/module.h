@@ -14,17 +14,17 @@ inline constexpr uint32_t kMaxLayers = 512;
 
 // A part of a model on its way to GGUF: it takes from one prefix of the checkpoint and adds under one of GGUF's.
 // Where a method has both, the GGUF name comes first.
-class Module : public Checkpoint {
+class ModuleBuilder : public Checkpoint {
  public:
   // `gguf_prefix` is empty or ends in a dot, as "blk.3." does.
-  Module(Checkpoint source, Model& model, std::string gguf_prefix = "")
+  ModuleBuilder(Checkpoint source, Model& model, std::string gguf_prefix = "")
       : Checkpoint(std::move(source)), model_(&model), gguf_prefix_(std::move(gguf_prefix)) {}
 
   Model& model() const { return *model_; }
   // Takes from further down, and adds where this one does.
-  Module part(std::string_view source_prefix) const { return {under(source_prefix), *model_, gguf_prefix_}; }
+  ModuleBuilder part(std::string_view source_prefix) const { return {under(source_prefix), *model_, gguf_prefix_}; }
   // The first `count` items of a list, which take from `list`.N and add under `gguf_list`.N.
-  std::vector<Module> numbered(std::string_view gguf_list, std::string_view list, uint32_t count) const;
+  std::vector<ModuleBuilder> numbered(std::string_view gguf_list, std::string_view list, uint32_t count) const;
 
   // Writes "ARCHITECTURE.key".
   void set(std::string_view key, Value value) const;
@@ -38,6 +38,7 @@ class Module : public Checkpoint {
   void copy_or_zeros(std::string_view name, std::string_view source_name, const Shape& shape, bool stored) const;
   // Copies NAME.weight and, if asked, NAME.bias, which has the size of the weight's first axis.
   void copy_weight(std::string_view name, std::string_view source_name, const Shape& shape, bool bias = false) const;
+  void copy_weight_and_bias(std::string_view name, std::string_view source_name, const Shape& shape) const;
   // The weight of a convolution over each channel alone, as [channels, kernel].
   View take_depthwise(std::string_view source_name, uint64_t channels, uint64_t kernel) const;
 

@@ -4,7 +4,7 @@
 
 namespace togguf::families {
 
-void add_embeddings_or_pooling(const Decoder& decoder) {
+void add_embeddings_or_pooling(const DecoderBuilder& decoder) {
   const Checkpoint& source = decoder.whole_checkpoint();
   // The class without a head saves its tensors with no prefix.
   const bool headless = source.has("embed_tokens.weight") && source.under("lm_head").empty();

@@ -2,8 +2,8 @@
 
 namespace togguf::families {
 
-std::vector<Layer> prediction_layers(const Decoder& decoder) {
-  std::vector<Layer> layers;
+std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder) {
+  std::vector<LayerBuilder> layers;
   for (uint32_t i = decoder.layer_count(); i < kMaxLayers && decoder.layer(i).has("eh_proj.weight"); ++i) {
     layers.push_back(decoder.layer(i));
   }
@@ -11,7 +11,7 @@ std::vector<Layer> prediction_layers(const Decoder& decoder) {
   return layers;
 }
 
-void note_missing_prediction_layers(const Decoder& decoder, size_t stored) {
+void note_missing_prediction_layers(const DecoderBuilder& decoder, size_t stored) {
   const auto declared = decoder.config().find({"num_nextn_predict_layers", "num_mtp_layers", "mtp_num_hidden_layers"});
   if (declared && declared->as<uint32_t>() > stored) {
     decoder.notice(
@@ -23,11 +23,11 @@ void note_missing_prediction_layers(const Decoder& decoder, size_t stored) {
   }
 }
 
-void drop_prediction_layers(const Decoder& decoder) {
+void drop_prediction_layers(const DecoderBuilder& decoder) {
   // Qwen and Nemotron keep theirs apart from the model's own.
   std::vector<Checkpoint> places = {decoder.whole_checkpoint().under("mtp")};
   if (places[0].empty()) {
-    const std::vector<Layer> layers = prediction_layers(decoder);
+    const std::vector<LayerBuilder> layers = prediction_layers(decoder);
     places.assign(layers.begin(), layers.end());
   }
   for (const Checkpoint& place : places) place.drop_all();
@@ -36,11 +36,11 @@ void drop_prediction_layers(const Decoder& decoder) {
                    "left out the next-token-prediction layers, which llama.cpp does not load");
 }
 
-std::vector<Layer> layers_with_prediction(const Decoder& decoder) {
+std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder) {
   const uint64_t hidden = decoder.sizes.hidden;
   const Shape vocabulary = {decoder.sizes.vocabulary, hidden};
-  std::vector<Layer> layers = decoder.layers();
-  for (const Layer& layer : prediction_layers(decoder)) {
+  std::vector<LayerBuilder> layers = decoder.layers();
+  for (const LayerBuilder& layer : prediction_layers(decoder)) {
     layer.copy_weight("nextn.eh_proj", "eh_proj", {hidden, 2 * hidden});
     layer.add_norm("nextn.enorm", "enorm");
     layer.add_norm("nextn.hnorm", "hnorm");

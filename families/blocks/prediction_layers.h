@@ -8,16 +8,16 @@ namespace togguf::families {
 
 // The next-token-prediction layers that are stored after the model's own. Fine-tunes often declare one that they no
 // longer have, which gives a notice.
-std::vector<Layer> prediction_layers(const Decoder& decoder);
+std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder);
 
 // For architectures that llama.cpp loads without them.
-void drop_prediction_layers(const Decoder& decoder);
+void drop_prediction_layers(const DecoderBuilder& decoder);
 
 // The notice for a checkpoint that has fewer of them than its config declares.
-void note_missing_prediction_layers(const Decoder& decoder, size_t stored);
+void note_missing_prediction_layers(const DecoderBuilder& decoder, size_t stored);
 
 // For architectures that llama.cpp loads with them: counts them as blocks and adds their nextn.* tensors. Returns all
 // layers, these last, for the family to add what every block has.
-std::vector<Layer> layers_with_prediction(const Decoder& decoder);
+std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder);
 
 }  // namespace togguf::families

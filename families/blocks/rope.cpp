@@ -14,7 +14,8 @@ constexpr uint64_t kMaxRotaryDimensions = 1 << 16;
 constexpr float kBetaFast = 32;
 constexpr float kBetaSlow = 1;
 
-Rope rope_from(const Decoder& decoder, const Json& stated, std::string_view layer_type, std::string_view base_key) {
+Rope rope_from(const DecoderBuilder& decoder, const Json& stated, std::string_view layer_type,
+               std::string_view base_key) {
   const Config& config = decoder.config();
   const Config parameters(stated);
   // A rope_scaling that someone added to a config of transformers 5 leaves the rest in rope_parameters.
@@ -45,7 +46,7 @@ InputError unsupported_scaling(const Rope& rope) {
   return rope.parameters.unsupported(key, "has no such RoPE scaling for this family");
 }
 
-uint32_t original_context(const Decoder& decoder, const Rope& rope) {
+uint32_t original_context(const DecoderBuilder& decoder, const Rope& rope) {
   constexpr std::string_view kKey = "original_max_position_embeddings";
   if (decoder.config().json().has(kKey)) return decoder.config().count(kKey);
   if (rope.parameters.has(kKey)) return rope.parameters.count(kKey);
@@ -53,13 +54,13 @@ uint32_t original_context(const Decoder& decoder, const Rope& rope) {
 }
 
 // YaRN and LongRoPE may leave the factor to follow from the two context lengths.
-float context_factor(const Decoder& decoder, const Rope& rope) {
+float context_factor(const DecoderBuilder& decoder, const Rope& rope) {
   if (rope.parameters.has("factor")) return rope.parameters.positive("factor");
   return static_cast<float>(decoder.config().count("max_position_embeddings")) / original_context(decoder, rope);
 }
 
 // llama.cpp ramps between whole dimensions, and for most architectures between those of the default betas.
-void check_yarn_ramp(const Decoder& decoder, const Rope& rope, uint32_t dimensions, const RopeOptions& options) {
+void check_yarn_ramp(const DecoderBuilder& decoder, const Rope& rope, uint32_t dimensions, const RopeOptions& options) {
   const Config& yarn = rope.parameters;
   const double context = original_context(decoder, rope);
   const auto dimension_of = [&](double turns) {
@@ -92,7 +93,7 @@ void check_yarn_ramp(const Decoder& decoder, const Rope& rope, uint32_t dimensio
   }
 }
 
-void add_yarn(const Decoder& decoder, const Rope& rope, uint32_t dimensions, const RopeOptions& options) {
+void add_yarn(const DecoderBuilder& decoder, const Rope& rope, uint32_t dimensions, const RopeOptions& options) {
   const Config& yarn = rope.parameters;
   const float factor = context_factor(decoder, rope);
   decoder.set("rope.scaling.type", "yarn");
@@ -126,7 +127,7 @@ void add_yarn(const Decoder& decoder, const Rope& rope, uint32_t dimensions, con
 
 // Llama 3 slows the long waves by `factor`, keeps the short ones, and blends those between. In float32, as
 // transformers computes it.
-void add_llama3_factors(const Decoder& decoder, const Rope& rope, uint32_t dimensions) {
+void add_llama3_factors(const DecoderBuilder& decoder, const Rope& rope, uint32_t dimensions) {
   const float factor = rope.parameters.positive("factor");
   const float low = rope.parameters.positive("low_freq_factor");
   const float high = rope.parameters.positive("high_freq_factor");
@@ -142,7 +143,7 @@ void add_llama3_factors(const Decoder& decoder, const Rope& rope, uint32_t dimen
   decoder.add("rope_freqs.weight", View::constant(std::move(divisors)));
 }
 
-void add_long_rope(const Decoder& decoder, const Rope& rope, uint32_t dimensions) {
+void add_long_rope(const DecoderBuilder& decoder, const Rope& rope, uint32_t dimensions) {
   const uint32_t context = original_context(decoder, rope);
   const double factor = context_factor(decoder, rope);
   const double magnitude = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(context));
@@ -169,12 +170,12 @@ void add_long_rope(const Decoder& decoder, const Rope& rope, uint32_t dimensions
 
 }  // namespace
 
-Rope read_rope(const Decoder& decoder) {
+Rope read_rope(const DecoderBuilder& decoder) {
   const Json stated = stated_rope(decoder.config());
   return rope_from(decoder, stated.find("full_attention").value_or(stated), "full_attention", "rope_theta");
 }
 
-std::optional<Rope> read_sliding_rope(const Decoder& decoder) {
+std::optional<Rope> read_sliding_rope(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   const std::string_view base_key = config.has("rope_local_base_freq") ? "rope_local_base_freq" : "rope_theta";
   for (const std::string_view key : {"rope_scaling", "rope_parameters"}) {
@@ -185,13 +186,13 @@ std::optional<Rope> read_sliding_rope(const Decoder& decoder) {
   return Rope{Config(Json()), "default", config.positive(base_key), 1};
 }
 
-Rope add_rope(const Decoder& decoder, const RopeOptions& options) {
+Rope add_rope(const DecoderBuilder& decoder, const RopeOptions& options) {
   Rope rope = read_rope(decoder);
   add_rope(decoder, rope, options);
   return rope;
 }
 
-void add_rope(const Decoder& decoder, const Rope& rope, const RopeOptions& options) {
+void add_rope(const DecoderBuilder& decoder, const Rope& rope, const RopeOptions& options) {
   const Path& file = decoder.config().json().file();
   if (rope.fraction != 1 && !options.partial) {
     throw InputError(file, "partial_rotary_factor is {}, but llama.cpp turns whole heads in this family",
@@ -221,13 +222,14 @@ void add_rope(const Decoder& decoder, const Rope& rope, const RopeOptions& optio
   }
 }
 
-void add_sliding_rope(const Decoder& decoder, const Rope& sliding) {
+void add_sliding_rope(const DecoderBuilder& decoder, const Rope& sliding) {
   if (sliding.type != "default") throw unsupported_scaling(sliding);
   sliding.parameters.require_number("partial_rotary_factor", 1);
   decoder.set("rope.freq_base_swa", sliding.base);
 }
 
-Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options, std::vector<int32_t> default_sections) {
+Rope add_multimodal_rope(const DecoderBuilder& decoder, const RopeOptions& options,
+                         std::vector<int32_t> default_sections) {
   constexpr size_t kAxes = 4;  // time, height, width and one that is unused
   Rope rope = add_rope(decoder, options);
   std::vector<int32_t> sections = std::move(default_sections);

@@ -15,9 +15,9 @@ struct Rope {
 };
 
 // The rotary embedding of the layers with full attention. The decoder's defaults must hold rope_theta.
-Rope read_rope(const Decoder& decoder);
+Rope read_rope(const DecoderBuilder& decoder);
 // That of the layers with a sliding window, where the config gives them their own.
-std::optional<Rope> read_sliding_rope(const Decoder& decoder);
+std::optional<Rope> read_sliding_rope(const DecoderBuilder& decoder);
 
 // What llama.cpp's graph for the architecture can do. Whatever else the config asks for is refused.
 struct RopeOptions {
@@ -32,13 +32,14 @@ struct RopeOptions {
 };
 
 // Writes the rope.* keys and the tensors of frequency factors, for heads as wide as the decoder's sizes say.
-Rope add_rope(const Decoder& decoder, const RopeOptions& options = {});
-void add_rope(const Decoder& decoder, const Rope& rope, const RopeOptions& options);
+Rope add_rope(const DecoderBuilder& decoder, const RopeOptions& options = {});
+void add_rope(const DecoderBuilder& decoder, const Rope& rope, const RopeOptions& options);
 
 // For architectures whose sliding layers turn whole heads, unscaled, at a base of their own.
-void add_sliding_rope(const Decoder& decoder, const Rope& sliding);
+void add_sliding_rope(const DecoderBuilder& decoder, const Rope& sliding);
 
 // As add_rope, and rope.dimension_sections from mrope_section or else `default_sections`.
-Rope add_multimodal_rope(const Decoder& decoder, const RopeOptions& options, std::vector<int32_t> default_sections);
+Rope add_multimodal_rope(const DecoderBuilder& decoder, const RopeOptions& options,
+                         std::vector<int32_t> default_sections);
 
 }  // namespace togguf::families

@@ -84,11 +84,10 @@ void add_dense_layers(const std::vector<Path>& folders, Model& model) {
 
 }  // namespace
 
-void add_sentence_modules(const Checkpoint& source, Model& model) {
+void add_sentence_modules(const Checkpoint& source, Model& model, const SentenceOptions& options) {
   const Path file = source.folder() / "modules.json";
   if (!exists(file)) return;
   const std::string architecture = model.metadata.architecture();
-  const size_t dense_limit = architecture == "gemma-embedding" ? 2 : 0;
   std::vector<Path> dense_folders;
   std::string_view previous;
   const Json modules = io::load_json(file);
@@ -99,7 +98,7 @@ void add_sentence_modules(const Checkpoint& source, Model& model) {
     if (kind == "Pooling" && previous == "Transformer") {
       model.metadata.set(architecture + ".pooling_type",
                          pooling_type(source, io::load_json(module_folder(source, module) / "config.json")));
-    } else if (kind == "Dense" && is_pooled && dense_folders.size() < dense_limit) {
+    } else if (kind == "Dense" && is_pooled && dense_folders.size() < options.dense_layers) {
       dense_folders.push_back(module_folder(source, module));
     } else if (!(kind == "Transformer" && previous.empty()) && !(kind == "Normalize" && is_pooled)) {
       // Normalizing needs no key: llama.cpp's programs do it unless told not to.
@@ -111,8 +110,8 @@ void add_sentence_modules(const Checkpoint& source, Model& model) {
   add_dense_layers(dense_folders, model);
 }
 
-void add_embedding_output(const Checkpoint& source, Model& model) {
-  add_sentence_modules(source, model);
+void add_embedding_output(const Checkpoint& source, Model& model, const SentenceOptions& options) {
+  add_sentence_modules(source, model, options);
   if (!model.metadata.has(model.metadata.architecture() + ".pooling_type")) {
     source.notice("pooling-unknown",
                   "no modules.json says how to pool this model's embeddings; give llama.cpp --pooling mean or cls");

@@ -5,11 +5,15 @@
 
 namespace togguf::families {
 
-// Follows sentence-transformers' modules.json, if there is one: writes the pooling type and adds EmbeddingGemma's
+struct SentenceOptions {
+  size_t dense_layers = 0;  // how many llama.cpp's graph can run after the pooling
+};
+
+// Follows sentence-transformers' modules.json, if there is one: writes the pooling type and adds the
 // dense layers. Refuses any module that llama.cpp would leave out. The model must have its embedding_length.
-void add_sentence_modules(const Checkpoint& source, Model& model);
+void add_sentence_modules(const Checkpoint& source, Model& model, const SentenceOptions& options = {});
 
 // The same for a model that gives nothing but embeddings, with a notice if nothing says how to pool them.
-void add_embedding_output(const Checkpoint& source, Model& model);
+void add_embedding_output(const Checkpoint& source, Model& model, const SentenceOptions& options = {});
 
 }  // namespace togguf::families

@@ -24,7 +24,7 @@ std::vector<float> per_color(const Json& stated) {
   return values;
 }
 
-void add_tower_attention(const Tower& tower, const Module& attention, const BlockOptions& options) {
+void add_tower_attention(const TowerBuilder& tower, const ModuleBuilder& attention, const BlockOptions& options) {
   const uint64_t hidden = tower.hidden;
   attention.copy_weight("attn_out", options.output, {hidden, hidden}, options.bias);
   if (options.qkv == Qkv::fused) {
@@ -48,11 +48,12 @@ void add_tower_attention(const Tower& tower, const Module& attention, const Bloc
 
 }  // namespace
 
-Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_view module, std::string_view defaults)
-    : Tower(job, projector_type, module, Config(job.source.config().at("vision_config"), defaults)) {}
+TowerBuilder::TowerBuilder(const TowerJob& job, std::string_view projector_type, std::string_view module,
+                           std::string_view defaults)
+    : TowerBuilder(job, projector_type, module, Config(job.source.config().at("vision_config"), defaults)) {}
 
-Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_view module, Config config)
-    : Module(tower_module(job.source, module), job.projector),
+TowerBuilder::TowerBuilder(const TowerJob& job, std::string_view projector_type, std::string_view module, Config config)
+    : ModuleBuilder(tower_module(job.source, module), job.projector),
       layers(config.count_up_to({"num_hidden_layers", "depth", "layers"}, kMaxLayers)),
       hidden(config.count({"hidden_size", "width"})),
       heads(config.count({"num_attention_heads", "num_heads", "heads"})),
@@ -79,20 +80,20 @@ Tower::Tower(const TowerJob& job, std::string_view projector_type, std::string_v
   set_count("attention.head_count", heads);
 }
 
-Module Tower::sibling(std::string_view module) const { return {tower_module(whole_, module), model()}; }
+ModuleBuilder TowerBuilder::sibling(std::string_view module) const { return {tower_module(whole_, module), model()}; }
 
-void Tower::set(std::string_view key, Value value) const {
+void TowerBuilder::set(std::string_view key, Value value) const {
   model().metadata.set(fmt::format("clip.vision.{}", key), std::move(value));
 }
 
-void Tower::set_count(std::string_view key, uint64_t count) const {
+void TowerBuilder::set_count(std::string_view key, uint64_t count) const {
   if (!std::in_range<int32_t>(count)) throw config_.json().error(fmt::format("implies a {} of {}", key, count));
   set(key, static_cast<uint32_t>(count));
 }
 
-void Tower::set_epsilon(float epsilon) const { set("attention.layer_norm_epsilon", epsilon); }
+void TowerBuilder::set_epsilon(float epsilon) const { set("attention.layer_norm_epsilon", epsilon); }
 
-void Tower::set_activation(const Json& name) const {
+void TowerBuilder::set_activation(const Json& name) const {
   const auto text = name.as<std::string_view>();
   if (text == "silu" || text == "swish") return model().metadata.set("clip.use_silu", true);
   if (runs_as_gelu(*this, text)) return model().metadata.set("clip.use_gelu", true);
@@ -102,21 +103,21 @@ void Tower::set_activation(const Json& name) const {
   }
 }
 
-uint64_t Tower::set_image_size(const Json& size) const {
+uint64_t TowerBuilder::set_image_size(const Json& size) const {
   const uint32_t pixels = as_count(size);
   if (pixels < patch) throw size.error("is less than patch_size");
   set("image_size", pixels);
   return pixels / patch;
 }
 
-Config Tower::image_processor() const {
+Config TowerBuilder::image_processor() const {
   const Json processor = io::load_json_if_present(folder() / "processor_config.json");
   if (const auto nested = processor.find("image_processor")) return Config(*nested);
   // DeepSeek keeps the settings at the top of the processor's file.
   return Config(processor.has("image_mean") ? processor : io::load_json(folder() / "preprocessor_config.json"));
 }
 
-void Tower::set_normalization() const {
+void TowerBuilder::set_normalization() const {
   const Config processor = image_processor();
   processor.require_flag("do_rescale", true);
   processor.require_number("rescale_factor", 1.0 / 255);
@@ -127,63 +128,62 @@ void Tower::set_normalization() const {
   set("image_std", std::vector<float>(kColors, 1));
 }
 
-void Tower::set_normalization(const Json& means, const Json& deviations) const {
+void TowerBuilder::set_normalization(const Json& means, const Json& deviations) const {
   if (std::ranges::min(per_color(deviations)) <= 0) throw deviations.error("should hold numbers above 0");
   set("image_mean", per_color(means));
   set("image_std", per_color(deviations));
 }
 
-void Tower::require_rope_base(double base) const {
+void TowerBuilder::require_rope_base(double base) const {
   const Config rope(config_.find("rope_parameters").value_or(Json()));
   rope.require_text("rope_type", {"default", "axial"});
   (rope.has("rope_theta") ? rope : config_).require_number("rope_theta", base);
   if (hidden / heads % 4 != 0) throw config_.json().error("has heads whose width is no multiple of 4");
 }
 
-void Tower::require_whole_heads() const {
+void TowerBuilder::require_whole_heads() const {
   const uint64_t width = hidden / heads;
   config_.require_number("head_dim", static_cast<double>(width));
   config_.require_number("num_key_value_heads", static_cast<double>(heads));
 }
 
-void Tower::require_widening_feed_forward() const {
+void TowerBuilder::require_widening_feed_forward() const {
   if (feed_forward == hidden) throw config_.unsupported("intermediate_size", "needs it to differ from hidden_size");
 }
 
-void add_block(const Tower& tower, const Module& block, const BlockOptions& options) {
+void add_block(const TowerBuilder& tower, const ModuleBuilder& block, const BlockOptions& options) {
   block.copy_weight("ln1", options.attention_norm, {tower.hidden}, options.norm_bias);
   add_tower_attention(tower, block.part(options.attention), options);
   block.copy_weight("ln2", options.feed_forward_norm, {tower.hidden}, options.norm_bias);
-  const Module mlp = block.part(options.feed_forward);
+  const ModuleBuilder mlp = block.part(options.feed_forward);
   const Shape widening = {tower.feed_forward, tower.hidden};
   if (!options.names.gate.empty()) mlp.copy_weight("ffn_gate", options.names.gate, widening, options.bias);
   mlp.copy_weight("ffn_up", options.names.up, widening, options.bias);
   mlp.copy_weight("ffn_down", options.names.down, {tower.hidden, tower.feed_forward}, options.bias);
 }
 
-void add_two_frame_patches(const Tower& tower, bool bias) {
+void add_two_frame_patches(const TowerBuilder& tower) {
   tower.config().require_number("temporal_patch_size", 2);
   tower.config().require_number("spatial_merge_size", 2);
   tower.set_count("spatial_merge_size", 2);
   const View frames = tower.take("patch_embed.proj.weight", {tower.hidden, kColors, 2, tower.patch, tower.patch});
   tower.add("v.patch_embd.weight", frames.select(2, 0));
   tower.add("v.patch_embd.weight.1", frames.select(2, 1));
-  if (bias) tower.copy("v.patch_embd.bias", "patch_embed.proj.bias", {tower.hidden});
 }
 
-View patch_convolution(const Tower& tower, const Checkpoint& linear) {
+View patch_convolution(const TowerBuilder& tower, const Checkpoint& linear) {
   return linear.take("weight", {tower.hidden, tower.patch * tower.patch * kColors})
       .reshape({tower.hidden, tower.patch, tower.patch, kColors})
       .permute({0, 3, 1, 2});
 }
 
-Module add_siglip(const Tower& tower) {
+ModuleBuilder add_siglip(const TowerBuilder& tower) {
   tower.set_epsilon(tower.config().positive("layer_norm_eps"));
   tower.set_activation(tower.config().at("hidden_act"));
   tower.set_normalization();
   // transformers 5 has no vision_model between the tower and its parts.
   const std::string inner = tower.under("vision_model").empty() ? "" : "vision_model.";
-  for (const Module& block : tower.blocks(inner + "encoder.layers")) {
+  for (const ModuleBuilder& block : tower.blocks(inner + "encoder.layers")) {
     add_block(tower, block,
               {.attention_norm = "layer_norm1",
                .feed_forward_norm = "layer_norm2",
@@ -191,7 +191,7 @@ Module add_siglip(const Tower& tower) {
                .qkv = Qkv::separate,
                .output = "out_proj"});
   }
-  tower.copy_weight("v.post_ln", inner + "post_layernorm", {tower.hidden}, true);
+  tower.copy_weight_and_bias("v.post_ln", inner + "post_layernorm", {tower.hidden});
   // The pooling head serves only SigLIP's own training.
   tower.under(inner + "head").drop_all();
   tower.drop(inner + "embeddings.position_ids");

@@ -3,31 +3,38 @@
 #include <string_view>
 #include <vector>
 
+#include "families/architecture.h"
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/module.h"
-#include "families/blocks/towers.h"
 #include "families/config.h"
 
 namespace togguf::families {
+
+struct TowerJob {
+  const Checkpoint& source;  // the whole checkpoint
+  const Model& language;     // complete, with its tokenizer
+  Model& projector;
+};
 
 // Red, green and blue: llama.cpp feeds a tower nothing else.
 inline constexpr uint64_t kColors = 3;
 
 // A vision transformer and the layers that join it to the language model, on their way to an mmproj file. As a
-// Module it takes from the tower's own prefix. The constructor writes the keys that all projectors have, except the
-// epsilon, the activation and the image's size and normalization.
-class Tower : public Module {
+// ModuleBuilder it takes from the tower's own prefix. The constructor writes the keys that all projectors have, except
+// the epsilon, the activation and the image's size and normalization.
+class TowerBuilder : public ModuleBuilder {
  public:
   // `module` is the tower's name, at the top of the checkpoint or under "model". `defaults` are transformers' for
   // vision_config, as a JSON object.
-  Tower(const TowerJob& job, std::string_view projector_type, std::string_view module, std::string_view defaults);
-  Tower(const TowerJob& job, std::string_view projector_type, std::string_view module, Config config);
+  TowerBuilder(const TowerJob& job, std::string_view projector_type, std::string_view module,
+               std::string_view defaults);
+  TowerBuilder(const TowerJob& job, std::string_view projector_type, std::string_view module, Config config);
 
   const Config& config() const { return config_; }
   // Another module of the checkpoint, found as the tower is.
-  Module sibling(std::string_view module) const;
+  ModuleBuilder sibling(std::string_view module) const;
   // The blocks in `list`.N, which add under "v.blk.N".
-  std::vector<Module> blocks(std::string_view list) const { return numbered("v.blk", list, layers); }
+  std::vector<ModuleBuilder> blocks(std::string_view list) const { return numbered("v.blk", list, layers); }
 
   // Writes "clip.vision.key".
   void set(std::string_view key, Value value) const;
@@ -83,17 +90,17 @@ struct BlockOptions {
   bool interleave_rope = false;  // as for a decoder's attention
 };
 
-void add_block(const Tower& tower, const Module& block, const BlockOptions& options);
+void add_block(const TowerBuilder& tower, const ModuleBuilder& block, const BlockOptions& options);
 
 // A convolution over two frames, which llama.cpp runs as two over one, and the merging of 2 by 2 patches that its
-// graphs for such towers have built in.
-void add_two_frame_patches(const Tower& tower, bool bias);
+// graphs for such towers have built in. Its bias is left to the caller.
+void add_two_frame_patches(const TowerBuilder& tower);
 
 // A linear layer over a flattened patch, [hidden, y * x * color], as a convolution: [hidden, color, y, x].
-View patch_convolution(const Tower& tower, const Checkpoint& linear);
+View patch_convolution(const TowerBuilder& tower, const Checkpoint& linear);
 
 // The blocks and final norm of SigLIP 1 or 2, and its keys. Returns its embeddings, which differ between the two.
-Module add_siglip(const Tower& tower);
+ModuleBuilder add_siglip(const TowerBuilder& tower);
 
 // The side of a square grid that has `count` cells. Refuses any other count.
 uint64_t grid_side(const Json& count);

@@ -28,20 +28,17 @@ Checkpoint::Tensors base_stand_ins(const Path& folder, const Json& config) {
 // Whether llama.cpp's graph can apply an adapter where it uses this tensor. It loads one for any tensor.
 bool takes_adapter(const Model& base, std::string_view name) {
   if (name.starts_with("blk.")) name.remove_prefix(name.find('.', 4) + 1);
-  const auto is_any = [name](std::initializer_list<std::string_view> stems) {
+  const auto is_any = [name](const NameList& stems) {
     return std::ranges::any_of(stems, [name](std::string_view stem) { return name.starts_with(stem); });
   };
-  const std::string architecture = base.metadata.architecture();
-  if (architecture.starts_with("deepseek2") && is_any({"attn_q", "attn_k", "attn_v", "output."})) return false;
-  // It asks for more precision in these products, and aborts when it finds an adapter's sum in their place.
-  if (architecture.starts_with("glm4") && is_any({"attn_output.", "ffn_down.", "ffn_down_shexp."})) return false;
+  const std::optional<LoraLimits>& limits = architecture_of(base.metadata).lora;
+  if (limits && is_any(limits->out_of_reach)) return false;
   return !is_any({"position_embd.", "token_types.", "per_layer_", "altup_", "ffn_latent_", "dense_"});
 }
 
 // With no output.weight, llama.cpp would apply the embedding's adapter to the logits too, and abort on its shape.
 bool embedding_is_head(const Model& base) {
-  const std::string architecture = base.metadata.architecture();
-  if (architecture.find("bert") != std::string::npos || architecture == "gemma-embedding") return false;
+  if (!architecture_of(base.metadata).has_logits) return false;
   return std::ranges::count(base.tensors, "output.weight", &ModelTensor::name) == 0;
 }
 
@@ -82,7 +79,7 @@ LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   const Checkpoint::Tensors base_tensors = base_stand_ins(*options.base, base_config);
   Notices about_the_base;
   Model base;
-  base.metadata.set("general.architecture", family.gguf_architecture);
+  base.metadata.set("general.architecture", family.architectures.front());
   family.convert(Checkpoint(*options.base, base_config, base_tensors, about_the_base), base);
 
   LoadedSource loaded;
@@ -91,6 +88,12 @@ LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   LoraUpdates updates = read_lora_factors(folder, config, base_tensors, loaded.notices);
   if (updates.empty()) throw InputError(folder, "holds no LoRA factors");
   add_factors(base, updates, loaded.model);
+  if (!architecture_of(base.metadata).lora) {
+    loaded.notices.push_back(
+        {"lora-unchecked",
+         fmt::format("llama.cpp may ignore parts of an adapter for a {} model without saying so; to be sure, {}",
+                     base.metadata.architecture(), kMergeAdvice)});
+  }
 
   size_t untrained = 0;
   for (const auto& [name, update] : updates) {

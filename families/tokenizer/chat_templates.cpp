@@ -68,10 +68,7 @@ void add_chat_templates(const TokenizerFiles& files, Metadata& keys, Notices& no
   for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
     if (templates.empty()) templates = templates_in_json(io::load_json_if_present(folder / processor_file));
   }
-  // DeepSeek-OCR takes its prompt bare, and without a template llama.cpp would wrap it in ChatML.
-  if (files.architecture == "deepseek2-ocr") {
-    templates.emplace("default", "{% for m in messages %}{{m['content']}}{% endfor %}");
-  }
+  if (!files.quirks.chat_template.empty()) templates.emplace("default", files.quirks.chat_template);
 
   std::vector<std::string> names;
   for (const auto& [name, text] : templates) {

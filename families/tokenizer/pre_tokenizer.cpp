@@ -140,7 +140,7 @@ std::string_view name_from_rules(const Json& rules) {
 std::string_view name_from_class(const TokenizerFiles& files, const Path& vocabulary_file) {
   const std::string name = lower_case(files.tokenizer_class().empty() ? files.model_type() : files.tokenizer_class());
   if (vocabulary_file.filename() == "tiktoken.model") {
-    if (files.architecture == "deepseek2") return "kimi-k2";
+    if (!files.quirks.tiktoken_rules.empty()) return files.quirks.tiktoken_rules;
   } else if (!files.settings.get("add_prefix_space", false)) {
     if (name.starts_with("qwen3_5")) return "qwen35";
     if (name.starts_with("qwen2") || name.starts_with("qwen3")) return "qwen2";
@@ -162,16 +162,12 @@ std::string choose_pre_tokenizer(const TokenizerFiles& files, const Path& vocabu
   }
   const std::string_view name =
       files.has_rules() ? name_from_rules(files.rules) : name_from_class(files, vocabulary_file);
-  const std::string& family = files.architecture;
-  if (name == "llama-bpe") {
-    if (files.model_type().starts_with("glm") || family.starts_with("glm")) return "glm4";
-    if (family.starts_with("lfm2")) return "lfm2";
-    // llama-bpe takes a word that is a token whole, and dbrx merges it like any other. Llama 3 was trained the first
-    // way, although early copies of its tokenizer.json do not say so.
-    if (family != "llama" && !files.rules.at("model").get("ignore_merges", false)) return "dbrx";
+  if (name == "llama-bpe" && files.model_type().starts_with("glm")) return "glm4";
+  for (const RulesName& other : files.quirks.rules_names) {
+    if (other.usual == name) return std::string(other.own);
   }
-  if (name == "gpt-4o" && (family == "llama4" || family == "minimax-m2")) return family;
-  if (name == "smollm" && family == "command-r") return family;
+  // llama-bpe takes a word that is a token whole, and dbrx merges it like any other.
+  if (name == "llama-bpe" && !files.rules.at("model").get("ignore_merges", false)) return "dbrx";
   return std::string(name);
 }
 

@@ -94,7 +94,7 @@ void read_as_sentencepiece(const TokenizerFiles& files, Vocabulary& vocabulary) 
       token.type = TokenType::byte;
     }
   }
-  const bool keeps_merges = files.architecture.starts_with("gemma4");
+  const bool keeps_merges = files.quirks.keeps_merges;
   vocabulary.algorithm = keeps_merges ? Algorithm::piece_bpe : Algorithm::sentencepiece;
   const AddedTokens added = read_added_tokens(files, vocabulary);
   add_added_tokens(files, added, vocabulary);
@@ -154,7 +154,7 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
     vocabulary.pre_tokenizer = choose_pre_tokenizer(files, vocabulary.file);
     // Many models name GPT-2's class, and have rules of their own only in tokenizer.json.
     if (vocabulary.pre_tokenizer == "gpt-2" && !files.has_rules() && !files.request.pre_tokenizer &&
-        files.architecture != "gpt2" && files.architecture != "bert") {
+        !files.quirks.gpt2_rules_are_own) {
       notices.push_back({"pre-tokenizer-assumed",
                          fmt::format("{} is missing, so text is split by GPT-2's rules; if the model has others, copy "
                                      "that file in",

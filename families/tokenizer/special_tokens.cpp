@@ -148,12 +148,13 @@ class SpecialTokens {
     const auto fill = [&](TokenId& id, std::string_view text) { id = id ? id : vocabulary_.find(text); };
     if (vocabulary_.pre_tokenizer == "glm4") {
       // A GLM ends its turn by opening the user's or a tool's.
-      fill(bos_, files_.architecture == "glm4" ? "<|endoftext|>" : "[gMASK]");
+      if (files_.quirks.bos.empty()) fill(bos_, "[gMASK]");
       fill(unknown_, "<|endoftext|>");
       fill(eot_, "<|user|>");
       fill(eom_, "<|observation|>");
     }
-    if (files_.architecture.starts_with("gemma")) fill(eot_, "<end_of_turn>");
+    if (!files_.quirks.bos.empty()) fill(bos_, files_.quirks.bos);
+    if (!files_.quirks.end_of_turn.empty()) fill(eot_, files_.quirks.end_of_turn);
     if (vocabulary_.algorithm == Algorithm::sentencepiece) fill(eot_, "▁<EOT>");  // Code Llama
   }
 
@@ -180,7 +181,7 @@ class SpecialTokens {
 
   void frame_text() {
     const Framing framing = framing_of(files_.rules);
-    const bool encoder = files_.architecture.find("bert") != std::string::npos;
+    const bool encoder = files_.quirks.like_bert;
     const bool like_llama =
         vocabulary_.algorithm == Algorithm::sentencepiece ||
         (vocabulary_.algorithm == Algorithm::unigram && files_.tokenizer_class().starts_with("Llama"));

@@ -144,7 +144,7 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
       keys.set("tokenizer.ggml.precompiled_charsmap", Value(ValueType::u8, map.size(), map));
     }
   }
-  if (files.architecture.find("bert") != std::string::npos) {
+  if (files.quirks.like_bert) {
     keys.set("tokenizer.ggml.token_type_count", files.request.config.get<uint32_t>("type_vocab_size", 2));
   }
 }
@@ -154,7 +154,7 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
 void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices& notices) {
   const auto load = [&](const char* name) { return io::load_json_if_present(request.folder / name); };
   TokenizerFiles files = {.request = request,
-                          .architecture = metadata.architecture(),
+                          .quirks = architecture_of(metadata).tokenizer,
                           .settings = load("tokenizer_config.json"),
                           .special_map = load("special_tokens_map.json"),
                           .generation = load("generation_config.json"),

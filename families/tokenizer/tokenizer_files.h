@@ -1,5 +1,6 @@
 #pragma once
 
+#include "families/architecture.h"
 #include "families/config.h"
 #include "families/tokenizer/tokenizer.h"
 #include "io/checkpoint/text_config.h"
@@ -9,11 +10,11 @@ namespace togguf::families {
 // The small files that describe a tokenizer, each an empty object where the checkpoint lacks it.
 struct TokenizerFiles {
   TokenizerRequest request;
-  std::string architecture;
-  Json settings;     // tokenizer_config.json
-  Json special_map;  // special_tokens_map.json
-  Json generation;   // generation_config.json
-  Json rules;        // tokenizer.json without its vocabulary
+  TokenizerQuirks quirks;  // the architecture's
+  Json settings;           // tokenizer_config.json
+  Json special_map;        // special_tokens_map.json
+  Json generation;         // generation_config.json
+  Json rules;              // tokenizer.json without its vocabulary
 
   bool has_rules() const { return rules.size() > 0; }
   std::string model_type() const { return request.config.get<std::string>("model_type", ""); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "families/architecture.h"
 #include "io/gguf/gguf.h"
 #include "pipeline/fit/type_trials.h"
 #include "pipeline/plan/prune.h"
@@ -68,7 +69,10 @@ FittedPlan make_fitted_plan(const Request& request, const Source& source, uint64
   families::Model pruned = source.model;
   prune_layers(pruned, request.pruned_layers, repeated);
   std::vector<quant::TensorFacts> facts = tensor_facts(pruned);
-  const quant::ModelFacts model{pruned.metadata, facts, source.is_gguf};
+  const quant::ModelFacts model = {.metadata = pruned.metadata,
+                                   .tensors = facts,
+                                   .from_gguf = source.is_gguf,
+                                   .exceptions = families::architecture_of(pruned.metadata).mix};
   const auto overridden = quant::match_overrides(model, request.recipe, repeated);
 
   std::vector<quant::TypeChoices> choices;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "families/architecture.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/prune.h"
 
@@ -66,8 +67,11 @@ void add_model(Plan& plan, const Request& request, Source& source) {
     plan.imatrix->describe(source.model.metadata);
     plan.inputs.push_back(std::make_shared<const io::SourceFile>(plan.imatrix->file()));
   }
-  const quant::ModelFacts model = {source.model.metadata, facts, source.is_gguf,
-                                   plan.imatrix && !plan.imatrix->empty()};
+  const quant::ModelFacts model = {.metadata = source.model.metadata,
+                                   .tensors = facts,
+                                   .from_gguf = source.is_gguf,
+                                   .has_imatrix = plan.imatrix && !plan.imatrix->empty(),
+                                   .exceptions = families::architecture_of(source.model.metadata).mix};
   add_tensors(plan, source.model, facts);
   const std::string content = request.splits.any() ? content_id(plan) : "";
   for (const std::string& type : request.types) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "families/architecture.h"
 #include "quant/recipe/tensor_roles.h"
 
 namespace togguf::pipeline {
@@ -50,11 +51,12 @@ void prune_keys(Metadata& metadata, std::span<const uint32_t> layers, uint32_t l
   };
   reduce("block_count", false);
   for (const std::string_view key : kLeadingLayerCounts) reduce(key, false);
+  for (const std::string_view key : families::architecture_of(before).pruning.leading_counts) reduce(key, false);
   for (const std::string_view key : kTrailingLayerCounts) reduce(key, true);
 }
 
 bool has_periodic_layers(const Metadata& metadata) {
-  if (metadata.architecture() == "llama4") return true;  // every fourth has no RoPE, and no key says so
+  if (families::architecture_of(metadata).pruning.periodic) return true;
   const Value* pattern = metadata.find(metadata.architecture() + ".attention.sliding_window_pattern");
   if (pattern != nullptr && pattern->is_array()) return false;
   return std::ranges::any_of(kLayerPeriods,

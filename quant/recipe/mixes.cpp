@@ -165,24 +165,18 @@ uint32_t trait_if(bool holds, Trait trait) { return holds ? trait : kAlways; }
 
 bool rows_fit(TensorType type, uint64_t length) { return length % layout_of(type).block_weights == 0; }
 
-// llama.cpp's loader tells a model's size class from its depth.
-bool is_70b(const std::string& architecture, uint32_t layers, bool shares_heads) {
-  if (architecture == "jais2") return layers == 68;
-  if (architecture == "llama" || architecture == "llama-embed") return layers == 80 && shares_heads;
-  return layers == 80 && (architecture == "qwen2" || architecture == "deci" || architecture == "olmo");
-}
-
 uint32_t model_traits(const ModelFacts& model) {
-  const std::string architecture = model.metadata.architecture();
+  const MixExceptions& exceptions = model.exceptions;
   const uint32_t layers = hyperparameter(model.metadata, "block_count").value_or(0);
   const uint32_t experts = hyperparameter(model.metadata, "expert_count").value_or(0);
   // Of per-layer head counts only the first matters, even where that layer has no attention.
   const uint32_t heads = hyperparameter(model.metadata, "attention.head_count").value_or(0);
   const uint32_t value_heads = hyperparameter(model.metadata, "attention.head_count_kv").value_or(heads);
-  return (model.has_imatrix ? kImatrix : kNoImatrix) | trait_if(architecture == "falcon", kFalcon) |
-         trait_if(is_70b(architecture, layers, heads != value_heads), k70B) |
-         trait_if(value_heads > 0 && heads / value_heads >= 4, kGrouped) | trait_if(experts == 8, kEightExperts) |
-         trait_if(experts >= 4, kFourOrMoreExperts);
+  const bool is_70b =
+      layers > 0 && layers == exceptions.layers_of_70b && (heads != value_heads || !exceptions.only_grouped_is_70b);
+  return (model.has_imatrix ? kImatrix : kNoImatrix) | trait_if(exceptions.falcon_rules, kFalcon) |
+         trait_if(is_70b, k70B) | trait_if(value_heads > 0 && heads / value_heads >= 4, kGrouped) |
+         trait_if(experts == 8, kEightExperts) | trait_if(experts >= 4, kFourOrMoreExperts);
 }
 
 uint32_t depth_traits(uint64_t depth, uint64_t total) {

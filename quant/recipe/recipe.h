@@ -11,6 +11,7 @@
 #include "base/metadata.h"
 #include "base/shape.h"
 #include "base/tensor_type.h"
+#include "quant/recipe/mix_exceptions.h"
 
 namespace togguf::quant {
 
@@ -28,6 +29,7 @@ struct ModelFacts {
   std::span<const TensorFacts> tensors;
   bool from_gguf = false;
   bool has_imatrix = false;
+  MixExceptions exceptions;
 };
 
 struct TypeOverride {

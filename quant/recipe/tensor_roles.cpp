@@ -55,9 +55,9 @@ bool contains_any(std::string_view name, std::span<const std::string_view> parts
 
 bool is_lora_factor(std::string_view name) { return name.ends_with(".lora_a") || name.ends_with(".lora_b"); }
 
-// llama.cpp's converter gives the routers of Qwen3.5's next-token layers the precision of the other matrices.
-bool router_is_f32(std::string_view name, const Metadata& metadata) {
-  if (metadata.architecture() != "qwen35moe") return true;
+bool router_is_f32(std::string_view name, const ModelFacts& model) {
+  if (!model.exceptions.narrow_prediction_routers) return true;
+  const Metadata& metadata = model.metadata;
   const uint64_t next_token_layers = hyperparameter(metadata, "nextn_predict_layers").value_or(0);
   return layer_of(name).value_or(0) + next_token_layers < hyperparameter(metadata, "block_count").value_or(1);
 }
@@ -112,10 +112,10 @@ std::optional<uint32_t> hyperparameter(const Metadata& metadata, std::string_vie
   return std::nullopt;
 }
 
-TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const Metadata& metadata) {
+TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const ModelFacts& model) {
   const std::string_view name = tensor.name;
   if (tensor.shape.size() < 2 || ends_with_any(name, kF32Endings)) return TensorType::F32;
-  if (ends_with_any(name, kRouterEndings) && router_is_f32(name, metadata)) return TensorType::F32;
+  if (ends_with_any(name, kRouterEndings) && router_is_f32(name, model)) return TensorType::F32;
   if (contains_any(name, kConvolutionParts)) return precision == TensorType::F16 ? precision : TensorType::F32;
   return name.ends_with(".weight") || is_lora_factor(name) ? precision : TensorType::F32;
 }

@@ -35,7 +35,7 @@ uint64_t matrix_count(const Shape& shape);
 std::optional<uint32_t> hyperparameter(const Metadata& metadata, std::string_view key);
 
 // The type of a checkpoint's tensor in an unquantized file whose matrices have `precision`.
-TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const Metadata& metadata);
+TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const ModelFacts& model);
 
 // False for norms, routers, convolutions and the like, and for a tensor whose type is fixed.
 bool is_quantizable(const TensorFacts& tensor, bool from_gguf);

@@ -54,7 +54,7 @@ class TypeChooser {
 
   TensorType unquantized_type(const TensorFacts& tensor) const {
     if (model_.from_gguf) return tensor.native_type.value_or(TensorType::F32);
-    return float_type_of(tensor, precision_, model_.metadata);
+    return float_type_of(tensor, precision_, model_);
   }
 
   // The nearest type to `wanted` that the tensor can have.

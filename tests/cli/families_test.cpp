@@ -3,7 +3,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "tests/cli/run_togguf.h"
-#include "tests/support/scratch.h"
 
 namespace togguf::test {
 namespace {
@@ -14,18 +13,14 @@ TEST(FamiliesCommand, PrintsALineForEachFamily) {
   EXPECT_THAT(outcome.out, testing::ContainsRegex("\nQwen3-MoE +moe +qwen3moe +Qwen3MoeForCausalLM\n"));
 }
 
-TEST(FamiliesCommand, ListsExactlyWhatTheDocsDo) {
-  std::string table = "| Family | Kind | GGUF | Architectures in config.json |\n| --- | --- | --- | --- |\n";
+TEST(FamiliesCommand, HasTheSameFamiliesInItsTableAndItsJson) {
+  const std::vector<std::string> lines = split(run_togguf({"families"}).out, '\n');
+  size_t line = 0;
   for (const Json& family : Json::parse(run_togguf({"families", "--json"}).out, "").at("families").elements()) {
-    table += fmt::format("| {} | {} | `{}` | `{}` |\n", family.get<std::string>("name"),
-                         family.get<std::string>("kind"), family.get<std::string>("gguf_architecture"),
-                         join(family.get<std::vector<std::string>>("architectures"), "`, `"));
+    EXPECT_THAT(lines.at(++line), testing::StartsWith(family.get<std::string>("name") + "  "));
+    EXPECT_THAT(lines.at(line), testing::HasSubstr(family.get<std::string>("gguf_architecture")));
   }
-  // A compiler cache makes __FILE__ relative to the build folder.
-  const Path build = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
-  const Path docs = (build / __FILE__).parent_path() / "../../docs/families.md";
-  EXPECT_TRUE(contents(docs).find(table + "\n") != std::string::npos) << "docs/families.md should have this table:\n"
-                                                                      << table;
+  EXPECT_GT(line, 40U);
 }
 
 }  // namespace

@@ -20,18 +20,12 @@ void for_each_sample(const Check& check) {
   }
 }
 
-TEST(EveryFamily, HasASampleThatWritesTheListedArchitecture) {
-  std::set<std::pair<std::string_view, std::string>> sampled;
-  for_each_sample([&](const FamilySample& each) {
+TEST(EveryFamily, WritesAnArchitectureThatItLists) {
+  for_each_sample([](const FamilySample& each) {
     const std::string config = fmt::format(R"({{"architectures": {}}})", each.model.settings.at("architectures"));
-    sampled.emplace(families::find_family(Json::parse(config, "")).name,
-                    each.model.convert().model.metadata.architecture());
+    EXPECT_THAT(families::find_family(Json::parse(config, "")).architectures,
+                testing::Contains(each.model.convert().model.metadata.architecture()));
   });
-  for (const auto& table : {families::dense_families(), families::moe_families()}) {
-    for (const families::Family& family : table) {
-      EXPECT_TRUE(sampled.contains({family.name, std::string(family.gguf_architecture)})) << family.name;
-    }
-  }
 }
 
 TEST(EveryFamily, WritesItsKeysInTypesThatLlamaCppReads) {

@@ -99,14 +99,25 @@ TEST(Registry, RefusesAnUnknownClassAndPointsToTheList) {
   EXPECT_THAT(family_name_or_error(R"({"model_type": "mllama"})"), HasSubstr("llama.cpp cannot load it"));
 }
 
-TEST(Registry, ListsEachClassAndModelTypeOnce) {
+TEST(Registry, GivesEachClassAndModelTypeOneGeneralFamily) {
   std::set<std::string_view> classes;
   std::set<std::string_view> types;
-  for (const families::FamilyGroup& group : families::family_groups()) {
-    for (const families::Family& family : group.families) {
-      for (const std::string_view name : family.architectures) EXPECT_TRUE(classes.insert(name).second) << name;
-      for (const std::string_view name : family.model_types) EXPECT_TRUE(types.insert(name).second) << name;
-    }
+  for (const families::Family& family : families::all_families()) {
+    EXPECT_THAT(family.uncompared, testing::IsSubsetOf(family.classes));
+    if (family.only_if != nullptr) continue;
+    for (const std::string_view name : family.classes) EXPECT_TRUE(classes.insert(name).second) << name;
+    for (const std::string_view name : family.model_types) EXPECT_TRUE(types.insert(name).second) << name;
+  }
+}
+
+TEST(Registry, HasOneRecordForEachArchitectureOfEachFamily) {
+  const auto& records = families::all_architectures();
+  const auto twice = std::ranges::adjacent_find(records, {}, &families::Architecture::name);
+  EXPECT_TRUE(twice == records.end()) << twice->name;
+  ASSERT_FALSE(families::all_families().empty());
+  for (const families::Family& family : families::all_families()) {
+    EXPECT_FALSE(family.architectures.empty()) << family.name;
+    for (const std::string_view name : family.architectures) EXPECT_EQ(families::architecture_named(name).name, name);
   }
 }
 

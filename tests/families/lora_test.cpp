@@ -118,7 +118,7 @@ class AdapterRig {
     auto tensors = logical_tensors(io::read_weights(base_folder_.path()), config);
     for (const auto& [name, values] : merged_) tensors[name] = view_in_memory(name, tensors[name].shape(), values);
     TinyResult result;
-    result.model.metadata.set("general.architecture", families::find_family(config).gguf_architecture);
+    result.model.metadata.set("general.architecture", families::find_family(config).architectures.front());
     families::find_family(config).convert({base_folder_.path(), config, tensors, result.notices}, result.model);
     return result;
   }

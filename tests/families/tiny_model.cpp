@@ -131,7 +131,7 @@ TinyResult TinyModel::convert() const {
   const Json json = Json::parse(config_text(), "tiny/config.json");
   const families::Family& family = families::find_family(json);
   TinyResult result;
-  result.model.metadata.set("general.architecture", family.gguf_architecture);
+  result.model.metadata.set("general.architecture", family.architectures.front());
   const families::Checkpoint source("tiny", json, std::move(views), result.notices);
   family.convert(source, result.model);
   source.require_all_used(family.name);

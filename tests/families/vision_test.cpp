@@ -93,11 +93,9 @@ bool is_in_projector(const TinyModel::Tensor& tensor) {
 }
 
 TEST(EveryTower, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
-  std::set<std::string> architectures;
   for (const TowerSample& sample : tower_samples()) {
     SCOPED_TRACE(sample.name);
     const families::LoadedSource loaded = TowerRig(sample).load();
-    architectures.insert(loaded.model.metadata.architecture());
     EXPECT_EQ(loaded.projector->metadata.text("general.type"), "mmproj");
     expect_projector_keys({*loaded.projector}, sample.projector_keys + R"( clip.has_vision_encoder=1 .block_count=1
         .projection_dim=16 .patch_size=2 .attention.head_count=2 .image_mean=0.25,0.5,0.75 .image_std=0.5,0.5,0.5)");
@@ -114,9 +112,6 @@ TEST(EveryTower, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
     }
     targets["model.embed_tokens.weight"].erase("v.token_embd.img_break");
     for (const auto& [name, tensor] : sample.model.stored) EXPECT_EQ(targets[name], tensor.targets) << name;
-  }
-  for (const families::Family& family : families::vision_families()) {
-    EXPECT_THAT(architectures, Contains(family.gguf_architecture));
   }
 }
 

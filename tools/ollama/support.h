@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "families/model.h"
 
-// What Ollama 0.24 does with each architecture, as scripts/compare-ollama finds it. docs/ollama.md has the table.
+// Acts on what each architecture's record says of Ollama.
 namespace togguf::tools {
 
 // A projector sends a model to Ollama's copy of llama.cpp, which is older and lacks some architectures.

@@ -114,7 +114,7 @@ Renderer renderer_of(const OllamaManifest& model, const OllamaStore& store) {
 bool has_usable_tower(const Path& path) {
   if (!std::filesystem::is_directory(path)) return false;
   const Json config = io::load_json_if_present(path / "config.json");
-  return config.has("vision_config") && ollama_runs_projector(families::find_family(config).gguf_architecture);
+  return config.has("vision_config") && ollama_runs_projector(families::find_family(config).architectures.front());
 }
 
 void plan_model(const Path& path, const Path& output, const WeightOptions& options, const Renderer& renderer,

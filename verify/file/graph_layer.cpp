@@ -3,9 +3,10 @@
 #include <map>
 #include <unordered_set>
 
+#include "base/text.h"
 #include "io/gguf/known_keys.h"
 #include "quant/recipe/tensor_roles.h"
-#include "verify/file/architectures.h"
+#include "verify/file/tensor_rules.h"
 
 namespace togguf::verify {
 namespace {
@@ -26,7 +27,7 @@ uint64_t count_key(const Metadata& metadata, std::string_view name, size_t layer
   return count > 0 && count <= UINT32_MAX ? static_cast<uint64_t>(count) : 0;
 }
 
-std::string check_graph_keys(const Metadata& metadata, bool is_known) {
+std::string check_graph_keys(const Metadata& metadata, bool has_usual_blocks) {
   constexpr uint64_t kLlamaCppLayers = 512;
   const std::string architecture = metadata.architecture();
   if (architecture.empty()) throw Error("general.architecture is missing");
@@ -40,7 +41,7 @@ std::string check_graph_keys(const Metadata& metadata, bool is_known) {
   const uint64_t used = count_key(metadata, "expert_used_count");
   if (used > experts || (experts > 0 && used == 0))
     problems.push_back(fmt::format("expert_used_count is {} of {} experts", used, experts));
-  if (is_known) {
+  if (has_usual_blocks) {
     const std::string attention = architecture + ".attention.";
     if (!metadata.has(attention + "head_count")) problems.push_back(attention + "head_count is missing");
     if (!metadata.has(attention + "layer_norm_rms_epsilon") && !metadata.has(attention + "layer_norm_epsilon")) {
@@ -94,14 +95,12 @@ std::string check_vocabulary_keys(const Metadata& metadata) {
   return fmt::format("{} tokens; the special ones are among them", tokens.size());
 }
 
-void apply_tensor_rules(std::string_view rules, const std::string& prefix, const TensorShapes& shapes,
-                        Problems& problems) {
-  const auto has = [&](const std::string& name) { return shapes.contains(prefix + name); };
-  for (const std::string& rule : split(rules, ' ')) {
-    const std::vector<std::string> sides = split(rule, '>');
-    const std::vector<std::string> choices = split(sides.back(), '|');
-    if ((sides.size() > 1 && !has(sides.front())) || std::ranges::any_of(choices, has)) continue;
-    const std::string problem = fmt::format("{}{} is missing", prefix, join(choices, " or "));
+void apply_tensor_rules(std::span<const families::TensorRule> rules, const std::string& prefix,
+                        const TensorShapes& shapes, Problems& problems) {
+  const auto has = [&](std::string_view name) { return shapes.contains(prefix + std::string(name)); };
+  for (const auto& [given, one_of] : rules) {
+    if ((!given.empty() && !has(given)) || std::ranges::any_of(one_of, has)) continue;
+    const std::string problem = fmt::format("{}{} is missing", prefix, join({one_of.begin(), one_of.end()}, " or "));
     if (std::ranges::count(problems, problem) == 0) problems.push_back(problem);
   }
 }
@@ -119,8 +118,7 @@ std::multimap<std::string_view, Shape> layer_shapes(const Metadata& metadata, si
   const uint64_t experts = count("expert_count");
   const uint64_t expert_input = count("moe_latent_size", width);
   const uint64_t expert_hidden = count("expert_feed_forward_length", hidden);
-  // These gate the attention with a second half of the query.
-  const bool gated_query = metadata.architecture() == "qwen3next" || metadata.architecture().starts_with("qwen35");
+  const bool gated_query = families::architecture_of(metadata).tensors.gated_query;
 
   std::multimap<std::string_view, Shape> shapes = {
       {"attn_norm", {width}},
@@ -162,7 +160,7 @@ void compare_shapes(const std::multimap<std::string_view, Shape>& allowed, const
   }
 }
 
-std::string check_graph_tensors(std::span<const io::GgufFile> splits, const TensorRules& rules) {
+std::string check_graph_tensors(std::span<const io::GgufFile> splits, const families::RequiredTensors& required) {
   const Metadata& metadata = splits[0].metadata;
   const uint64_t layers = count_key(metadata, "block_count");
   Problems problems;
@@ -174,19 +172,22 @@ std::string check_graph_tensors(std::span<const io::GgufFile> splits, const Tens
         problems.push_back(fmt::format("{} lies past block_count, {}", tensor.name, layers));
     }
   }
-  apply_tensor_rules(rules.model, "", shapes, problems);
+  apply_tensor_rules(model_rules(required), "", shapes, problems);
   const Value* tokens = metadata.find("tokenizer.ggml.tokens");
   const uint64_t width = count_key(metadata, "embedding_length");
   const Shape embedding = {tokens != nullptr ? tokens->size() : count_key(metadata, "vocab_size"), width};
   compare_shapes({{"token_embd", embedding}, {"output", embedding}, {"output_norm", {width}}}, "", shapes, problems);
+  const std::vector<families::TensorRule> rules = layer_rules(required);
   // The layers that predict further tokens are not run.
   for (uint64_t layer = 0; layer + count_key(metadata, "nextn_predict_layers") < layers; ++layer) {
     const std::string prefix = fmt::format("blk.{}.", layer);
-    apply_tensor_rules(rules.layer, prefix, shapes, problems);
+    apply_tensor_rules(rules, prefix, shapes, problems);
+    if (!required.usual_blocks) continue;
     compare_shapes(layer_shapes(metadata, layer, shapes.contains(prefix + "ffn_gate")), prefix, shapes, problems);
   }
   require_none(problems);
-  return "every layer has its main tensors, in the shapes that the keys imply";
+  return fmt::format("every layer has its main tensors{}",
+                     required.usual_blocks ? ", in the shapes that the keys imply" : "");
 }
 
 }  // namespace
@@ -197,11 +198,12 @@ bool is_encoder(const Metadata& metadata) {
 
 void check_graph_statically(std::span<const io::GgufFile> splits, Layer& layer, Notices& notices) {
   const Metadata& metadata = splits[0].metadata;
-  const std::optional<TensorRules> rules = tensor_rules(metadata.architecture());
-  if (!layer.check("keys", [&] { return check_graph_keys(metadata, rules.has_value()); })) return;
+  const families::RequiredTensors& required = families::architecture_of(metadata).tensors;
+  const bool is_known = !required.layer.empty() || !required.layer_rules.empty();
+  if (!layer.check("keys", [&] { return check_graph_keys(metadata, is_known && required.usual_blocks); })) return;
   layer.check("vocabulary", [&] { return check_vocabulary_keys(metadata); });
-  if (rules) {
-    layer.check("tensors", [&] { return check_graph_tensors(splits, *rules); });
+  if (is_known) {
+    layer.check("tensors", [&] { return check_graph_tensors(splits, required); });
   } else {
     notices.push_back(
         {"unknown-architecture", fmt::format("togguf does not know the tensors of {}, so only a runtime can check them",

@@ -4,13 +4,14 @@
 #include "families/blocks/encoder.h"
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/sentence_modules.h"
+#include "families/registry.h"
 #include "tensor/plain_values.h"
 
 namespace togguf::families {
 
 namespace {
 
-void add_nomic_rope(const Encoder& encoder, const Config& config, bool has_experts) {
+void add_nomic_rope(const EncoderBuilder& encoder, const Config& config, bool has_experts) {
   for (const std::string_view place : {"rope_scaling", "rope_parameters"}) {
     const Config scaling(config.find(place).value_or(Json()));
     scaling.require_text(scaling.has("rope_type") ? "rope_type" : "type", {"default", "dynamic"});
@@ -31,7 +32,7 @@ void add_nomic_rope(const Encoder& encoder, const Config& config, bool has_exper
                                     : std::min(config.count("n_positions"), trained));
 }
 
-uint64_t declare_nomic_experts(const Encoder& encoder, const Config& config) {
+uint64_t declare_nomic_experts(const EncoderBuilder& encoder, const Config& config) {
   const uint32_t count = config.count_up_to({"num_experts", "num_local_experts"}, kMaxExperts);
   if (config.count("moe_top_k") > count) throw config.at("moe_top_k").error("is more than the number of experts");
   config.require_flag("moe_normalize_expert_weights", false);
@@ -42,7 +43,7 @@ uint64_t declare_nomic_experts(const Encoder& encoder, const Config& config) {
   return count;
 }
 
-void add_nomic_experts(const Encoder& encoder, const Module& layer, uint64_t count) {
+void add_nomic_experts(const EncoderBuilder& encoder, const ModuleBuilder& layer, uint64_t count) {
   const Shape stacked = {count, encoder.feed_forward, encoder.hidden};
   const Shape stored = {count * encoder.feed_forward, encoder.hidden};
   layer.copy_weight("ffn_gate_inp", "mlp.router.layer", {count, encoder.hidden});
@@ -62,7 +63,7 @@ void nomic_bert(const Checkpoint& source, Model& model) {
     "vocab_size": 30528, "type_vocab_size": 2, "layer_norm_eps": 1e-12, "rotary_emb_base": 1000,
     "n_positions": 2048, "max_trained_positions": 2048, "pad_vocab_size_multiple": 1})");
   const auto period = config.get<uint32_t>("moe_every_n_layers", 0);
-  const Encoder encoder(source, model, period > 0 ? "nomic-bert-moe" : "nomic-bert", config);
+  const EncoderBuilder encoder(source, model, period > 0 ? "nomic-bert-moe" : "nomic-bert", config);
   const uint64_t hidden = encoder.hidden;
   const Shape widening = {encoder.feed_forward, hidden};
   for (const std::string_view key : {"causal", "prenorm", "parallel_block", "use_rms_norm"}) {
@@ -82,7 +83,7 @@ void nomic_bert(const Checkpoint& source, Model& model) {
   const uint64_t vocabulary = round_up(config.count("vocab_size"), config.count("pad_vocab_size_multiple"));
   encoder.copy_weight("token_embd", "embeddings.word_embeddings", {vocabulary, hidden});
   encoder.add_norm(encoder, "token_embd_norm", "emb_ln");
-  for (uint32_t index = 0; const Module& layer : encoder.layers("encoder.layers")) {
+  for (uint32_t index = 0; const ModuleBuilder& layer : encoder.layers("encoder.layers")) {
     layer.drop("attn.rotary_emb.inv_freq");
     layer.copy_weight("attn_qkv", "attn.Wqkv", {3 * hidden, hidden}, config.flag("qkv_proj_bias"));
     layer.copy_weight("attn_output", "attn.out_proj", {hidden, hidden}, config.flag("qkv_proj_bias"));
@@ -98,5 +99,32 @@ void nomic_bert(const Checkpoint& source, Model& model) {
   }
   add_embedding_output(source, model);
 }
+
+const Registration kNomicBert = {
+    Family{.name = "Nomic BERT and its MoE",
+           .kind = FamilyKind::embedding,
+           .classes = {"NomicBertModel"},
+           .model_types = {"nomic_bert"},
+           .architectures = {"nomic-bert", "nomic-bert-moe"},
+           .convert = nomic_bert},
+    Architecture{
+        .name = "nomic-bert",
+        .oldest_build = kOldestBuild,
+        .tensors = {.model = {"token_embd_norm"}, .layer = {"attn_output", "attn_output_norm", "layer_output_norm"}},
+        .has_logits = false,
+        .tokenizer = {.like_bert = true},
+        .lora = LoraLimits{},
+        .ollama = {.engine = OllamaEngine::own,
+                   .problem = "does not lower the case of this family's input, as the model expects"}},
+    Architecture{.name = "nomic-bert-moe",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.model = {"token_embd_norm"},
+                             .layer = {"attn_output", "attn_output_norm", "layer_output_norm"},
+                             .layer_rules = {{.one_of = {"ffn_down", "ffn_down_exps"}}},
+                             .gated_feed_forward = false},
+                 .has_logits = false,
+                 .tokenizer = {.like_bert = true},
+                 .lora = LoraLimits{}},
+};
 
 }  // namespace togguf::families

@@ -14,8 +14,8 @@ void embedding_gemma(const Checkpoint& source, Model& model) {
     gemma3(source, model);
     return add_sentence_modules(source, model);
   }
-  const Decoder decoder(source, model, "gemma-embedding",
-                        {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
+  const DecoderBuilder decoder(source, model, "gemma-embedding",
+                               {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   config.require_flag("attention_bias", false);
   config.require_unset("attn_logit_softcapping");
@@ -25,10 +25,25 @@ void embedding_gemma(const Checkpoint& source, Model& model) {
   add_embeddings(decoder, {.head = Head::none});
 
   const float scale = gemma_query_scale(decoder, std::nullopt);
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     add_gemma_block(layer, {.qk_norm = QkNorm::per_head, .query_scale = scale});
   }
-  add_embedding_output(source, model);
+  add_embedding_output(source, model, {.dense_layers = 2});
 }
+
+const Registration kEmbeddingGemma = {
+    Family{.name = "EmbeddingGemma",
+           .kind = FamilyKind::embedding,
+           .classes = {"Gemma3TextModel"},
+           .architectures = {"gemma-embedding", "gemma3"},
+           .convert = embedding_gemma},
+    Architecture{.name = "gemma-embedding",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.layer = {"attn_norm", "attn_output", "attn_k_norm", "post_attention_norm", "ffn_norm",
+                                       "post_ffw_norm"}},
+                 .has_logits = false,
+                 .tokenizer = {.end_of_turn = kGemmaEndOfTurn},
+                 .lora = LoraLimits{}},
+};
 
 }  // namespace togguf::families

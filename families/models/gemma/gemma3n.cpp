@@ -4,6 +4,7 @@
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
 #include "families/models/gemma/gemma_parts.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
@@ -17,7 +18,7 @@ constexpr uint32_t kSparseLayers = 10;
 constexpr float kSparsity = 0.95F;
 constexpr float kSparsityDeviations = 1.6448536F;  // that quantile of the normal distribution
 
-void declare_gemma3n_constants(const Decoder& decoder) {
+void declare_gemma3n_constants(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   config.require_number("altup_num_inputs", kAltUpInputs);
   config.require_number("altup_active_idx", 0);
@@ -46,7 +47,7 @@ void declare_gemma3n_constants(const Decoder& decoder) {
 }
 
 // The config may list a width for each layer, but llama.cpp's loader uses the first for all.
-void declare_gemma3n_width(Decoder& decoder) {
+void declare_gemma3n_width(DecoderBuilder& decoder) {
   if (decoder.sizes.feed_forward != 0) return;
   for (const Json& item : decoder.per_layer("intermediate_size")) {
     if (decoder.sizes.feed_forward != 0 && as_count(item) != decoder.sizes.feed_forward) {
@@ -57,7 +58,7 @@ void declare_gemma3n_width(Decoder& decoder) {
   decoder.set("feed_forward_length", decoder.config().get<std::vector<int32_t>>("intermediate_size"));
 }
 
-View stack_altup(const Decoder& decoder, std::string_view name) {
+View stack_altup(const DecoderBuilder& decoder, std::string_view name) {
   std::vector<View> parts;
   for (uint32_t i = 0; i + 1 < kAltUpInputs; ++i) {
     parts.push_back(decoder.take(fmt::format("{}.{}.weight", name, i), {decoder.sizes.hidden, decoder.sizes.hidden}));
@@ -74,7 +75,7 @@ void gemma3n(const Checkpoint& source, Model& model) {
     "rms_norm_eps": 1e-6, "rope_theta": 1000000, "rope_local_base_freq": 10000, "tie_word_embeddings": true,
     "sliding_window": 512, "final_logit_softcapping": 30, "vocab_size_per_layer_input": 262144,
     "num_kv_shared_layers": 15})";
-  Decoder decoder(source, model, "gemma3n", {.defaults = kDefaults, .activation = Activation::gelu});
+  DecoderBuilder decoder(source, model, "gemma3n", {.defaults = kDefaults, .activation = Activation::gelu});
   require_plain_gemma_attention(decoder.config());
   declare_gemma3n_constants(decoder);
   declare_gemma3n_width(decoder);
@@ -89,7 +90,7 @@ void gemma3n(const Checkpoint& source, Model& model) {
   decoder.add("altup_unembd_proj.weight", stack_altup(decoder, "altup_unembed_projections"));
 
   const Sizes& sizes = decoder.sizes;
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     // transformers 5 no longer saves the projections that a sharing layer never uses. llama.cpp still loads them.
     const bool lacks_kv = layer.index >= first_shared && !layer.has("self_attn.k_proj.weight");
     add_gemma_block(layer, {.qk_norm = QkNorm::per_head, .parts = lacks_kv ? "q" : "qkv"});
@@ -109,5 +110,22 @@ void gemma3n(const Checkpoint& source, Model& model) {
     layer.add_norm("laurel_post_norm", "laurel.post_laurel_norm");
   }
 }
+
+const Registration kGemma3n = {
+    Family{.name = "Gemma 3n",
+           .classes = {"Gemma3nForCausalLM", "Gemma3nForConditionalGeneration"},
+           .model_types = {"gemma3n_text", "gemma3n"},
+           .architectures = {"gemma3n"},
+           .convert = gemma3n},
+    Architecture{
+        .name = "gemma3n",
+        .oldest_build = kOldestBuild,
+        .tensors = {.layer = {"attn_norm", "attn_q_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm"},
+                    .own_keys_and_values = false},
+        .towers = {.vision_modules = {"embed_vision"}, .audio_modules = {"embed_audio"}},
+        .tokenizer = {.end_of_turn = kGemmaEndOfTurn},
+        .lora = LoraLimits{},
+        .ollama = {.engine = OllamaEngine::own, .problem = "gives other results than llama.cpp for this family"}},
+};
 
 }  // namespace togguf::families

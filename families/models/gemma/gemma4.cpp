@@ -5,12 +5,13 @@
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
 #include "families/models/gemma/gemma_parts.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
 
 // The full layers have heads of their own. transformers 5.17 saves them as overrides for each layer's number.
-Sizes gemma4_full_layer_sizes(const Decoder& decoder, const std::vector<bool>& sliding) {
+Sizes gemma4_full_layer_sizes(const DecoderBuilder& decoder, const std::vector<bool>& sliding) {
   const Config& config = decoder.config();
   Sizes full = decoder.sizes;
   if (!config.has("per_layer_config")) {
@@ -40,7 +41,7 @@ Sizes gemma4_full_layer_sizes(const Decoder& decoder, const std::vector<bool>& s
 }
 
 // "proportional" RoPE turns the first pairs of the whole head's frequencies. A huge divisor stops the others.
-void add_gemma4_rope(Decoder decoder, uint64_t full_head) {
+void add_gemma4_rope(DecoderBuilder decoder, uint64_t full_head) {
   constexpr float kStopped = 1e30F;
   decoder.set_count("rope.dimension_count_swa", decoder.sizes.head);
   decoder.sizes.head = full_head;
@@ -57,7 +58,7 @@ void add_gemma4_rope(Decoder decoder, uint64_t full_head) {
 }
 
 // These run beside the dense network, each part between norms of its own.
-void add_gemma4_experts(const Layer& layer, const Experts& experts) {
+void add_gemma4_experts(const LayerBuilder& layer, const Experts& experts) {
   const uint64_t hidden = layer.sizes.hidden;
   layer.add_norm("post_ffw_norm_1", "post_feedforward_layernorm_1");
   layer.add_norm("pre_ffw_norm_2", "pre_feedforward_layernorm_2");
@@ -70,6 +71,14 @@ void add_gemma4_experts(const Layer& layer, const Experts& experts) {
   layer.copy("ffn_down_exps.weight", "experts.down_proj", {experts.count, hidden, experts.width});
 }
 
+// Ollama overlooks a list of unsigned numbers.
+void sign_gemma4_head_counts(Metadata& metadata) {
+  constexpr std::string_view kKey = "gemma4.attention.head_count_kv";
+  const Value* heads = metadata.find(kKey);
+  if (heads == nullptr || heads->type() != ValueType::u32 || !heads->is_array()) return;
+  metadata.set(kKey, Value(ValueType::i32, heads->size(), std::string(heads->encoded_items())));
+}
+
 }  // namespace
 
 void gemma4(const Checkpoint& source, Model& model) {
@@ -79,7 +88,7 @@ void gemma4(const Checkpoint& source, Model& model) {
     "max_position_embeddings": 131072, "rms_norm_eps": 1e-6, "tie_word_embeddings": true, "sliding_window": 512,
     "vocab_size_per_layer_input": 262144, "hidden_size_per_layer_input": 256, "rope_local_base_freq": 10000,
     "rope_parameters": {"full_attention": {"rope_type": "proportional", "rope_theta": 1000000, "partial_rotary_factor": 0.25}}})";
-  const Decoder decoder(source, model, "gemma4", {.defaults = kDefaults, .activation = Activation::gelu});
+  const DecoderBuilder decoder(source, model, "gemma4", {.defaults = kDefaults, .activation = Activation::gelu});
   const Config& config = decoder.config();
   require_plain_gemma_attention(config);
   decoder.set("final_logit_softcapping", config.get("final_logit_softcapping", 0.0F));
@@ -115,7 +124,7 @@ void gemma4(const Checkpoint& source, Model& model) {
   if (per_layer_width != 0) add_per_layer_embeddings(decoder, per_layer_width);
   add_embeddings(decoder);
 
-  for (Layer layer : decoder.layers()) {
+  for (LayerBuilder layer : decoder.layers()) {
     if (!sliding[layer.index]) layer.sizes = full;
     if (wide[layer.index]) layer.sizes.feed_forward *= 2;
     const bool lacks_kv = layer.index >= first_shared && !layer.has("self_attn.k_proj.weight");
@@ -126,5 +135,24 @@ void gemma4(const Checkpoint& source, Model& model) {
     layer.copy("layer_output_scale.weight", "layer_scalar", {1});
   }
 }
+
+ConvertTower gemma4_tower;
+
+const Registration kGemma4 = {
+    Family{.name = "Gemma 4 and its MoE",
+           .classes = {"Gemma4ForCausalLM", "Gemma4ForConditionalGeneration"},
+           .model_types = {"gemma4_text", "gemma4"},
+           .architectures = {"gemma4"},
+           .convert = gemma4},
+    Architecture{
+        .name = "gemma4",
+        .oldest_build = kOldestBuild,
+        .tensors = {.layer = {"attn_norm", "attn_q_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm"},
+                    .own_keys_and_values = false},
+        .towers = {.vision = gemma4_tower, .vision_modules = {"embed_vision"}, .audio_modules = {"embed_audio"}},
+        .tokenizer = {.keeps_merges = true, .end_of_turn = kGemmaEndOfTurn},
+        .lora = LoraLimits{},
+        .ollama = {.engine = OllamaEngine::own, .projector = OllamaProjector::fails, .adapt = sign_gemma4_head_counts}},
+};
 
 }  // namespace togguf::families

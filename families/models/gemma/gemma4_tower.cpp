@@ -5,9 +5,9 @@ namespace togguf::families {
 namespace {
 
 // A linear layer that may clamp its input and output to stored bounds.
-void add_clippable(const Tower& tower, const Module& block, std::string_view name, std::string_view source_name,
-                   const Shape& shape) {
-  const Module linear = block.part(source_name);
+void add_clippable(const TowerBuilder& tower, const ModuleBuilder& block, std::string_view name,
+                   std::string_view source_name, const Shape& shape) {
+  const ModuleBuilder linear = block.part(source_name);
   linear.copy_weight(name, "linear", shape);
   if (!tower.config().flag("use_clipped_linears")) return;
   for (const std::string_view bound : {"input_min", "input_max", "output_min", "output_max"}) {
@@ -19,7 +19,7 @@ void add_clippable(const Tower& tower, const Module& block, std::string_view nam
 
 // Gemma's own blocks with two-dimensional RoPE, then average pooling and one projection.
 void gemma4_tower(const TowerJob& job) {
-  const Tower tower(job, "gemma4v", "vision_tower", R"({
+  const TowerBuilder tower(job, "gemma4v", "vision_tower", R"({
       "hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 16, "num_attention_heads": 12,
       "num_key_value_heads": 12, "head_dim": 64, "hidden_activation": "gelu_pytorch_tanh", "rms_norm_eps": 1e-6,
       "patch_size": 16, "pooling_kernel_size": 3, "position_embedding_size": 10240})");
@@ -43,7 +43,7 @@ void gemma4_tower(const TowerJob& job) {
   tower.add("v.patch_embd.weight", patch_convolution(tower, tower.under("patch_embedder.input_proj")));
   tower.copy("v.position_embd.weight", "patch_embedder.position_embedding_table",
              {2, config.count("position_embedding_size"), hidden});
-  for (const Module& block : tower.blocks("encoder.layers")) {
+  for (const ModuleBuilder& block : tower.blocks("encoder.layers")) {
     block.copy_weight("ln1", "input_layernorm", {hidden});
     add_clippable(tower, block, "attn_q", "self_attn.q_proj", {hidden, hidden});
     add_clippable(tower, block, "attn_k", "self_attn.k_proj", {hidden, hidden});

@@ -7,7 +7,7 @@
 
 namespace togguf::families {
 
-void add_gemma_block(const Layer& layer, const AttentionOptions& attention) {
+void add_gemma_block(const LayerBuilder& layer, const AttentionOptions& attention) {
   layer.add_norm("attn_norm", "input_layernorm");
   add_attention(layer, attention);
   layer.add_norm("post_attention_norm", "post_attention_layernorm");
@@ -16,7 +16,7 @@ void add_gemma_block(const Layer& layer, const AttentionOptions& attention) {
   layer.add_norm("post_ffw_norm", "post_feedforward_layernorm");
 }
 
-float gemma_query_scale(const Decoder& decoder, std::optional<uint32_t> layers_of_27b) {
+float gemma_query_scale(const DecoderBuilder& decoder, std::optional<uint32_t> layers_of_27b) {
   const Sizes& sizes = decoder.sizes;
   const uint64_t assumed = decoder.layer_count() == layers_of_27b ? sizes.hidden / sizes.heads : sizes.head;
   return std::sqrt(static_cast<float>(assumed) / decoder.config().positive("query_pre_attn_scalar"));
@@ -31,7 +31,7 @@ void require_plain_gemma_attention(const Config& config) {
   }
 }
 
-void add_gemma_sliding_rope(const Decoder& decoder) {
+void add_gemma_sliding_rope(const DecoderBuilder& decoder) {
   add_sliding_rope(decoder, read_sliding_rope(decoder).value());
   const Metadata& metadata = decoder.model().metadata;
   if (metadata.has(metadata.architecture() + ".rope.scaling.attn_factor")) {
@@ -41,7 +41,7 @@ void add_gemma_sliding_rope(const Decoder& decoder) {
   }
 }
 
-void add_per_layer_embeddings(const Decoder& decoder, uint64_t width) {
+void add_per_layer_embeddings(const DecoderBuilder& decoder, uint64_t width) {
   const uint64_t all_layers = width * decoder.layer_count();
   const uint64_t rows = decoder.config().count("vocab_size_per_layer_input");
   if (rows > decoder.sizes.vocabulary)
@@ -54,13 +54,13 @@ void add_per_layer_embeddings(const Decoder& decoder, uint64_t width) {
   decoder.copy_weight("per_layer_proj_norm", "per_layer_projection_norm", {width});
 }
 
-void add_per_layer_input(const Layer& layer, uint64_t width) {
+void add_per_layer_input(const LayerBuilder& layer, uint64_t width) {
   layer.copy_weight("inp_gate", "per_layer_input_gate", {width, layer.sizes.hidden});
   layer.copy_weight("proj", "per_layer_projection", {layer.sizes.hidden, width});
   layer.add_norm("post_norm", "post_per_layer_input_norm");
 }
 
-uint32_t declare_shared_kv_layers(const Decoder& decoder, const std::vector<bool>& sliding) {
+uint32_t declare_shared_kv_layers(const DecoderBuilder& decoder, const std::vector<bool>& sliding) {
   const auto shared = decoder.config().get<uint32_t>("num_kv_shared_layers", 0);
   decoder.set("attention.shared_kv_layers", shared);
   if (shared == 0) return decoder.layer_count();

@@ -2,6 +2,8 @@
 #include "families/blocks/deepseek_experts.h"
 #include "families/blocks/prediction_layers.h"
 #include "families/blocks/rope.h"
+#include "families/models/glm/glm.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 
@@ -11,13 +13,13 @@ void glm4_moe(const Checkpoint& source, Model& model) {
     "rope_theta": 10000, "partial_rotary_factor": 0.5, "first_k_dense_replace": 1, "n_routed_experts": 128,
     "n_shared_experts": 1, "num_experts_per_tok": 8, "moe_intermediate_size": 1408, "norm_topk_prob": true,
     "routed_scaling_factor": 1, "topk_group": 1})";
-  const Decoder decoder(source, model, "glm4moe", {.defaults = kDefaults});
+  const DecoderBuilder decoder(source, model, "glm4moe", {.defaults = kDefaults});
   const Config& config = decoder.config();
-  const DeepSeekExperts experts(decoder, Gating::sigmoid, true);
+  const DeepSeekExperts experts(decoder, {.gating = Gating::sigmoid, .selection_bias = true});
   add_rope(decoder, {.partial = true});
   add_embeddings(decoder);
 
-  for (const Layer& layer : layers_with_prediction(decoder)) {
+  for (const LayerBuilder& layer : layers_with_prediction(decoder)) {
     layer.add_norm("attn_norm", "input_layernorm");
     add_attention(layer, {.qkv_bias = config.flag("attention_bias"),
                           .qk_norm = config.flag("use_qk_norm") ? QkNorm::per_head : QkNorm::none});
@@ -25,5 +27,19 @@ void glm4_moe(const Checkpoint& source, Model& model) {
     experts.add_to(layer);
   }
 }
+
+const Registration kGlm4Moe = {
+    Family{.name = "GLM-4 MoE",
+           .kind = FamilyKind::moe,
+           .classes = {"Glm4MoeForCausalLM"},
+           .model_types = {"glm4_moe"},
+           .architectures = {"glm4moe"},
+           .convert = glm4_moe},
+    Architecture{.name = "glm4moe",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.layer = {"attn_norm", "attn_output", "post_attention_norm"}},
+                 .tokenizer = {.rules_names = {{.usual = "llama-bpe", .own = "glm4"}}},
+                 .lora = glm4_lora_limits()},
+};
 
 }  // namespace togguf::families

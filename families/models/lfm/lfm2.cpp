@@ -3,11 +3,12 @@
 #include "families/blocks/attention.h"
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
 
-std::vector<bool> lfm2_attention_layers(const Decoder& decoder) {
+std::vector<bool> lfm2_attention_layers(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   if (config.has("layer_types")) return decoder.marked_layers("layer_types", "full_attention", "conv");
   std::vector<bool> attends(decoder.layer_count(), !config.has("full_attn_idxs"));
@@ -30,7 +31,7 @@ uint64_t lfm2_feed_forward_width(const Config& config) {
 
 }  // namespace
 
-void add_lfm2_mixers(const Decoder& decoder) {
+void add_lfm2_mixers(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   const uint64_t hidden = decoder.sizes.hidden;
   const uint32_t kernel = config.count("conv_L_cache");
@@ -43,7 +44,7 @@ void add_lfm2_mixers(const Decoder& decoder) {
   add_rope(decoder);
   add_embeddings(decoder, {.final_norm = "embedding_norm", .final_norm_in_gguf = "token_embd_norm"});
 
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     layer.add_norm("attn_norm", "operator_norm");
     if (attends[layer.index]) {
       add_attention(layer, {.qk_norm = QkNorm::per_head, .output = "out_proj", .norm_suffix = "layernorm"});
@@ -62,13 +63,39 @@ void lfm2(const Checkpoint& source, Model& model) {
     "num_attention_heads": 32, "num_key_value_heads": 8, "max_position_embeddings": 128000, "norm_eps": 1e-5,
     "rope_theta": 1000000, "tie_word_embeddings": true, "conv_L_cache": 3, "block_auto_adjust_ff_dim": true,
     "block_ffn_dim_multiplier": 1, "block_multiple_of": 256})";
-  const Decoder decoder(source, model, "lfm2", {.defaults = kDefaults, .epsilon = "norm_eps"});
+  const DecoderBuilder decoder(source, model, "lfm2", {.defaults = kDefaults, .epsilon = "norm_eps"});
   const uint64_t width = lfm2_feed_forward_width(decoder.config());
   decoder.set_count("feed_forward_length", width);
   add_lfm2_mixers(decoder);
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     add_feed_forward(layer, {.module = "feed_forward", .names = kNumberedProjections, .width = width});
   }
 }
+
+ConvertTower lfm2_vl_tower;
+
+const Registration kLfm2 = {
+    Family{.name = "LFM2",
+           .classes = {"Lfm2ForCausalLM", "LFM2ForCausalLM"},
+           .model_types = {"lfm2"},
+           .architectures = {"lfm2"},
+           .convert = lfm2},
+    Family{.name = "LFM2-VL",
+           .kind = FamilyKind::vision,
+           .classes = {"Lfm2VlForConditionalGeneration"},
+           .model_types = {"lfm2_vl"},
+           .architectures = {"lfm2"},
+           .convert = lfm2},
+    Architecture{.name = "lfm2",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.model = {"token_embd_norm"},
+                             .layer = {"attn_norm", "ffn_norm"},
+                             .layer_rules = {{.one_of = {"attn_output", "shortconv.conv"}},
+                                             {.given = "attn_output", .one_of = {"attn_k_norm"}}}},
+                 .towers = {.vision = lfm2_vl_tower},
+                 .tokenizer = {.rules_names = {{.usual = "llama-bpe", .own = "lfm2"}}},
+                 .lora = LoraLimits{},
+                 .ollama = {.engine = OllamaEngine::own, .projector = OllamaProjector::fails}},
+};
 
 }  // namespace togguf::families

@@ -2,12 +2,13 @@
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
 
 // llama.cpp has the published models' attention built in: three chunked layers with RoPE, then a full one without.
-void require_published_attention(const Decoder& decoder, const Experts& experts) {
+void require_published_attention(const DecoderBuilder& decoder, const Experts& experts) {
   constexpr uint32_t kPeriod = 4;
   const Config& config = decoder.config();
   const std::vector<bool> turning = periodic_layers(decoder.layer_count(), kPeriod);
@@ -45,7 +46,7 @@ void llama4(const Checkpoint& source, Model& model) {
     "num_hidden_layers": 48, "num_attention_heads": 40, "num_key_value_heads": 8, "head_dim": 128,
     "max_position_embeddings": 131072, "rms_norm_eps": 1e-5, "rope_theta": 500000, "num_local_experts": 16,
     "num_experts_per_tok": 1, "interleave_moe_layer_step": 1, "use_qk_norm": true, "attention_chunk_size": 8192})";
-  const Decoder decoder(source, model, "llama4", {.defaults = kDefaults});
+  const DecoderBuilder decoder(source, model, "llama4", {.defaults = kDefaults});
   const Config& config = decoder.config();
   const Experts experts = declare_experts(decoder, "intermediate_size");
   const uint32_t dense_width = config.count("intermediate_size_mlp");
@@ -61,7 +62,7 @@ void llama4(const Checkpoint& source, Model& model) {
   add_rope(decoder, {.frequency_factors = true});
   add_embeddings(decoder);
 
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     add_normed_attention(layer);
     if ((layer.index + 1) % step != 0) {
       add_feed_forward(layer, {.module = "feed_forward", .width = dense_width});
@@ -71,5 +72,28 @@ void llama4(const Checkpoint& source, Model& model) {
     }
   }
 }
+
+ConvertTower llama4_tower;
+
+const Registration kLlama4 = {
+    Family{.name = "Llama 4",
+           .kind = FamilyKind::moe,
+           .classes = {"Llama4ForCausalLM", "Llama4ForConditionalGeneration"},
+           .model_types = {"llama4_text", "llama4"},
+           .architectures = {"llama4"},
+           .convert = llama4},
+    Architecture{
+        .name = "llama4",
+        .oldest_build = kOldestBuild,
+        .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm"}},
+        .towers = {.vision = llama4_tower},
+        .tokenizer = {.rules_names = {{.usual = "gpt-4o", .own = "llama4"}}},
+        .lora = LoraLimits{},
+        .pruning = {.periodic = true},
+        .ollama = {.engine = OllamaEngine::own,
+                   .projector = OllamaProjector::runs,
+                   .problem = "gives other results than llama.cpp for this family, unless it has its projector",
+                   .other_keys = {{.usual = "attention.key_length", .ollamas = "attention.head_dim"}}}},
+};
 
 }  // namespace togguf::families

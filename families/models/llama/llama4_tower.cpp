@@ -4,7 +4,7 @@ namespace togguf::families {
 
 // A tower with learned positions and two-dimensional RoPE, then a pixel shuffle and three layers.
 void llama4_tower(const TowerJob& job) {
-  const Tower tower(job, "llama4", "vision_model", R"({
+  const TowerBuilder tower(job, "llama4", "vision_model", R"({
       "hidden_size": 768, "intermediate_size": 5632, "num_hidden_layers": 34, "num_attention_heads": 16,
       "image_size": 448, "patch_size": 14, "hidden_act": "gelu", "norm_eps": 1e-5, "pixel_shuffle_ratio": 0.5,
       "projector_input_dim": 4096, "projector_output_dim": 4096, "vision_output_dim": 7680})");
@@ -27,8 +27,8 @@ void llama4_tower(const TowerJob& job) {
   tower.copy_weight("v.patch_embd", "patch_embedding.linear", {hidden, kColors * tower.patch * tower.patch});
   tower.copy("v.class_embd", "class_embedding", {hidden});
   tower.copy("v.position_embd.weight", "positional_embedding_vlm", {side * side + 1, hidden});
-  tower.copy_weight("v.pre_ln", "layernorm_pre", {hidden}, true);
-  for (const Module& block : tower.blocks("model.layers")) {
+  tower.copy_weight_and_bias("v.pre_ln", "layernorm_pre", {hidden});
+  for (const ModuleBuilder& block : tower.blocks("model.layers")) {
     // post_attention_layernorm comes before the feed-forward network, so it is ln2. llama.cpp's converter names it
     // attn_post_norm, which its runtime applies to the attention's output instead.
     add_block(tower, block,
@@ -38,7 +38,7 @@ void llama4_tower(const TowerJob& job) {
                .qkv = Qkv::separate,
                .output = "o_proj"});
   }
-  tower.copy_weight("v.post_ln", "layernorm_post", {hidden}, true);
+  tower.copy_weight_and_bias("v.post_ln", "layernorm_post", {hidden});
 
   const uint64_t inner = config.count("projector_input_dim");
   const uint64_t outer = config.count("projector_output_dim");

@@ -4,6 +4,7 @@
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 
@@ -11,7 +12,7 @@ void minimax_m2(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
     "vocab_size": 200064, "num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": 196608,
     "rms_norm_eps": 1e-6, "rope_theta": 5000000, "num_local_experts": 256, "num_experts_per_tok": 8})";
-  const Decoder decoder(source, model, "minimax-m2", {.defaults = kDefaults});
+  const DecoderBuilder decoder(source, model, "minimax-m2", {.defaults = kDefaults});
   const Config& config = decoder.config();
   config.require_text("scoring_func", {"sigmoid"});
   config.require_text("qk_norm_type", {"per_layer"});
@@ -32,7 +33,7 @@ void minimax_m2(const Checkpoint& source, Model& model) {
   add_rope(decoder, rope, {.partial = true});
   add_embeddings(decoder, {.head = Head::required});
 
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     add_normed_attention(layer, {.qk_norm = QkNorm::whole});
     const std::string_view block = sparse_block(layer);
     add_experts(layer, experts, {.module = block, .names = kNumberedProjections});
@@ -40,5 +41,19 @@ void minimax_m2(const Checkpoint& source, Model& model) {
                                     config.get("use_routing_bias", true));
   }
 }
+
+const Registration kMiniMaxM2 = {
+    Family{.name = "MiniMax M2",
+           .kind = FamilyKind::moe,
+           .classes = {"MiniMaxM2ForCausalLM"},
+           .model_types = {"minimax_m2"},
+           .architectures = {"minimax-m2"},
+           .convert = minimax_m2},
+    Architecture{.name = "minimax-m2",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.layer = {"attn_norm", "attn_output", "attn_k_norm", "ffn_norm"}},
+                 .tokenizer = {.rules_names = {{.usual = "gpt-4o", .own = "minimax-m2"}}},
+                 .lora = LoraLimits{}},
+};
 
 }  // namespace togguf::families

@@ -21,7 +21,7 @@ View image_break_embedding(const TowerJob& job) {
 
 // Mistral 3's tower: Pixtral, with two-dimensional RoPE, then a learned merging of patches and two layers.
 void pixtral_tower(const TowerJob& job) {
-  const Tower tower(job, "pixtral", "vision_tower", R"({
+  const TowerBuilder tower(job, "pixtral", "vision_tower", R"({
       "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24, "num_attention_heads": 16,
       "image_size": 1024, "patch_size": 16, "hidden_act": "gelu"})");
   const Config outer(job.source.config(), R"({"spatial_merge_size": 2, "projector_hidden_act": "gelu"})");
@@ -43,7 +43,7 @@ void pixtral_tower(const TowerJob& job) {
 
   tower.copy_weight("v.patch_embd", "patch_conv", {hidden, kColors, tower.patch, tower.patch});
   tower.copy_weight("v.pre_ln", "ln_pre", {hidden});
-  for (const Module& block : tower.blocks("transformer.layers")) {
+  for (const ModuleBuilder& block : tower.blocks("transformer.layers")) {
     add_block(tower, block,
               {.attention_norm = "attention_norm",
                .feed_forward_norm = "ffn_norm",
@@ -57,7 +57,7 @@ void pixtral_tower(const TowerJob& job) {
                .interleave_rope = true});
   }
 
-  const Module projector = tower.sibling("multi_modal_projector");
+  const ModuleBuilder projector = tower.sibling("multi_modal_projector");
   const bool bias = outer.flag("multimodal_projector_bias");
   projector.copy_weight("mm.input_norm", "norm", {hidden});
   projector.copy_weight("mm.patch_merger", "patch_merger.merging_layer", {hidden, hidden * merge * merge});

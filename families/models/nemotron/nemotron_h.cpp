@@ -1,11 +1,14 @@
 #include <algorithm>
-#include <cmath>
 
 #include "families/blocks/attention.h"
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/prediction_layers.h"
+#include "families/registry.h"
 
 namespace togguf::families {
+
+ConvertTower nemotron_vl_tower;
+
 namespace {
 
 constexpr Projections kUngated = {.gate = ""};
@@ -34,7 +37,7 @@ std::string nemotron_pattern(const Json& config) {
 
 class Mamba2 {
  public:
-  explicit Mamba2(const Decoder& decoder)
+  explicit Mamba2(const DecoderBuilder& decoder)
       : heads_(decoder.config().count("mamba_num_heads")),
         inner_(heads_ * decoder.config().count("mamba_head_dim")),
         groups_(decoder.config().count({"mamba_n_groups", "n_groups"})),
@@ -46,10 +49,11 @@ class Mamba2 {
     config.require_flag("use_bias", false);
     if (heads_ % groups_ != 0) throw config.unsupported("n_groups", "needs it to divide mamba_num_heads");
     if (inner_ % state_ != 0) throw config.unsupported("ssm_state_size", "needs it to divide the Mamba layers' width");
-    // transformers 5 writes infinity as an object.
+    // transformers 5 writes infinity as an object, and some configs have a huge number in its place.
+    constexpr double kNeverReached = 1e9;
     const std::string_view limits = config.has("mamba_dt_limit") ? "mamba_dt_limit" : "time_step_limit";
     for (const Json& limit : config.find(limits).value_or(Json::parse("[]", "")).elements()) {
-      if (limit.is_number() && limit.as<double>() != 0 && !std::isinf(limit.as<double>())) {
+      if (limit.is_number() && limit.as<double>() != 0 && !(limit.as<double>() >= kNeverReached)) {
         throw config.unsupported(limits, "does not limit time steps");
       }
     }
@@ -60,8 +64,8 @@ class Mamba2 {
     decoder.set_count("ssm.time_step_rank", heads_);
   }
 
-  void add_to(const Layer& layer) const {
-    const Module mixer = layer.part("mixer");
+  void add_to(const LayerBuilder& layer) const {
+    const ModuleBuilder mixer = layer.part("mixer");
     const uint64_t channels = inner_ + 2 * groups_ * state_;
     mixer.copy_weight("ssm_in", "in_proj", {inner_ + channels + heads_, layer.sizes.hidden});
     mixer.add("ssm_conv1d.weight", mixer.take_depthwise("conv1d", channels, kernel_));
@@ -82,7 +86,7 @@ class Mamba2 {
   bool conv_bias_;
 };
 
-Experts declare_nemotron_experts(const Decoder& decoder) {
+Experts declare_nemotron_experts(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   config.require_flag("mlp_bias", false);
   const Experts experts = declare_experts(decoder);
@@ -93,7 +97,7 @@ Experts declare_nemotron_experts(const Decoder& decoder) {
   return experts;
 }
 
-void add_nemotron_experts(Layer layer, const Config& config, const Experts& experts) {
+void add_nemotron_experts(LayerBuilder layer, const Config& config, const Experts& experts) {
   const uint64_t hidden = layer.sizes.hidden;
   layer.copy_weight("ffn_gate_inp", "mixer.gate", {experts.count, hidden});
   layer.copy("exp_probs_b.bias", "mixer.gate.e_score_correction_bias", {experts.count});
@@ -110,6 +114,21 @@ void add_nemotron_experts(Layer layer, const Config& config, const Experts& expe
   add_experts(layer, experts, {.module = "mixer", .router = "", .names = kUngated});
 }
 
+Architecture nemotron_h_record(std::string_view name) {
+  return {.name = name,
+          .oldest_build = kOldestBuild,
+          .tensors = {.layer = {"attn_norm"},
+                      .layer_rules = {{.one_of = {"attn_output", "ssm_out", "ffn_down", "ffn_down_exps"}},
+                                      {.given = "ssm_out", .one_of = {"ssm_in"}},
+                                      {.given = "ssm_out", .one_of = {"ssm_d"}}},
+                      .gated_feed_forward = false},
+          .towers = {.vision = nemotron_vl_tower,
+                     .vision_modules = {"mlp1"},
+                     .audio_modules = {"sound_encoder", "sound_projection"}},
+          .lora = LoraLimits{},
+          .ollama = {.engine = OllamaEngine::own}};
+}
+
 }  // namespace
 
 // Each layer is one norm and one mixer. llama.cpp tells the kinds apart by which of two counts are 0.
@@ -121,11 +140,11 @@ void nemotron_h(const Checkpoint& source, Model& model) {
     "norm_topk_prob": true, "routed_scaling_factor": 1, "topk_group": 1})";
   const std::string pattern = nemotron_pattern(source.text_config());
   const bool sparse = pattern.find('E') != std::string::npos;
-  Decoder decoder(source, model, sparse ? "nemotron_h_moe" : "nemotron_h",
-                  {.defaults = kDefaults,
-                   .epsilon = "layer_norm_epsilon",
-                   .activation = Activation::unchecked,
-                   .layer_count = pattern.size()});
+  DecoderBuilder decoder(source, model, sparse ? "nemotron_h_moe" : "nemotron_h",
+                         {.defaults = kDefaults,
+                          .epsilon = "layer_norm_epsilon",
+                          .activation = Activation::unchecked,
+                          .layer_count = pattern.size()});
   const Config& config = decoder.config();
   config.require_text("mlp_hidden_act", {"relu2"});
   if (const auto head = config.find({"head_dim", "attention_head_dim"})) decoder.sizes.head = as_count(*head);
@@ -148,7 +167,7 @@ void nemotron_h(const Checkpoint& source, Model& model) {
   // There is no RoPE, so the order within a head is free. This one is that of llama.cpp's converter.
   const AttentionOptions attention = {
       .interleave_rope = true, .qkv_bias = bias, .output_bias = bias, .module = "mixer"};
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     const char kind = pattern[layer.index];
     layer.add_norm("attn_norm", "norm");
     if (kind == 'M') mamba.add_to(layer);
@@ -158,5 +177,23 @@ void nemotron_h(const Checkpoint& source, Model& model) {
   }
   drop_prediction_layers(decoder);
 }
+
+const Registration kNemotronH = {
+    Family{.name = "Nemotron-H, dense too",
+           .kind = FamilyKind::moe,
+           .classes = {"NemotronHForCausalLM"},
+           .model_types = {"nemotron_h"},
+           .architectures = {"nemotron_h_moe", "nemotron_h"},
+           .convert = nemotron_h},
+    Family{.name = "Nemotron Nano VL",
+           .kind = FamilyKind::vision,
+           .classes = {"NemotronH_Nano_VL_V2"},
+           .model_types = {"NemotronH_Nano_VL_V2"},
+           .architectures = {"nemotron_h", "nemotron_h_moe"},
+           .convert = nemotron_h,
+           .uncompared = {"NemotronH_Nano_VL_V2"}},
+    nemotron_h_record("nemotron_h"),
+    nemotron_h_record("nemotron_h_moe"),
+};
 
 }  // namespace togguf::families

@@ -52,7 +52,7 @@ View resized_positions(const View& grid, uint64_t side) {
 
 // RADIO, whose config leaves its sizes to the name ViT-H, then a pixel shuffle, a norm and two layers.
 void nemotron_vl_tower(const TowerJob& job) {
-  const Tower tower(job, "nemotron_v2_vl", "vision_model.radio_model.model", R"({
+  const TowerBuilder tower(job, "nemotron_v2_vl", "vision_model.radio_model.model", R"({
       "hidden_size": 1280, "num_hidden_layers": 32, "num_attention_heads": 16, "patch_size": 16,
       "hidden_act": "gelu", "layer_norm_eps": 1e-6})");
   const Config outer(job.source.config(), R"({
@@ -77,13 +77,13 @@ void nemotron_vl_tower(const TowerJob& job) {
                                        .reshape({hidden, kColors, tower.patch, tower.patch}));
   tower.add("v.class_embd", registers.expect({registers.size(0), hidden}));
   tower.add("v.position_embd.weight", resized_positions(positions.expect({1, positions.size(1), hidden}), side));
-  for (const Module& block : tower.blocks("blocks")) add_block(tower, block, {});
+  for (const ModuleBuilder& block : tower.blocks("blocks")) add_block(tower, block, {});
   // The image processor normalizes in the conditioner's place, and llama.cpp reads neither video nor summaries.
   patches.under("video_embedder").drop_all();
   job.source.under("vision_model.radio_model.input_conditioner").drop_all();
   job.source.drop("vision_model.radio_model.summary_idxs");
 
-  const Module projector = tower.sibling("mlp1");
+  const ModuleBuilder projector = tower.sibling("mlp1");
   const uint64_t merged = hidden * merge * merge;
   const uint64_t width = outer.count("projector_hidden_size");
   projector.copy_weight("mm.model.mlp.0", "0", {merged});

@@ -1,12 +1,14 @@
 #include "families/blocks/activation.h"
 #include "families/blocks/module.h"
 #include "families/blocks/tied_head.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
 
 // GPT-2's Conv1D is a linear layer stored as [in, out].
-void add_conv1d(const Module& layer, std::string_view name, std::string_view source_name, uint64_t in, uint64_t out) {
+void add_conv1d(const ModuleBuilder& layer, std::string_view name, std::string_view source_name, uint64_t in,
+                uint64_t out) {
   const Checkpoint source = layer.under(source_name);
   layer.add(fmt::format("{}.weight", name), source.take("weight", {in, out}).transpose(0, 1));
   layer.add(fmt::format("{}.bias", name), source.take("bias", {out}));
@@ -14,7 +16,7 @@ void add_conv1d(const Module& layer, std::string_view name, std::string_view sou
 
 }  // namespace
 
-// Older than the layout that Decoder knows: learned positions, layer norms with biases, and its own key names.
+// Older than the layout that DecoderBuilder knows: learned positions, layer norms with biases, and its own key names.
 void gpt2(const Checkpoint& source, Model& model) {
   const Config config(source.config(), R"({
     "vocab_size": 50257, "n_positions": 1024, "n_embd": 768, "n_layer": 12, "n_head": 12,
@@ -31,7 +33,7 @@ void gpt2(const Checkpoint& source, Model& model) {
   const uint64_t width = config.has("n_inner") ? config.count("n_inner") : 4 * hidden;
   if (hidden % heads != 0) throw config.at("n_head").error("does not divide n_embd");
 
-  const Module body(source.under_any({"transformer", ""}), model);
+  const ModuleBuilder body(source.under_any({"transformer", ""}), model);
   model.metadata.set("general.architecture", "gpt2");
   body.set("block_count", layers);
   body.set("context_length", positions);
@@ -46,13 +48,13 @@ void gpt2(const Checkpoint& source, Model& model) {
   body.add("token_embd.weight", embedding);
   if (head) body.add("output.weight", *head);
   body.copy_weight("position_embd", "wpe", {positions, hidden});
-  body.copy_weight("output_norm", "ln_f", {hidden}, true);
+  body.copy_weight_and_bias("output_norm", "ln_f", {hidden});
 
-  for (const Module& layer : body.numbered("blk", "h", layers)) {
-    layer.copy_weight("attn_norm", "ln_1", {hidden}, true);
+  for (const ModuleBuilder& layer : body.numbered("blk", "h", layers)) {
+    layer.copy_weight_and_bias("attn_norm", "ln_1", {hidden});
     add_conv1d(layer, "attn_qkv", "attn.c_attn", hidden, 3 * hidden);
     add_conv1d(layer, "attn_output", "attn.c_proj", hidden, hidden);
-    layer.copy_weight("ffn_norm", "ln_2", {hidden}, true);
+    layer.copy_weight_and_bias("ffn_norm", "ln_2", {hidden});
     add_conv1d(layer, "ffn_up", "mlp.c_fc", hidden, width);
     add_conv1d(layer, "ffn_down", "mlp.c_proj", width, hidden);
     // The causal mask and its fill value.
@@ -60,5 +62,22 @@ void gpt2(const Checkpoint& source, Model& model) {
     layer.drop("attn.masked_bias");
   }
 }
+
+const Registration kGpt2 = {
+    Family{.name = "GPT-2",
+           .classes = {"GPT2LMHeadModel", "GPT2Model"},
+           .model_types = {"gpt2"},
+           .architectures = {"gpt2"},
+           .convert = gpt2},
+    Architecture{.name = "gpt2",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.model = {"position_embd", "output_norm", "output_norm.bias"},
+                             .layer = {"attn_norm", "attn_norm.bias", "attn_qkv", "attn_qkv.bias", "attn_output",
+                                       "attn_output.bias", "ffn_norm", "ffn_norm.bias", "ffn_down", "ffn_up.bias",
+                                       "ffn_down.bias"},
+                             .gated_feed_forward = false},
+                 .tokenizer = {.gpt2_rules_are_own = true},
+                 .lora = LoraLimits{}},
+};
 
 }  // namespace togguf::families

@@ -2,12 +2,13 @@
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
 
 // Stored as [expert, in, out], with gate and up in alternate columns. ggml wants [expert, out, in].
-void add_gpt_oss_experts(const Layer& layer, const Experts& experts) {
+void add_gpt_oss_experts(const LayerBuilder& layer, const Experts& experts) {
   const Checkpoint source = layer.under("mlp.experts");
   const uint64_t hidden = layer.sizes.hidden;
   const auto [count, used, width] = experts;
@@ -31,7 +32,7 @@ void gpt_oss(const Checkpoint& source, Model& model) {
     "num_experts_per_tok": 4, "rope_theta": 150000,
     "rope_parameters": {"rope_type": "yarn", "factor": 32, "original_max_position_embeddings": 4096, "truncate": false}})";
   // The model's own activation has no name in hidden_act.
-  const Decoder decoder(source, model, "gpt-oss", {.defaults = kDefaults, .activation = Activation::unchecked});
+  const DecoderBuilder decoder(source, model, "gpt-oss", {.defaults = kDefaults, .activation = Activation::unchecked});
   decoder.config().require_number("swiglu_limit", 7);
   decoder.config().require_number("swiglu_alpha", 1.702);
   const bool bias = decoder.config().flag("attention_bias");
@@ -40,15 +41,32 @@ void gpt_oss(const Checkpoint& source, Model& model) {
   add_rope(decoder, {.inexact_yarn = true});
   add_embeddings(decoder, {.head = Head::required});
 
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     layer.add_norm("attn_norm", "input_layernorm");
     add_attention(layer, {.qkv_bias = bias});
     layer.copy_or_zeros("attn_output.bias", "self_attn.o_proj.bias", {layer.sizes.hidden}, bias);
     layer.copy("attn_sinks.weight", "self_attn.sinks", {layer.sizes.heads});
     layer.add_norm("post_attention_norm", "post_attention_layernorm");
-    layer.copy_weight("ffn_gate_inp", "mlp.router", {experts.count, layer.sizes.hidden}, true);
+    layer.copy_weight_and_bias("ffn_gate_inp", "mlp.router", {experts.count, layer.sizes.hidden});
     add_gpt_oss_experts(layer, experts);
   }
 }
+
+const Registration kGptOss = {
+    Family{.name = "gpt-oss",
+           .kind = FamilyKind::moe,
+           .classes = {"GptOssForCausalLM"},
+           .model_types = {"gpt_oss"},
+           .architectures = {"gpt-oss"},
+           .convert = gpt_oss},
+    Architecture{
+        .name = "gpt-oss",
+        .oldest_build = kOldestBuild,
+        .tensors = {.model = {"output_norm", "output"},
+                    .layer = {"attn_norm", "attn_output", "attn_sinks", "post_attention_norm", "ffn_gate_inp.bias",
+                              "ffn_gate_exps.bias", "ffn_up_exps.bias", "ffn_down_exps.bias"}},
+        .lora = LoraLimits{},
+        .ollama = {.engine = OllamaEngine::own}},
+};
 
 }  // namespace togguf::families

@@ -1,6 +1,7 @@
 #include "families/blocks/attention.h"
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 
@@ -9,7 +10,7 @@ void phi3(const Checkpoint& source, Model& model) {
   constexpr std::string_view kDefaults = R"({
     "vocab_size": 32064, "max_position_embeddings": 4096, "original_max_position_embeddings": 4096,
     "rms_norm_eps": 1e-5, "rope_theta": 10000})";
-  const Decoder decoder(source, model, "phi3", {.defaults = kDefaults});
+  const DecoderBuilder decoder(source, model, "phi3", {.defaults = kDefaults});
   const Config& config = decoder.config();
   require_square_attention(decoder);
   note_ignored_window(decoder);
@@ -22,7 +23,7 @@ void phi3(const Checkpoint& source, Model& model) {
 
   const Sizes& sizes = decoder.sizes;
   const uint64_t width = config.count("intermediate_size");
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     layer.add_norm("attn_norm", "input_layernorm");
     layer.copy_weight("attn_qkv", "self_attn.qkv_proj",
                       {(sizes.heads + 2 * sizes.kv_heads) * sizes.head, sizes.hidden});
@@ -32,5 +33,18 @@ void phi3(const Checkpoint& source, Model& model) {
     layer.copy_weight("ffn_down", "mlp.down_proj", {sizes.hidden, width});
   }
 }
+
+const Registration kPhi3 = {
+    Family{.name = "Phi-3, Phi-4, Phi-4-mini",
+           .classes = {"Phi3ForCausalLM"},
+           .model_types = {"phi3"},
+           .architectures = {"phi3"},
+           .convert = phi3},
+    Architecture{
+        .name = "phi3",
+        .oldest_build = kOldestBuild,
+        .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm", "ffn_down"}, .gated_feed_forward = false},
+        .lora = LoraLimits{}},
+};
 
 }  // namespace togguf::families

@@ -7,7 +7,7 @@ namespace togguf::families {
 namespace {
 
 // llama.cpp gives full attention to the last block of each period, and a window to the rest.
-uint32_t full_attention_period(const Tower& tower) {
+uint32_t full_attention_period(const TowerBuilder& tower) {
   auto full = tower.config().get<std::vector<uint32_t>>("fullatt_block_indexes");
   std::erase_if(full, [&](uint32_t index) { return index >= tower.layers; });
   const uint32_t period = (full.empty() ? tower.layers : std::ranges::min(full)) + 1;
@@ -23,7 +23,7 @@ uint32_t full_attention_period(const Tower& tower) {
 
 // Gated blocks with windowed attention, then two layers over each 2 by 2 patches.
 void qwen2_5_vl_tower(const TowerJob& job) {
-  const Tower tower(job, "qwen2.5vl_merger", "visual", R"({
+  const TowerBuilder tower(job, "qwen2.5vl_merger", "visual", R"({
       "hidden_size": 3584, "intermediate_size": 3420, "depth": 32, "num_heads": 16, "patch_size": 14,
       "hidden_act": "silu", "fullatt_block_indexes": [7, 15, 23, 31], "image_size": 560})");
   tower.config().require_number("window_size", 112);
@@ -36,14 +36,14 @@ void qwen2_5_vl_tower(const TowerJob& job) {
   tower.set_activation(tower.config().at("hidden_act"));
   tower.set_normalization();
 
-  add_two_frame_patches(tower, false);
-  for (const Module& block : tower.blocks("blocks")) {
+  add_two_frame_patches(tower);
+  for (const ModuleBuilder& block : tower.blocks("blocks")) {
     add_block(tower, block, {.qkv = Qkv::split, .names = Projections(), .norm_bias = false});
   }
   const uint64_t merged = 4 * tower.hidden;
   tower.copy_weight("v.post_ln", "merger.ln_q", {tower.hidden});
-  tower.copy_weight("mm.0", "merger.mlp.0", {merged, merged}, true);
-  tower.copy_weight("mm.2", "merger.mlp.2", {tower.text_hidden, merged}, true);
+  tower.copy_weight_and_bias("mm.0", "merger.mlp.0", {merged, merged});
+  tower.copy_weight_and_bias("mm.2", "merger.mlp.2", {tower.text_hidden, merged});
 }
 
 }  // namespace togguf::families

@@ -2,22 +2,23 @@
 #include "families/blocks/prediction_layers.h"
 #include "families/blocks/qwen_experts.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 namespace {
 
 // Adds all but the feed-forward networks. Returns the layers, with those that predict the next token last.
-std::vector<Layer> add_qwen3_5_mixers(const Decoder& decoder) {
+std::vector<LayerBuilder> add_qwen3_5_mixers(const DecoderBuilder& decoder) {
   const DeltaNet mixers(decoder, DeltaNet::Layout::separate);
   add_multimodal_rope(decoder, {.partial = true}, {11, 11, 10});
   add_embeddings(decoder);
 
-  std::vector<Layer> layers = decoder.layers();
+  std::vector<LayerBuilder> layers = decoder.layers();
   const Checkpoint mtp = decoder.whole_checkpoint().under("mtp");
   const auto stored = [&] { return layers.size() - decoder.layer_count(); };
   while (layers.size() < kMaxLayers && !mtp.under(fmt::format("layers.{}", stored())).empty()) {
     // Each of these blocks repeats the tensors that the checkpoint has once.
-    const Layer shared = decoder.layer(layers.size(), mtp);
+    const LayerBuilder shared = decoder.layer(layers.size(), mtp);
     shared.copy_weight("nextn.eh_proj", "fc", {decoder.sizes.hidden, 2 * decoder.sizes.hidden});
     shared.add_norm("nextn.enorm", "pre_fc_norm_embedding");
     shared.add_norm("nextn.hnorm", "pre_fc_norm_hidden");
@@ -28,7 +29,7 @@ std::vector<Layer> add_qwen3_5_mixers(const Decoder& decoder) {
   decoder.set_count("block_count", layers.size());
   decoder.set_count("nextn_predict_layers", stored());
 
-  for (const Layer& layer : layers) mixers.add_to(layer);
+  for (const LayerBuilder& layer : layers) mixers.add_to(layer);
   return layers;
 }
 
@@ -41,8 +42,8 @@ void qwen3_5(const Checkpoint& source, Model& model) {
     "rms_norm_eps": 1e-6, "rope_theta": 10000, "partial_rotary_factor": 0.25, "linear_conv_kernel_dim": 4,
     "linear_key_head_dim": 128, "linear_value_head_dim": 128, "linear_num_key_heads": 16,
     "linear_num_value_heads": 32})";
-  const Decoder decoder(source, model, "qwen35", {.defaults = kDefaults, .norm_offset = 1});
-  for (const Layer& layer : add_qwen3_5_mixers(decoder)) add_feed_forward(layer);
+  const DecoderBuilder decoder(source, model, "qwen35", {.defaults = kDefaults, .norm_offset = 1});
+  for (const LayerBuilder& layer : add_qwen3_5_mixers(decoder)) add_feed_forward(layer);
 }
 
 void qwen3_5_moe(const Checkpoint& source, Model& model) {
@@ -52,13 +53,44 @@ void qwen3_5_moe(const Checkpoint& source, Model& model) {
     "rope_theta": 10000, "partial_rotary_factor": 0.25, "linear_conv_kernel_dim": 4, "linear_key_head_dim": 128,
     "linear_value_head_dim": 128, "linear_num_key_heads": 16, "linear_num_value_heads": 32, "num_experts": 256,
     "num_experts_per_tok": 8, "moe_intermediate_size": 512, "shared_expert_intermediate_size": 512})";
-  const Decoder decoder(source, model, "qwen35moe", {.defaults = kDefaults, .norm_offset = 1});
-  const Experts experts = declare_qwen_experts(decoder, true);
+  const DecoderBuilder decoder(source, model, "qwen35moe", {.defaults = kDefaults, .norm_offset = 1});
+  const Experts experts = declare_qwen_experts(decoder, ExpertWeights::normalized);
   const uint64_t shared_width = declare_shared_expert(decoder);
-  for (const Layer& layer : add_qwen3_5_mixers(decoder)) {
+  for (const LayerBuilder& layer : add_qwen3_5_mixers(decoder)) {
     add_experts(layer, experts);
     add_gated_shared_expert(layer, shared_width);
   }
 }
+
+ConvertTower qwen3_vl_tower;
+
+const Registration kQwen35 = {
+    Family{.name = "Qwen3.5",
+           .classes = {"Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration"},
+           .model_types = {"qwen3_5_text", "qwen3_5"},
+           .architectures = {"qwen35"},
+           .convert = qwen3_5},
+    Family{.name = "Qwen3.5-MoE",
+           .kind = FamilyKind::moe,
+           .classes = {"Qwen3_5MoeForCausalLM", "Qwen3_5MoeForConditionalGeneration"},
+           .model_types = {"qwen3_5_moe_text", "qwen3_5_moe"},
+           .architectures = {"qwen35moe"},
+           .convert = qwen3_5_moe},
+    Architecture{
+        .name = "qwen35",
+        .oldest_build = kOldestBuild,
+        .tensors = delta_net_tensors(),
+        .towers = {.vision = qwen3_vl_tower},
+        .lora = LoraLimits{},
+        .ollama = {.engine = OllamaEngine::own, .projector = OllamaProjector::fails, .drops_prediction_layers = true}},
+    Architecture{
+        .name = "qwen35moe",
+        .oldest_build = kOldestBuild,
+        .tensors = delta_net_tensors(),
+        .towers = {.vision = qwen3_vl_tower},
+        .lora = LoraLimits{},
+        .mix = {.narrow_prediction_routers = true},
+        .ollama = {.engine = OllamaEngine::own, .projector = OllamaProjector::fails, .drops_prediction_layers = true}},
+};
 
 }  // namespace togguf::families

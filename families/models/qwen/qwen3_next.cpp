@@ -2,6 +2,7 @@
 #include "families/blocks/prediction_layers.h"
 #include "families/blocks/qwen_experts.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 
@@ -12,19 +13,33 @@ void qwen3_next(const Checkpoint& source, Model& model) {
     "linear_key_head_dim": 128, "linear_value_head_dim": 128, "linear_num_key_heads": 16,
     "linear_num_value_heads": 32, "num_experts": 512, "num_experts_per_tok": 10, "moe_intermediate_size": 512,
     "shared_expert_intermediate_size": 512})";
-  const Decoder decoder(source, model, "qwen3next", {.defaults = kDefaults, .norm_offset = 1});
+  const DecoderBuilder decoder(source, model, "qwen3next", {.defaults = kDefaults, .norm_offset = 1});
   const DeltaNet mixers(decoder, DeltaNet::Layout::fused);
-  const Experts experts = declare_qwen_experts(decoder, true);
+  const Experts experts = declare_qwen_experts(decoder, ExpertWeights::normalized);
   const uint64_t shared_width = declare_shared_expert(decoder);
   add_rope(decoder, {.partial = true});
   add_embeddings(decoder);
 
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     mixers.add_to(layer);
     add_experts(layer, experts);
     add_gated_shared_expert(layer, shared_width);
   }
   drop_prediction_layers(decoder);
 }
+
+const Registration kQwen3Next = {
+    Family{.name = "Qwen3-Next",
+           .kind = FamilyKind::moe,
+           .classes = {"Qwen3NextForCausalLM"},
+           .model_types = {"qwen3_next"},
+           .architectures = {"qwen3next"},
+           .convert = qwen3_next},
+    Architecture{.name = "qwen3next",
+                 .oldest_build = kOldestBuild,
+                 .tensors = delta_net_tensors(),
+                 .lora = LoraLimits{},
+                 .ollama = {.engine = OllamaEngine::own, .drops_prediction_layers = true}},
+};
 
 }  // namespace togguf::families

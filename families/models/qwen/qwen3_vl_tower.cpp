@@ -6,7 +6,7 @@ namespace togguf::families {
 // The tower of Qwen3-VL and of Qwen3.5, which ends in two layers over each 2 by 2 patches. Qwen3-VL has more such
 // pairs after some blocks ("deepstack"), whose outputs join the language model's first layers.
 void qwen3_vl_tower(const TowerJob& job) {
-  const Tower tower(job, "qwen3vl_merger", "visual", R"({
+  const TowerBuilder tower(job, "qwen3vl_merger", "visual", R"({
       "hidden_size": 1152, "intermediate_size": 4304, "depth": 27, "num_heads": 16, "patch_size": 16,
       "hidden_act": "gelu_pytorch_tanh", "num_position_embeddings": 2304})");
   const uint64_t side = grid_side(tower.config().at("num_position_embeddings"));
@@ -18,14 +18,15 @@ void qwen3_vl_tower(const TowerJob& job) {
   tower.set_activation(tower.config().at("hidden_act"));
   tower.set_normalization();
 
-  add_two_frame_patches(tower, true);
+  add_two_frame_patches(tower);
+  tower.copy("v.patch_embd.bias", "patch_embed.proj.bias", {tower.hidden});
   tower.copy_weight("v.position_embd", "pos_embed", {side * side, tower.hidden});
-  for (const Module& block : tower.blocks("blocks")) {
+  for (const ModuleBuilder& block : tower.blocks("blocks")) {
     add_block(tower, block, {.names = {.gate = "", .up = "linear_fc1", .down = "linear_fc2"}});
   }
-  tower.copy_weight("v.post_ln", "merger.norm", {tower.hidden}, true);
-  tower.copy_weight("mm.0", "merger.linear_fc1", {merged, merged}, true);
-  tower.copy_weight("mm.2", "merger.linear_fc2", {tower.text_hidden, merged}, true);
+  tower.copy_weight_and_bias("v.post_ln", "merger.norm", {tower.hidden});
+  tower.copy_weight_and_bias("mm.0", "merger.linear_fc1", {merged, merged});
+  tower.copy_weight_and_bias("mm.2", "merger.linear_fc2", {tower.text_hidden, merged});
 
   const bool has_deepstack = job.language.metadata.architecture().starts_with("qwen3vl");
   const std::vector<uint32_t> tapped = has_deepstack ? deepstack_blocks(job.source) : std::vector<uint32_t>();
@@ -35,11 +36,11 @@ void qwen3_vl_tower(const TowerJob& job) {
       throw tower.config().unsupported("deepstack_visual_indexes", "needs distinct blocks of the tower");
     }
     is_tapped[tapped[i]] = true;
-    const Module merger(tower.under(fmt::format("deepstack_merger_list.{}", i)), job.projector,
-                        fmt::format("v.deepstack.{}.", tapped[i]));
-    merger.copy_weight("norm", "norm", {merged}, true);
-    merger.copy_weight("fc1", "linear_fc1", {merged, merged}, true);
-    merger.copy_weight("fc2", "linear_fc2", {tower.text_hidden, merged}, true);
+    const ModuleBuilder merger(tower.under(fmt::format("deepstack_merger_list.{}", i)), job.projector,
+                               fmt::format("v.deepstack.{}.", tapped[i]));
+    merger.copy_weight_and_bias("norm", "norm", {merged});
+    merger.copy_weight_and_bias("fc1", "linear_fc1", {merged, merged});
+    merger.copy_weight_and_bias("fc2", "linear_fc2", {tower.text_hidden, merged});
   }
   tower.set("is_deepstack_layers", is_tapped);
 }

@@ -4,13 +4,14 @@
 #include "families/blocks/layer_types.h"
 #include "families/blocks/qwen_experts.h"
 #include "families/blocks/rope.h"
+#include "families/registry.h"
 
 namespace togguf::families {
 
 namespace {
 
 // What the two kinds of Qwen3-VL share, which is all but the feed-forward networks.
-void add_qwen3_vl(const Decoder& decoder) {
+void add_qwen3_vl(const DecoderBuilder& decoder) {
   const size_t deepstack = deepstack_blocks(decoder.whole_checkpoint()).size();
   if (deepstack > decoder.layer_count()) {
     throw decoder.config().at("num_hidden_layers").error("is less than the number of deepstack_visual_indexes");
@@ -19,7 +20,7 @@ void add_qwen3_vl(const Decoder& decoder) {
   decoder.config().require_flag("attention_bias", false);
   add_multimodal_rope(decoder, {}, {24, 20, 20});
   add_embeddings(decoder);
-  for (const Layer& layer : decoder.layers()) add_normed_attention(layer, {.qk_norm = QkNorm::per_head});
+  for (const LayerBuilder& layer : decoder.layers()) add_normed_attention(layer, {.qk_norm = QkNorm::per_head});
 }
 
 }  // namespace
@@ -35,13 +36,13 @@ void qwen2_5_vl(const Checkpoint& source, Model& model) {
     "vocab_size": 152064, "hidden_size": 8192, "intermediate_size": 29568, "num_hidden_layers": 80,
     "num_attention_heads": 64, "num_key_value_heads": 8, "max_position_embeddings": 32768, "rms_norm_eps": 1e-5,
     "rope_theta": 1000000, "sliding_window": 4096, "max_window_layers": 80})";
-  const Decoder decoder(source, model, "qwen2vl", {.defaults = kDefaults});
+  const DecoderBuilder decoder(source, model, "qwen2vl", {.defaults = kDefaults});
   require_full_attention(decoder);
   require_square_attention(decoder);
   add_multimodal_rope(decoder, {}, {16, 24, 24});
   add_embeddings(decoder);
 
-  for (const Layer& layer : decoder.layers()) {
+  for (const LayerBuilder& layer : decoder.layers()) {
     add_normed_attention(layer, {.qkv_bias = true});
     add_feed_forward(layer);
   }
@@ -52,9 +53,9 @@ void qwen3_vl(const Checkpoint& source, Model& model) {
     "vocab_size": 151936, "hidden_size": 4096, "intermediate_size": 22016, "num_hidden_layers": 32,
     "num_attention_heads": 32, "num_key_value_heads": 32, "head_dim": 128, "max_position_embeddings": 128000,
     "rms_norm_eps": 1e-6, "rope_theta": 500000})";
-  const Decoder decoder(source, model, "qwen3vl", {.defaults = kDefaults});
+  const DecoderBuilder decoder(source, model, "qwen3vl", {.defaults = kDefaults});
   add_qwen3_vl(decoder);
-  for (const Layer& layer : decoder.layers()) add_feed_forward(layer);
+  for (const LayerBuilder& layer : decoder.layers()) add_feed_forward(layer);
 }
 
 void qwen3_vl_moe(const Checkpoint& source, Model& model) {
@@ -63,10 +64,51 @@ void qwen3_vl_moe(const Checkpoint& source, Model& model) {
     "num_key_value_heads": 16, "max_position_embeddings": 128000, "rms_norm_eps": 1e-6,
     "rope_theta": 500000, "intermediate_size": 5632, "num_experts": 60, "num_experts_per_tok": 4,
     "moe_intermediate_size": 1408})";
-  const Decoder decoder(source, model, "qwen3vlmoe", {.defaults = kDefaults});
-  const Experts experts = declare_qwen_experts(decoder, true);
+  const DecoderBuilder decoder(source, model, "qwen3vlmoe", {.defaults = kDefaults});
+  const Experts experts = declare_qwen_experts(decoder, ExpertWeights::normalized);
   add_qwen3_vl(decoder);
-  for (const Layer& layer : decoder.layers()) add_experts(layer, experts);
+  for (const LayerBuilder& layer : decoder.layers()) add_experts(layer, experts);
 }
+
+ConvertTower qwen2_5_vl_tower, qwen3_vl_tower;
+
+const Registration kQwenVl = {
+    Family{.name = "Qwen2.5-VL",
+           .kind = FamilyKind::vision,
+           .classes = {"Qwen2_5_VLForConditionalGeneration"},
+           .model_types = {"qwen2_5_vl"},
+           .architectures = {"qwen2vl"},
+           .convert = qwen2_5_vl},
+    Family{.name = "Qwen3-VL",
+           .kind = FamilyKind::vision,
+           .classes = {"Qwen3VLForConditionalGeneration"},
+           .model_types = {"qwen3_vl"},
+           .architectures = {"qwen3vl"},
+           .convert = qwen3_vl},
+    Family{.name = "Qwen3-VL-MoE",
+           .kind = FamilyKind::vision,
+           .classes = {"Qwen3VLMoeForConditionalGeneration"},
+           .model_types = {"qwen3_vl_moe"},
+           .architectures = {"qwen3vlmoe"},
+           .convert = qwen3_vl_moe},
+    Architecture{.name = "qwen2vl",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm"}},
+                 .towers = {.vision = qwen2_5_vl_tower},
+                 .lora = LoraLimits{},
+                 .ollama = {.projector = OllamaProjector::runs}},
+    Architecture{.name = "qwen3vl",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.layer = {"attn_norm", "attn_output", "attn_k_norm", "ffn_norm"}},
+                 .towers = {.vision = qwen3_vl_tower},
+                 .lora = LoraLimits{},
+                 .ollama = {.problem = kOllamaFails}},
+    Architecture{.name = "qwen3vlmoe",
+                 .oldest_build = kOldestBuild,
+                 .tensors = {.layer = {"attn_norm", "attn_output", "attn_k_norm", "ffn_norm"}},
+                 .towers = {.vision = qwen3_vl_tower},
+                 .lora = LoraLimits{},
+                 .ollama = {.problem = kOllamaFails}},
+};
 
 }  // namespace togguf::families

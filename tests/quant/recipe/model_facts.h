@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "families/architecture.h"
 #include "quant/recipe/recipe.h"
 
 namespace togguf::test {
@@ -28,7 +29,9 @@ struct OutlinedModel {
   size_t index_of(const std::string& name) const;
   // As if every tensor of a layer had an entry.
   OutlinedModel& with_imatrix();
-  quant::ModelFacts facts() const { return {metadata, tensors, from_gguf, has_imatrix}; }
+  quant::ModelFacts facts() const {
+    return {metadata, tensors, from_gguf, has_imatrix, families::architecture_of(metadata).mix};
+  }
 
   quant::Recipe recipe(std::string_view file_type, const quant::RecipeOptions& options = {});
   // Type names by tensor name.
