@@ -23,7 +23,7 @@ struct Axis {
 
 // Applied to each decoded weight, in float32.
 struct ScalarStep {
-  enum class Kind { add, multiply, exp } kind;
+  enum class Kind { add, multiply, exp, power, at_least } kind;
   float operand = 0;
 };
 
@@ -80,6 +80,8 @@ class View {
   View plus(float addend) const { return with_step({ScalarStep::Kind::add, addend}); }
   View times(float factor) const { return with_step({ScalarStep::Kind::multiply, factor}); }
   View exp() const { return with_step({ScalarStep::Kind::exp}); }
+  View power(float exponent) const { return with_step({ScalarStep::Kind::power, exponent}); }
+  View at_least(float floor) const { return with_step({ScalarStep::Kind::at_least, floor}); }
 
   // "FILE: TENSOR has shape [..], but EXPECTATION"
   Error mismatch(std::string_view expectation) const;

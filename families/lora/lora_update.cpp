@@ -111,8 +111,9 @@ Factors carry_to_matrix(const ModelTensor& tensor, const View& matrix, LoraUpdat
     }
     View rows = select_rows(slow_factor, grid->slow);
     for (const ScalarStep& step : piece.steps) {
-      if (step.kind == ScalarStep::Kind::exp) throw uncarried(tensor, update);
-      if (step.kind == ScalarStep::Kind::multiply) rows = rows.times(step.operand);
+      if (step.kind == ScalarStep::Kind::add) continue;
+      if (step.kind != ScalarStep::Kind::multiply) throw uncarried(tensor, update);
+      rows = rows.times(step.operand);
     }
     slow.push_back(rows);
     fast = select_rows(fast_factor, grid->fast);

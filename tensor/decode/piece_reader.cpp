@@ -98,6 +98,10 @@ void apply_step(const ScalarStep& step, std::span<float> values) {
     for (float& value : values) value += operand;
   } else if (step.kind == multiply) {
     for (float& value : values) value *= operand;
+  } else if (step.kind == at_least) {
+    for (float& value : values) value = std::max(value, operand);
+  } else if (step.kind == power) {
+    for (float& value : values) value = static_cast<float>(std::pow(double{value}, double{operand}));
   } else {
     // In double, so that the last bit does not depend on which expf the C library picks for this CPU.
     for (float& value : values) value = static_cast<float>(std::exp(static_cast<double>(value)));

@@ -58,6 +58,7 @@ TEST(PieceReader, StridedPyTorchTensorsMayRepeatTheirElements) {
 TEST(PieceReader, ScalarStepsApplyInOrder) {
   EXPECT_THAT(view_values(View::constant({-1, 0}).plus(1).exp().times(-2)),
               testing::ElementsAre(-2, testing::FloatEq(-2 * std::exp(1.0F))));
+  EXPECT_THAT(view_values(View::constant({-1, 16}).at_least(4).power(-0.5F)), testing::ElementsAre(0.5F, 0.25F));
 }
 
 TEST(PieceReader, GgufBlocksMayBeCutAnywhereButMoveOnlyWhole) {
