@@ -18,7 +18,7 @@ namespace {
 struct Iq4Levels {
   static constexpr bool kHasMinimum = false;
   static constexpr bool kLopsided = true;
-  static constexpr int kUnit = 32;
+  static constexpr int kPerStep = 32;
   static constexpr int kTop = 240;
   static constexpr int kZero = 127;
   alignas(16) static constexpr uint8_t kHeights[16] = {0,   23,  44,  62,  78,  92,  105, 117,
@@ -33,8 +33,8 @@ struct Iq4Levels {
   // Cut into cells 14 steps wide from 16.75 up, the line has the boundary of levels n and n + 1 in cell n, and no
   // other.
   static HWY_INLINE Shorts nearest_level(Shorts position) {
-    const Shorts inside = hn::Clamp(position, shorts(17 * kUnit), shorts(220 * kUnit));
-    const Shorts cell = hn::MulHigh(inside - shorts(67 * kUnit / 4), shorts(65536 / (14 * kUnit)));
+    const Shorts inside = hn::Clamp(position, shorts(17 * kPerStep), shorts(220 * kPerStep));
+    const Shorts cell = hn::MulHigh(inside - shorts(67 * kPerStep / 4), shorts(65536 / (14 * kPerStep)));
     const Shorts boundary = hn::ShiftLeft<4>(height(cell) + height(cell + shorts(1)));
     return cell - hn::VecFromMask(kI16, position > boundary);
   }
@@ -49,25 +49,28 @@ HWY_INLINE void decode_iq4_group(const uint8_t* nibbles, float step, float* out)
     write_run(hn::TableLookupBytes(values, read_plane<16, 4>(nibbles, i)), step, out + i);
 }
 
-// An F16 step, then 32 nibbles.
+// d, then 32 nibbles.
 struct Iq4NlBlock {
   static constexpr TensorType kType = TensorType::IQ4_NL;
   static constexpr size_t kWeights = 32;
   static constexpr size_t kBytes = 18;
-  static constexpr Sweep kPlain{-6, 8, 3};
-  static constexpr Sweep kWeighted{-13, 6, 6};
+  // Clips are in steps, of which 11 to 24 lie between two levels.
+  static constexpr Sweep kPlain{.first = -6, .stride = 8, .count = 3};
+  static constexpr Sweep kWeighted{.first = -13, .stride = 6, .count = 6};
+  static constexpr float kPlainEmphasis = 0.7F;
+  static constexpr float kWeightedEmphasis = 0.4F;
 
   static void encode(const Batch& batch) {
-    const SmallBlock block =
-        search_small_block<Iq4Levels>(batch, batch.weighted ? 0.4F : 0.7F, batch.weighted ? kWeighted : kPlain);
-    store_field<2>(f16_bits(block.step), batch.out, 0);
-    store_plane<kWeights, 16, 0, 4>(block.levels, batch.out, 2);
+    const SmallBlock block = search_small_block<Iq4Levels>(batch, batch.weighted ? kWeightedEmphasis : kPlainEmphasis,
+                                                           batch.weighted ? kWeighted : kPlain);
+    store_field<2>(f16_bits(block.d), batch.out, 0);
+    store_plane<kWeights, 16, 0, 4>(block.qs, batch.out, 2);
   }
 
   static void decode(const uint8_t* block, float* out) { decode_iq4_group(block + 2, read_f16(block), out); }
 };
 
-// The unit, the top two bits of 8 scales biased by 32, their low nibbles, then each group's 32 nibbles.
+// d, the top two bits of 8 scales biased by 32, their low nibbles, then each group's 32 nibbles.
 struct Iq4XsBlock {
   using Levels = Iq4Levels;
   static constexpr TensorType kType = TensorType::IQ4_XS;
@@ -75,8 +78,16 @@ struct Iq4XsBlock {
   static constexpr size_t kBytes = 136;
   static constexpr size_t kGroupSize = 32;
   static constexpr int kLimit = 31;
-  static constexpr Effort kPlain{Measure::kSquares, 0.9F, {-4, 10, 2}, 31, {-0.5F, 1, 2}};
-  static constexpr Effort kWeighted{Measure::kSquares, 0.4F, {-10, 7, 4}, 31, {-0.5F, 1, 2}};
+  static constexpr Effort kPlain{.measure = Measure::kSquares,
+                                 .emphasis = 0.9F,
+                                 .clips = {.first = -4, .stride = 10, .count = 2},
+                                 .top_scale = 31,
+                                 .scales = {.first = -0.5F, .stride = 1, .count = 2}};
+  static constexpr Effort kWeighted{.measure = Measure::kSquares,
+                                    .emphasis = 0.4F,
+                                    .clips = {.first = -10, .stride = 7, .count = 4},
+                                    .top_scale = 31,
+                                    .scales = {.first = -0.5F, .stride = 1, .count = 2}};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
@@ -88,18 +99,18 @@ struct Iq4XsBlock {
       top_bits = hn::OrAnd(hn::ShiftLeft<2>(top_bits), hn::ShiftRight<4>(scale), word(3));
       nibbles = hn::OrAnd(hn::ShiftLeft<4>(nibbles), scale, word(15));
     }
-    store_field<4>(f16_bits(block.unit) | hn::ShiftLeft<16>(top_bits), batch.out, 0);
+    store_field<4>(f16_bits(block.d) | hn::ShiftLeft<16>(top_bits), batch.out, 0);
     store_field<4>(nibbles, batch.out, 4);
-    store_plane<kWeights, 16, 0, 4>(block.levels, batch.out, 8);
+    store_plane<kWeights, 16, 0, 4>(block.qs, batch.out, 8);
   }
 
   static void decode(const uint8_t* block, float* out) {
-    const float unit = read_f16(block);
+    const float d = read_f16(block);
     const uint32_t top_bits = read_field<uint16_t>(block + 2);
     const auto nibbles = read_field<uint32_t>(block + 4);
     for (size_t g = 0; g < 8; ++g) {
       const auto scale = static_cast<int>((nibbles >> 4 * g & 15) | (top_bits >> 2 * g & 3) << 4);
-      decode_iq4_group(block + 8 + 16 * g, unit * (scale - 32), out + 32 * g);
+      decode_iq4_group(block + 8 + 16 * g, d * (scale - 32), out + 32 * g);
     }
   }
 };

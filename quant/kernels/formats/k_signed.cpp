@@ -14,69 +14,86 @@ HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 namespace {
 
-// The levels' third bits, their low two bits, the low nibbles of 16 scales biased by 32, their top two bits, the unit.
+// The levels' third bits, their low two bits, the low nibbles of 16 scales biased by 32, their top two bits, d.
 struct Q3KBlock {
-  using Levels = EvenLevels<8, false>;
+  using Levels = EvenLevels<8, Minimum::kNone>;
   static constexpr TensorType kType = TensorType::Q3_K;
   static constexpr size_t kWeights = 256;
   static constexpr size_t kBytes = 110;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 31;
   // The largest group can grow from 27.55 to 31, which puts its extreme right on a level.
-  static constexpr Effort kPlain{Measure::kSquares, 0.7F, {}, 27.55F, {0.3F, 1, 4}};
-  static constexpr Effort kWeighted{Measure::kSquares, 0.2F, {-0.9F, 0.3F, 8, 0.02F}, 31, {-0.5F, 1, 2}};
+  static constexpr Effort kPlain{.measure = Measure::kSquares,
+                                 .emphasis = 0.7F,
+                                 .top_scale = 27.55F,
+                                 .scales = {.first = 0.3F, .stride = 1, .count = 4}};
+  static constexpr Effort kWeighted{.measure = Measure::kSquares,
+                                    .emphasis = 0.2F,
+                                    .clips = {.first = -0.9F, .stride = 0.3F, .count = 8, .growth = 0.02F},
+                                    .top_scale = 31,
+                                    .scales = {.first = -0.5F, .stride = 1, .count = 2}};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Q3KBlock>(batch, block);
-    store_plane<kWeights, 32, 2, 1>(block.levels, batch.out, 0);
-    store_plane<kWeights, 32, 0, 2>(block.levels, batch.out, 32);
+    store_plane<kWeights, 32, 2, 1>(block.qs, batch.out, 0);
+    store_plane<kWeights, 32, 0, 2>(block.qs, batch.out, 32);
     Words scales[4];
     for (size_t i = 0; i < 4; ++i) scales[i] = bytes_of(block.scales + 4 * i, 32);
     store_field<4>(stack_bits<0, 4>(scales, 2), batch.out, 96);
     store_field<4>(stack_bits<0, 4>(scales + 1, 2), batch.out, 100);
     store_field<4>(stack_bits<4, 2>(scales, 1), batch.out, 104);
-    store_field<2>(f16_bits(block.unit), batch.out, 108);
+    store_field<2>(f16_bits(block.d), batch.out, 108);
   }
 
   static void decode(const uint8_t* block, float* out) {
-    const float unit = read_f16(block + 108);
+    const float d = read_f16(block + 108);
     for (size_t g = 0; g < 16; ++g) {
       const int scale = (block[96 + g % 8] >> (g / 8 * 4) & 15) | (block[104 + g % 4] >> (g / 4 * 2) & 3) << 4;
       const Run levels = read_plane<32, 2>(block + 32, 16 * g) | hn::ShiftLeft<2>(read_plane<32, 1>(block, 16 * g));
-      write_run(levels - hn::Set(kRun, Levels::kZero), unit * (scale - 32), out + 16 * g);
+      write_run(levels - hn::Set(kRun, Levels::kZero), d * (scale - 32), out + 16 * g);
     }
   }
 };
 
-// The levels' low nibbles, their top two bits, 16 signed scales, the unit.
+// The levels' low nibbles, their top two bits, 16 signed scales, d.
 struct Q6KBlock {
-  using Levels = EvenLevels<64, false>;
+  using Levels = EvenLevels<64, Minimum::kNone>;
   static constexpr TensorType kType = TensorType::Q6_K;
   static constexpr size_t kWeights = 256;
   static constexpr size_t kBytes = 210;
   static constexpr size_t kGroupSize = 16;
   static constexpr int kLimit = 127;
-  // These top multiples let the block's extreme, at times a weight that the model hinges on, sit right on a level.
-  static constexpr Effort kPlain{Measure::kUnclipped, 5, {}, 120 * 32 / 32.5F, {0.5F, 1, 8}};
-  static constexpr Effort kWeighted{Measure::kUnclipped, 0.2F, {}, 114 * 32 / 32.5F, {0.5F, 1, 8, 0.06F}, 1, 0, true};
+  // These top scales let the block's extreme, at times a weight that the model hinges on, sit right on a level.
+  // The strong emphasis is for tied embeddings, whose large columns meet the largest activations: counting their
+  // errors for more took GPT-2's KL divergence from 13% above llama-quantize's to 12% below.
+  static constexpr Effort kPlain{.measure = Measure::kUnclipped,
+                                 .emphasis = 5,
+                                 .top_scale = 120 * 32 / 32.5F,
+                                 .scales = {.first = 0.5F, .stride = 1, .count = 8}};
+  // Without aiming, a column that meets massive activations gave SmolLM2 a higher KL divergence than ggml's rounding.
+  static constexpr Effort kWeighted{.measure = Measure::kUnclipped,
+                                    .emphasis = 0.2F,
+                                    .top_scale = 114 * 32 / 32.5F,
+                                    .scales = {.first = 0.5F, .stride = 1, .count = 8, .growth = 0.06F},
+                                    .aims = true};
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Q6KBlock>(batch, block);
-    store_plane<kWeights, 64, 0, 4>(block.levels, batch.out, 0);
-    store_plane<kWeights, 32, 4, 2>(block.levels, batch.out, 128);
+    store_plane<kWeights, 64, 0, 4>(block.qs, batch.out, 0);
+    store_plane<kWeights, 32, 4, 2>(block.qs, batch.out, 128);
     Words scales[4];
     for (size_t i = 0; i < 4; ++i) scales[i] = bytes_of(block.scales + 4 * i);
     store_transposed(scales, 4, batch.out, 192);
-    store_field<2>(f16_bits(block.unit), batch.out, 208);
+    store_field<2>(f16_bits(block.d), batch.out, 208);
   }
 
   static void decode(const uint8_t* block, float* out) {
-    const float unit = read_f16(block + 208);
+    const float d = read_f16(block + 208);
     for (size_t i = 0; i < kWeights; i += 16) {
       const Run levels = read_plane<64, 4>(block, i) | hn::ShiftLeft<4>(read_plane<32, 2>(block + 128, i));
-      write_run(levels - hn::Set(kRun, Levels::kZero), unit * read_field<int8_t>(block + 192 + i / 16), out + i);
+      write_run(levels - hn::Set(kRun, Levels::kZero), d * read_field<int8_t>(block + 192 + i / 16), out + i);
     }
   }
 };

@@ -14,17 +14,19 @@ HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 namespace {
 
-// An F16 step, perhaps an F16 minimum, perhaps 32 fifth bits, then 32 nibbles.
-template <TensorType kId, int kBits, bool kHasMinimum>
+// d, perhaps m, perhaps 32 fifth bits, then 32 nibbles.
+template <TensorType kId, int kBits, Minimum kMinimum>
 struct LegacyBlock {
-  using Levels = EvenLevels<1 << kBits, kHasMinimum>;
+  using Levels = EvenLevels<1 << kBits, kMinimum>;
+  static constexpr bool kHasMinimum = Levels::kHasMinimum;
   static constexpr TensorType kType = kId;
   static constexpr size_t kWeights = 32;
   static constexpr size_t kFifthBits = kHasMinimum ? 4 : 2;
   static constexpr size_t kNibbles = kFifthBits + (kBits == 5 ? 4 : 0);
   static constexpr size_t kBytes = kNibbles + 16;
   static constexpr float kEmphasis = 0.3F;
-  static constexpr Sweep kOverhangs = kHasMinimum ? Sweep{-0.6F, 0.33F, 5} : Sweep{-1.5F, 0.2F, 14};
+  static constexpr Sweep kClips = kHasMinimum ? Sweep{.first = -0.6F, .stride = 0.33F, .count = 5}
+                                              : Sweep{.first = -1.5F, .stride = 0.2F, .count = 14};
 
   // Of equal candidates the first is kept, since their signs may differ.
   static HWY_INLINE Floats first_least(const Floats* weights) {
@@ -45,14 +47,14 @@ struct LegacyBlock {
     const Range bounds = bounds_for<Levels>(range_of<kWeights>(weights));
     SmallBlock block;
     if constexpr (kHasMinimum) {
-      block.minimum = hn::AllFalse(kF32, bounds.low == splat(0)) ? bounds.low : first_least(weights);
-      block.step = (bounds.high - bounds.low) / splat(Levels::kTop);
+      block.m = hn::AllFalse(kF32, bounds.low == splat(0)) ? bounds.low : first_least(weights);
+      block.d = (bounds.high - bounds.low) / splat(Levels::kTop);
     } else {
-      block.minimum = splat(0);
-      block.step = first_of_magnitude(weights, bounds.high) * splat(-1.0F / Levels::kZero);
+      block.m = splat(0);
+      block.d = first_of_magnitude(weights, bounds.high) * splat(-1.0F / Levels::kZero);
     }
-    // A step so small that its reciprocal overflows is stored as 0, and ggml then leaves every level at 0.
-    const Floats reciprocal = hn::IfThenZeroElse(block.step == splat(0), splat(1) / block.step);
+    // A d so small that its reciprocal overflows is stored as 0, and ggml then leaves every level at 0.
+    const Floats reciprocal = hn::IfThenZeroElse(block.d == splat(0), splat(1) / block.d);
     const Mask finite = hn::IsFinite(reciprocal);
     const Floats inverse = hn::IfThenElseZero(finite, reciprocal);
     const Floats bias = hn::IfThenElseZero(finite, splat(Levels::kZero + 0.5F));
@@ -60,47 +62,48 @@ struct LegacyBlock {
     for (size_t i = 0; i < kWeights; i += 4) {
       Words four[4];
       for (size_t k = 0; k < 4; ++k) {
-        const Floats raised = kHasMinimum ? weights[i + k] - block.minimum : weights[i + k];
+        const Floats raised = kHasMinimum ? weights[i + k] - block.m : weights[i + k];
         four[k] = round_to_low_bits(hn::Floor(raised * inverse + bias));
       }
       const auto levels = hn::BitCast(bytes, join_bytes(four[0], four[1], four[2], four[3]));
-      block.levels[i / 4] = hn::BitCast(kU32, hn::Min(levels, hn::Set(bytes, Levels::kTop)));
+      block.qs[i / 4] = hn::BitCast(kU32, hn::Min(levels, hn::Set(bytes, Levels::kTop)));
     }
     return block;
   }
 
   static void encode(const Batch& batch) {
     const SmallBlock block =
-        batch.weighted ? search_small_block<Levels>(batch, kEmphasis, kOverhangs) : round_plainly(batch);
-    store_field<kFifthBits>(kHasMinimum ? f16_pair(block.step, block.minimum) : f16_bits(block.step), batch.out, 0);
+        batch.weighted ? search_small_block<Levels>(batch, kEmphasis, kClips) : round_plainly(batch);
+    store_field<kFifthBits>(kHasMinimum ? f16_pair(block.d, block.m) : f16_bits(block.d), batch.out, 0);
     if constexpr (kBits == 5) {
       Words fifth_bits = word(0);
-      for (const Words& four : block.levels) {
+      for (const Words& four : block.qs) {
         // The product lines up the four bytes' bits in the top nibble.
         const Words gathered = byte_bits<4, 1>(four) * word(0x10204080);
         fifth_bits = hn::OrAnd(hn::ShiftRight<4>(fifth_bits), gathered, word(0xF0000000));
       }
       store_field<4>(fifth_bits, batch.out, kFifthBits);
     }
-    store_plane<kWeights, 16, 0, 4>(block.levels, batch.out, kNibbles);
+    store_plane<kWeights, 16, 0, 4>(block.qs, batch.out, kNibbles);
   }
 
   static void decode(const uint8_t* block, float* out) {
-    const float step = read_f16(block);
-    const float minimum = kHasMinimum ? read_f16(block + 2) : -0.0F;
+    const float d = read_f16(block);
+    const float m = kHasMinimum ? read_f16(block + 2) : -0.0F;
     for (size_t i = 0; i < kWeights; i += 16) {
       Run levels = read_plane<16, 4>(block + kNibbles, i);
       if constexpr (kBits == 5) {
         levels = levels | hn::IfThenElseZero(hn::LoadMaskBits(kRun, block + kFifthBits + i / 8), hn::Set(kRun, 16));
       }
-      write_run(levels - hn::Set(kRun, Levels::kZero), step, out + i, minimum);
+      write_run(levels - hn::Set(kRun, Levels::kZero), d, out + i, m);
     }
   }
 };
 
 std::span<const Codec> codecs() {
-  return codecs_of<LegacyBlock<TensorType::Q4_0, 4, false>, LegacyBlock<TensorType::Q4_1, 4, true>,
-                   LegacyBlock<TensorType::Q5_0, 5, false>, LegacyBlock<TensorType::Q5_1, 5, true>>();
+  return codecs_of<LegacyBlock<TensorType::Q4_0, 4, Minimum::kNone>, LegacyBlock<TensorType::Q4_1, 4, Minimum::kStored>,
+                   LegacyBlock<TensorType::Q5_0, 5, Minimum::kNone>,
+                   LegacyBlock<TensorType::Q5_1, 5, Minimum::kStored>>();
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Tuning {
   int rough_scales;     // tried for each sub-block before the block's scale is known
   float rough_ratio;    // from each of them to the next
   size_t rough_pairs;   // of entries tried for each group at each of them
-  int final_steps;      // tried for each sub-block afterwards
+  int final_scales;     // tried for each sub-block afterwards
   size_t final_pairs;
   float emphasis;  // on large weights: see load()
 };
@@ -49,8 +49,8 @@ class BlockSearch {
   HWY_NOINLINE void run(const Batch& batch) {
     load(batch);
     for (size_t s = 0; s < sub_blocks_; ++s) fit_roughly(s);
-    const Floats unit = choose_unit();
-    for (size_t s = 0; s < sub_blocks_; ++s) fit_finally(s, unit);
+    const Floats d = choose_d();
+    for (size_t s = 0; s < sub_blocks_; ++s) fit_finally(s, d);
     store(batch);
   }
 
@@ -147,14 +147,14 @@ class BlockSearch {
     }
   }
 
-  // A sub-block's scale is an odd multiple of its block's unit. Gives the first of the `count` nearest.
-  Floats odd_multiple(Floats ratio, int count = 1) const {
-    const Floats step = hn::MulSub(ratio, splat(0.5f), splat(0.5f * count));
-    return hn::MulAdd(hn::Round(clamp(step, 0, format_.top_step + 1 - count)), splat(2), splat(1));
+  // A sub-block's scale is d times an odd factor, 2 * scales[s] + 1. Gives the first of the `count` nearest factors.
+  Floats odd_factor(Floats ratio, int count = 1) const {
+    const Floats stored = hn::MulSub(ratio, splat(0.5f), splat(0.5f * count));
+    return hn::MulAdd(hn::Round(clamp(stored, 0, format_.top_scale + 1 - count)), splat(2), splat(1));
   }
 
-  // The unit whose multiples best suit the rough fits.
-  Floats choose_unit() const {
+  // The d whose odd factors best suit the rough fits.
+  Floats choose_d() const {
     Floats wanted[kMostSubBlocks], greatest = splat(kLeastScale);
     for (size_t s = 0; s < sub_blocks_; ++s) {
       wanted[s] = fits_[s].best_scale();
@@ -162,55 +162,55 @@ class BlockSearch {
     }
     Floats best = splat(0), least_error = splat(std::numeric_limits<float>::max());
     for (const float share : {0.88F, 0.92F, 0.95F, 0.98F, 1.0F, 1.02F, 1.05F, 1.1F}) {
-      const Floats unit = greatest * splat(share / (2 * format_.top_step + 1)), per_unit = splat(1) / unit;
+      const Floats d = greatest * splat(share / (2 * format_.top_scale + 1)), per_d = splat(1) / d;
       Floats error = splat(0);
       for (size_t s = 0; s < sub_blocks_; ++s) {
-        const Floats miss = hn::MulSub(odd_multiple(wanted[s] * per_unit), unit, wanted[s]);
+        const Floats miss = hn::MulSub(odd_factor(wanted[s] * per_d), d, wanted[s]);
         error = hn::MulAdd(miss * miss, fits_[s].energy, error);
       }
-      best = hn::IfThenElse(error < least_error, unit, best);
+      best = hn::IfThenElse(error < least_error, d, best);
       least_error = hn::Min(least_error, error);
     }
     // Among F16's subnormals the stored scale is coarse, so the search must use one that can be stored.
-    const Floats least_unit = splat(kLeastF16 * format_.unit) / largest_;
-    return hn::Max(hn::Round(best / least_unit), splat(1)) * least_unit;
+    const Floats least_d = splat(kLeastF16 * format_.d_factor) / largest_;
+    return hn::Max(hn::Round(best / least_d), splat(1)) * least_d;
   }
 
   // Searches more widely, at the scales that can be stored.
-  void fit_finally(size_t s, Floats unit) {
+  void fit_finally(size_t s, Floats d) {
     Fit& fit = fits_[s];
-    const Floats per_unit = splat(1) / unit;
-    Floats tried = odd_multiple(fit.best_scale() * per_unit, tuning_.final_steps);
-    Floats multiple = odd_multiple(fit.best_scale() * per_unit);
-    for (int i = 0; i < tuning_.final_steps; ++i, tried += splat(2)) {
+    const Floats per_d = splat(1) / d;
+    Floats tried = odd_factor(fit.best_scale() * per_d, tuning_.final_scales);
+    Floats factor = odd_factor(fit.best_scale() * per_d);
+    for (int i = 0; i < tuning_.final_scales; ++i, tried += splat(2)) {
       Fit trial;
-      fitter_.fit(columns_ + s * width_, tried * unit, tuning_.final_pairs, trial);
-      const Floats suited = odd_multiple(trial.best_scale() * per_unit);
-      const auto better = trial.error_at(suited * unit) < fit.error_at(multiple * unit);
+      fitter_.fit(columns_ + s * width_, tried * d, tuning_.final_pairs, trial);
+      const Floats suited = odd_factor(trial.best_scale() * per_d);
+      const auto better = trial.error_at(suited * d) < fit.error_at(factor * d);
       keep_if(better, trial, fit);
-      multiple = hn::IfThenElse(better, suited, multiple);
+      factor = hn::IfThenElse(better, suited, factor);
     }
-    multiples_[s] = multiple;
+    factors_[s] = factor;
   }
 
-  // By least squares, for the entries and multiples that were chosen.
-  Floats block_scale() const {
+  // By least squares, for the entries and factors that were chosen.
+  Floats refitted_d() const {
     Floats correlation = splat(0), energy = splat(0);
     for (size_t s = 0; s < sub_blocks_; ++s) {
-      correlation = hn::MulAdd(fits_[s].correlation, multiples_[s], correlation);
-      energy = hn::MulAdd(fits_[s].energy, multiples_[s] * multiples_[s], energy);
+      correlation = hn::MulAdd(fits_[s].correlation, factors_[s], correlation);
+      energy = hn::MulAdd(fits_[s].energy, factors_[s] * factors_[s], energy);
     }
-    return hn::Max(correlation / energy, splat(0)) * largest_ * splat(1 / format_.unit);
+    return hn::Max(correlation / energy, splat(0)) * largest_ * splat(1 / format_.d_factor);
   }
 
   void store(const Batch& batch) const {
     constexpr size_t kGroups = kBlockWeights / Grid.dimensions;
     const size_t groups_each = width_ / Grid.dimensions;
-    HWY_ALIGN uint32_t scales[kLanes];
-    HWY_ALIGN int32_t steps[kMostSubBlocks][kLanes], points[kGroups][kLanes], signs[kBlockOctets][kLanes];
-    hn::Store(f16_bits(block_scale()), kU32, scales);
+    HWY_ALIGN uint32_t d[kLanes];
+    HWY_ALIGN int32_t scales[kMostSubBlocks][kLanes], points[kGroups][kLanes], signs[kBlockOctets][kLanes];
+    hn::Store(f16_bits(refitted_d()), kU32, d);
     for (size_t s = 0; s < sub_blocks_; ++s) {
-      hn::Store(hn::ShiftRight<1>(hn::NearestInt(multiples_[s])), kI32, steps[s]);
+      hn::Store(hn::ShiftRight<1>(hn::NearestInt(factors_[s])), kI32, scales[s]);
       for (size_t g = 0; g < groups_each; ++g) hn::Store(fits_[s].points[g], kI32, points[s * groups_each + g]);
     }
     for (size_t i = 0; i < kBlockOctets; ++i) {
@@ -218,8 +218,8 @@ class BlockSearch {
     }
     const uint16_t* entry_at = format_.book().entry_at.data();
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      Fields fields{.scale = static_cast<uint16_t>(scales[lane])};
-      for (size_t s = 0; s < sub_blocks_; ++s) fields.steps[s] = static_cast<uint8_t>(steps[s][lane]);
+      Fields fields{.d = static_cast<uint16_t>(d[lane])};
+      for (size_t s = 0; s < sub_blocks_; ++s) fields.scales[s] = static_cast<uint8_t>(scales[s][lane]);
       for (size_t g = 0; g < kGroups; ++g) fields.entries[g] = entry_at[static_cast<Point>(points[g][lane])];
       for (size_t i = 0; i < kBlockOctets; ++i) fields.signs[i] = static_cast<uint8_t>(signs[i][lane]);
       format_.pack(fields, batch.out[lane]);
@@ -235,7 +235,7 @@ class BlockSearch {
   Floats largest_;  // what the weights were divided by
   Ints signs_[kBlockOctets];
   Fit fits_[kMostSubBlocks];
-  Floats multiples_[kMostSubBlocks];
+  Floats factors_[kMostSubBlocks];
 };
 
 }  // namespace togguf::quant::low_bit::HWY_NAMESPACE

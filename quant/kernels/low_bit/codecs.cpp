@@ -27,8 +27,8 @@ HWY_NOINLINE void decode_block(const Format& format, const uint8_t* block, float
   uint8_t values[kBlockWeights];
   (book.lattice.dimensions == 8 ? look_up_entries<8> : look_up_entries<4>)(book, fields, values);
 
-  const float unit =
-      read_f16(reinterpret_cast<const uint8_t*>(&fields.scale)) * format.unit * (format.shifted() ? kShift : 1);
+  const float d =
+      read_f16(reinterpret_cast<const uint8_t*>(&fields.d)) * format.d_factor * (format.shifted() ? kShift : 1);
   const Run octet_of = hn::ShiftRight<3>(hn::Iota(kRun, 0));
   const Run bit_of = hn::BitCast(kRun, hn::Set(hn::FixedTag<uint64_t, 2>(), 0x8040201008040201));
   for (size_t i = 0; i < kBlockWeights; i += 16) {
@@ -37,12 +37,12 @@ HWY_NOINLINE void decode_block(const Format& format, const uint8_t* block, float
     const Run signs = hn::TableLookupBytes(two_octets, octet_of);
     Run run = hn::LoadU(kRun, values + i);
     if (format.shifted()) {
-      run = hn::ShiftLeft<3>(run) + hn::Set(kRun, 1) - signs - signs;  // in units of the shift
+      run = hn::ShiftLeft<3>(run) + hn::Set(kRun, 1) - signs - signs;  // in eighths, the shift
     } else {
       run = hn::IfThenElse(hn::TestBit(signs, bit_of), hn::Zero(kRun) - run, run);
     }
-    const int step = fields.steps[format.sub_block_weights == 16 ? i / 16 : i / 32];
-    write_run(run, unit * static_cast<float>(2 * step + 1), out + i);
+    const int scale = fields.scales[format.sub_block_weights == 16 ? i / 16 : i / 32];
+    write_run(run, d * static_cast<float>(2 * scale + 1), out + i);
   }
 }
 
@@ -71,14 +71,57 @@ struct CodeBookBlock {
   static void decode(const uint8_t* block, float* out) { decode_block(kFormat, block, out); }
 };
 
-// Typical value; rough scales, their ratio and pairs; final steps and pairs; emphasis.
-constexpr Tuning kIq1STuning{1.3F, 2, 1.3F, 3, 1, 8, 1.2F};
-constexpr Tuning kIq1MTuning{1.35F, 3, 1.3F, 2, 2, 6, 1.2F};
-constexpr Tuning kIq2XxsTuning{33, 4, 1.2F, 2, 2, 6, 0.4F};
-constexpr Tuning kIq2XsTuning{32, 4, 1.2F, 2, 2, 6, 0.4F};
-constexpr Tuning kIq2STuning{32, 4, 1.2F, 2, 2, 5, 0.4F};
-constexpr Tuning kIq3XxsTuning{41, 5, 1.18F, 2, 2, 4, 0.4F};
-constexpr Tuning kIq3STuning{10.2F, 5, 1.14F, 2, 2, 4, 0.4F};
+// A change is judged by kernel_bench's error beside ggml's and by scripts/kl-divergence: the emphasis gives up a little
+// of the first for the second.
+constexpr Tuning kIq1STuning{.typical_value = 1.3F,
+                             .rough_scales = 2,
+                             .rough_ratio = 1.3F,
+                             .rough_pairs = 3,
+                             .final_scales = 1,
+                             .final_pairs = 8,
+                             .emphasis = 1.2F};
+constexpr Tuning kIq1MTuning{.typical_value = 1.35F,
+                             .rough_scales = 3,
+                             .rough_ratio = 1.3F,
+                             .rough_pairs = 2,
+                             .final_scales = 2,
+                             .final_pairs = 6,
+                             .emphasis = 1.2F};
+constexpr Tuning kIq2XxsTuning{.typical_value = 33,
+                               .rough_scales = 4,
+                               .rough_ratio = 1.2F,
+                               .rough_pairs = 2,
+                               .final_scales = 2,
+                               .final_pairs = 6,
+                               .emphasis = 0.4F};
+constexpr Tuning kIq2XsTuning{.typical_value = 32,
+                              .rough_scales = 4,
+                              .rough_ratio = 1.2F,
+                              .rough_pairs = 2,
+                              .final_scales = 2,
+                              .final_pairs = 6,
+                              .emphasis = 0.4F};
+constexpr Tuning kIq2STuning{.typical_value = 32,
+                             .rough_scales = 4,
+                             .rough_ratio = 1.2F,
+                             .rough_pairs = 2,
+                             .final_scales = 2,
+                             .final_pairs = 5,
+                             .emphasis = 0.4F};
+constexpr Tuning kIq3XxsTuning{.typical_value = 41,
+                               .rough_scales = 5,
+                               .rough_ratio = 1.18F,
+                               .rough_pairs = 2,
+                               .final_scales = 2,
+                               .final_pairs = 4,
+                               .emphasis = 0.4F};
+constexpr Tuning kIq3STuning{.typical_value = 10.2F,
+                             .rough_scales = 5,
+                             .rough_ratio = 1.14F,
+                             .rough_pairs = 2,
+                             .final_scales = 2,
+                             .final_pairs = 4,
+                             .emphasis = 0.4F};
 
 std::span<const Codec> codecs() {
   return codecs_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>,

@@ -59,17 +59,17 @@ HWY_INLINE void each(const auto& visit) {
   }
 }
 
-HWY_INLINE void even_signs_and_step(auto& bits, auto& fields, size_t sub_block) {
+HWY_INLINE void even_signs_and_scale(auto& bits, auto& fields, size_t sub_block) {
   each<4>([&](size_t i) { bits.even_signs(fields.signs[4 * sub_block + i]); });
-  bits(fields.steps[sub_block], 4);
+  bits(fields.scales[sub_block], 4);
 }
 
 constexpr auto kIq1SLayout = [](auto bits, auto& fields) {
-  bits(fields.scale, 16);
+  bits(fields.d, 16);
   each<32, 1>([&](size_t group) { bits(fields.entries[group], 8); });
   each<8, 1>([&](size_t sub_block) {
     each<4>([&](size_t i) { bits(fields.entries[4 * sub_block + i], 3, 8); });
-    bits(fields.steps[sub_block], 3);
+    bits(fields.scales[sub_block], 3);
     bits.shared_shift(&fields.signs[4 * sub_block]);
   });
 };
@@ -81,48 +81,48 @@ constexpr auto kIq1MLayout = [](auto bits, auto& fields) {
     bits(fields.signs[group], 1);
   });
   each<4, 1>([&](size_t quarter) {
-    each<4>([&](size_t i) { bits(fields.steps[4 * quarter + i], 3); });
-    bits(fields.scale, 4, 4 * quarter);
+    each<4>([&](size_t i) { bits(fields.scales[4 * quarter + i], 3); });
+    bits(fields.d, 4, 4 * quarter);
   });
 };
 
 constexpr auto kIq2XxsLayout = [](auto bits, auto& fields) {
-  bits(fields.scale, 16);
+  bits(fields.d, 16);
   each<8, 1>([&](size_t sub_block) {
     each<4>([&](size_t i) { bits(fields.entries[4 * sub_block + i], 8); });
-    even_signs_and_step(bits, fields, sub_block);
+    even_signs_and_scale(bits, fields, sub_block);
   });
 };
 
 constexpr auto kIq2XsLayout = [](auto bits, auto& fields) {
-  bits(fields.scale, 16);
+  bits(fields.d, 16);
   each<32, 1>([&](size_t group) {
     bits(fields.entries[group], 9);
     bits.even_signs(fields.signs[group]);
   });
-  each<16, 2>([&](size_t sub_block) { bits(fields.steps[sub_block], 4); });
+  each<16, 2>([&](size_t sub_block) { bits(fields.scales[sub_block], 4); });
 };
 
 constexpr auto kIq2SLayout = [](auto bits, auto& fields) {
-  bits(fields.scale, 16);
+  bits(fields.d, 16);
   each<32, 1>([&](size_t group) { bits(fields.entries[group], 8); });
   each<32, 1>([&](size_t octet) { bits(fields.signs[octet], 8); });
   each<32, 4>([&](size_t group) { bits(fields.entries[group], 2, 8); });
-  each<16, 2>([&](size_t sub_block) { bits(fields.steps[sub_block], 4); });
+  each<16, 2>([&](size_t sub_block) { bits(fields.scales[sub_block], 4); });
 };
 
 constexpr auto kIq3XxsLayout = [](auto bits, auto& fields) {
-  bits(fields.scale, 16);
+  bits(fields.d, 16);
   each<64, 1>([&](size_t group) { bits(fields.entries[group], 8); });
-  each<8, 1>([&](size_t sub_block) { even_signs_and_step(bits, fields, sub_block); });
+  each<8, 1>([&](size_t sub_block) { even_signs_and_scale(bits, fields, sub_block); });
 };
 
 constexpr auto kIq3SLayout = [](auto bits, auto& fields) {
-  bits(fields.scale, 16);
+  bits(fields.d, 16);
   each<64, 1>([&](size_t group) { bits(fields.entries[group], 8); });
   each<64, 8>([&](size_t group) { bits(fields.entries[group], 1, 8); });
   each<32, 1>([&](size_t octet) { bits(fields.signs[octet], 8); });
-  each<8, 2>([&](size_t sub_block) { bits(fields.steps[sub_block], 4); });
+  each<8, 2>([&](size_t sub_block) { bits(fields.scales[sub_block], 4); });
 };
 
 template <const auto& Layout>
@@ -146,13 +146,19 @@ constexpr Format laid_out(Format format) {
 
 }  // namespace
 
-// Code book, weights in a sub-block, top step, unit, signs.
-constexpr Format kIq1S = laid_out<kIq1SLayout>({iq1_book, 32, 7, 1, Signs::kSubBlockShift});
-constexpr Format kIq1M = laid_out<kIq1MLayout>({iq1_book, 16, 7, 1, Signs::kOctetShift});
-constexpr Format kIq2Xxs = laid_out<kIq2XxsLayout>({iq2_xxs_book, 32, 15, 0.125f, Signs::kEven});
-constexpr Format kIq2Xs = laid_out<kIq2XsLayout>({iq2_xs_book, 16, 15, 0.125f, Signs::kEven});
-constexpr Format kIq2S = laid_out<kIq2SLayout>({iq2_s_book, 16, 15, 0.125f, Signs::kFree});
-constexpr Format kIq3Xxs = laid_out<kIq3XxsLayout>({iq3_xxs_book, 32, 15, 0.25f, Signs::kEven});
-constexpr Format kIq3S = laid_out<kIq3SLayout>({iq3_s_book, 32, 15, 1, Signs::kFree});
+constexpr Format kIq1S = laid_out<kIq1SLayout>(
+    {.book = iq1_book, .sub_block_weights = 32, .top_scale = 7, .d_factor = 1, .signs = Signs::kSubBlockShift});
+constexpr Format kIq1M = laid_out<kIq1MLayout>(
+    {.book = iq1_book, .sub_block_weights = 16, .top_scale = 7, .d_factor = 1, .signs = Signs::kOctetShift});
+constexpr Format kIq2Xxs = laid_out<kIq2XxsLayout>(
+    {.book = iq2_xxs_book, .sub_block_weights = 32, .top_scale = 15, .d_factor = 0.125f, .signs = Signs::kEven});
+constexpr Format kIq2Xs = laid_out<kIq2XsLayout>(
+    {.book = iq2_xs_book, .sub_block_weights = 16, .top_scale = 15, .d_factor = 0.125f, .signs = Signs::kEven});
+constexpr Format kIq2S = laid_out<kIq2SLayout>(
+    {.book = iq2_s_book, .sub_block_weights = 16, .top_scale = 15, .d_factor = 0.125f, .signs = Signs::kFree});
+constexpr Format kIq3Xxs = laid_out<kIq3XxsLayout>(
+    {.book = iq3_xxs_book, .sub_block_weights = 32, .top_scale = 15, .d_factor = 0.25f, .signs = Signs::kEven});
+constexpr Format kIq3S = laid_out<kIq3SLayout>(
+    {.book = iq3_s_book, .sub_block_weights = 32, .top_scale = 15, .d_factor = 1, .signs = Signs::kFree});
 
 }  // namespace togguf::quant::low_bit

@@ -17,11 +17,11 @@ inline constexpr float kLeastImportance = 1e-6f;
 // IQ1 adds this to every value of an entry, or subtracts it.
 inline constexpr float kShift = 0.125f;
 
-// A block of any code-book type, unpacked. A weight is  scale * unit * (2 * step + 1) * value,  where the value
+// A block of any code-book type, unpacked. A weight is  d * d_factor * (2 * scales[s] + 1) * value,  where the value
 // is its entry's, with its sign or its shift.
 struct Fields {
-  uint16_t scale = 0;                         // F16
-  std::array<uint8_t, 16> steps{};            // one for each sub-block
+  uint16_t d = 0;                             // F16
+  std::array<uint8_t, 16> scales{};           // one for each sub-block
   std::array<uint16_t, 64> entries{};         // one for each group of 8 or 4 weights
   std::array<uint8_t, kBlockOctets> signs{};  // a bit for each negative weight; in IQ1, 1 for a negative shift
 };
@@ -36,8 +36,8 @@ enum class Signs {
 struct Format {
   const CodeBook& (*book)();
   size_t sub_block_weights;
-  int top_step;
-  float unit;
+  int top_scale;
+  float d_factor;
   Signs signs;
   void (*pack)(const Fields& fields, uint8_t* block);
   Fields (*unpack)(const uint8_t* block);

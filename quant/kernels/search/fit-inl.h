@@ -46,7 +46,7 @@ HWY_INLINE Grid grid_through_zero(Floats step) {
   return {step, splat(Levels::kZero), splat(0)};
 }
 
-// The grid that the group's bounds overhang by so many steps at each end.
+// The grid with these clips at its two ends.
 template <class Levels, size_t kSize>
 HWY_INLINE Grid grid_within(const Group<kSize>& group, float below, float above) {
   return {group.radius * splat(2 / (Levels::kTop + below + above)), splat((Levels::kTop + above - below) / 2),
@@ -79,11 +79,11 @@ class Refitter {
 
   // Each step is done for every trial before the next, so that the processor overlaps the trials.
   HWY_INLINE Grid best_of(const Grid* trials, int count, const Grid& fallback) const {
-    Ruler rulers[kMostTrials];
+    PositionMap maps[kMostTrials];
     ErrorSums sums[kMostTrials];
     Refit refits[kMostTrials];
-    for (int i = 0; i < count; ++i) rulers[i] = group_.template ruler<Levels>(trials[i]);
-    for (int i = 0; i < count; ++i) sums[i] = sum_errors(rulers[i]);
+    for (int i = 0; i < count; ++i) maps[i] = group_.template position_map<Levels>(trials[i]);
+    for (int i = 0; i < count; ++i) sums[i] = sum_errors(maps[i]);
     for (int i = 0; i < count; ++i) refits[i] = refit(trials[i], sums[i]);
     BestGrid best(fallback);
     for (int i = 0; i < count; ++i) best.offer(refits[i].grid, cost_of(trials[i], refits[i]));
@@ -105,11 +105,11 @@ class Refitter {
     Floats squares;  // in the trial's steps
   };
 
-  HWY_INLINE ErrorSums sum_errors(const Ruler& ruler) const {
+  HWY_INLINE ErrorSums sum_errors(const PositionMap& map) const {
     DotProduct error_error, error_weight, error_one;
     HWY_UNROLL(4)
     for (size_t i = 0; i < kSize / 2; ++i) {
-      const Shorts position = ruler.position(group_.weights[i]);
+      const Shorts position = map.position(group_.weights[i]);
       const Shorts error = hn::MulFixedPoint15(position - Levels::nearest_position(position), group_.roots[i]);
       error_error.add(error, error);
       error_weight.add(error, weights_[i]);
@@ -128,10 +128,10 @@ class Refitter {
       squares = hn::NegMulAdd(mean_error, sums.with_ones, squares);
       with_weights = hn::NegMulAdd(mean_, sums.with_ones, with_weights);
       fitted.value = hn::MulAdd(mean_, group_.radius, group_.middle);
-      fitted.pivot = hn::NegMulAdd(mean_error, splat(kOne / Levels::kUnit),
+      fitted.pivot = hn::NegMulAdd(mean_error, splat(kOne / Levels::kPerStep),
                                    hn::MulAdd(fitted.value - trial.value, per_step, trial.pivot));
     }
-    const Floats gain = group_.radius * splat(Levels::kUnit / kOne) * per_step;  // from weights_ to positions
+    const Floats gain = group_.radius * splat(Levels::kPerStep / kOne) * per_step;  // from weights_ to positions
     const Floats covariance = hn::MulSub(gain, with_weights, squares);
     const Floats variance = hn::MulSub(gain, hn::MulSub(gain, spread_, with_weights), covariance);
     const Floats slope = clamp(covariance / hn::Max(variance, splat(1)), -0.25F, 0.25F);
@@ -154,18 +154,17 @@ class Refitter {
   Floats spread_;
 };
 
-// Tries the grids that the weights overhang by each of `overhangs`, in steps: at either end if there is a minimum,
-// else at the end of the greatest magnitude. A negative overhang leaves room.
+// Tries each of `clips`: at either end if there is a minimum, else at the end of the greatest magnitude.
 template <class Levels, size_t kSize>
-HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep overhangs, Floats highest_minimum) {
+HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep clips, Floats highest_minimum) {
   const Refitter<Levels, kSize> refitter(group, highest_minimum);
   Grid trials[kMostTrials];
   int count = 0;
   if constexpr (Levels::kHasMinimum) {
-    HWY_ASSERT(overhangs.count * overhangs.count <= kMostTrials);
-    for (int below = 0; below < overhangs.count; ++below) {
-      for (int above = 0; above < overhangs.count; ++above) {
-        trials[count++] = grid_within<Levels>(group, overhangs[below], overhangs[above]);
+    HWY_ASSERT(clips.count * clips.count <= kMostTrials);
+    for (int below = 0; below < clips.count; ++below) {
+      for (int above = 0; above < clips.count; ++above) {
+        trials[count++] = grid_within<Levels>(group, clips[below], clips[above]);
       }
     }
     return refitter.best_of(trials, count, grid_within<Levels>(group, 0, 0));
@@ -173,11 +172,11 @@ HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep 
     // The side below 0 is the longer, so the extreme usually belongs there, whatever its sign.
     constexpr float kReaches[] = {-Levels::kZero, Levels::kTop - Levels::kZero};
     constexpr int kSides = Levels::kLopsided ? 2 : 1;
-    HWY_ASSERT(kSides * overhangs.count <= kMostTrials);
+    HWY_ASSERT(kSides * clips.count <= kMostTrials);
     const Floats extreme = extreme_of(range);
     for (int side = 0; side < kSides; ++side) {
-      for (int i = 0; i < overhangs.count; ++i) {
-        const float reach = kReaches[side] + (side == 0 ? -overhangs[i] : overhangs[i]);
+      for (int i = 0; i < clips.count; ++i) {
+        const float reach = kReaches[side] + (side == 0 ? -clips[i] : clips[i]);
         trials[count++] = grid_through_zero<Levels>(extreme * splat(1 / reach));
       }
     }
@@ -185,21 +184,21 @@ HWY_NOINLINE Grid fit_grid(const Group<kSize>& group, const Range& range, Sweep 
   }
 }
 
-// Lopsided levels have none at 0. Weights that lie within one `unit` of it are better off with a scale of 0.
+// Lopsided levels have none at 0. Weights that lie within d of it are better off with a scale of 0.
 template <class Levels>
-HWY_INLINE Floats zero_if_nearer(Floats scale, Floats radius, Floats unit) {
-  return Levels::kLopsided ? hn::IfThenZeroElse(radius < unit, scale) : scale;
+HWY_INLINE Floats zero_if_nearer(Floats scale, Floats radius, Floats d) {
+  return Levels::kLopsided ? hn::IfThenZeroElse(radius < d, scale) : scale;
 }
 
-// A block of 32 weights whose step, and minimum if it has one, are F16 values.
+// A block of 32 weights. Its d, and its m if it has one, are F16 values.
 struct SmallBlock {
-  Floats step;
-  Floats minimum;
-  Words levels[8];  // a byte each
+  Floats d;
+  Floats m;
+  Words qs[8];  // a byte each
 };
 
 template <class Levels>
-HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Sweep overhangs) {
+HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Sweep clips) {
   Floats weights[32];
   batch.load_weights(0, 32, weights);
   const Range range = range_of<32>(weights);
@@ -207,12 +206,12 @@ HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Swe
   group.load<Levels::kHasMinimum>(weights, bounds_for<Levels>(range));
   group.weigh(emphasis, batch, 0);
 
-  Grid grid = fit_grid<Levels>(group, range, overhangs, hn::Inf(kF32));
+  Grid grid = fit_grid<Levels>(group, range, clips, hn::Inf(kF32));
   grid.step = round_to_f16(hn::CopySignToAbs(hn::Max(hn::Abs(grid.step), splat(0x1p-24F)), grid.step));
   SmallBlock block{grid.step, round_to_f16(lowest_level(grid))};
-  block.step = zero_if_nearer<Levels>(block.step, group.radius, hn::Abs(block.step));
-  if constexpr (Levels::kHasMinimum) grid = {block.step, splat(0), block.minimum};
-  group.template round_to_levels<Levels>(group.template ruler<Levels>(grid), block.levels);
+  block.d = zero_if_nearer<Levels>(block.d, group.radius, hn::Abs(block.d));
+  if constexpr (Levels::kHasMinimum) grid = {block.d, splat(0), block.m};
+  group.template round_to_levels<Levels>(group.template position_map<Levels>(grid), block.qs);
   return block;
 }
 

@@ -1,5 +1,15 @@
-// A group is the 16 or 32 weights that share a scale. Searches hold it in 16-bit fixed point, two weights to a lane,
-// which is twice as fast as floats and exact on every target.
+// Searches hold a group in 16-bit fixed point, two weights to a lane, which is twice as fast as floats and exact on
+// every target.
+//
+// What a block stores has ggml's names: a weight is  d * scales[g] * qs[i] - dmin * mins[g],  or  d * qs[i] + m  in a
+// block of 32. The searches add these words:
+//   group     the 16 or 32 weights that share a scale
+//   level     one of the values that qs can take
+//   grid      the weights that a group's levels stand for; its step is d * scales[g]
+//   position  where a weight lies on a grid, in fixed point
+//   fraction  where it lies between two levels
+//   clip      how many steps a group's extreme lies beyond the grid's end; a negative one leaves room
+//   root      the square root of how much a weight's squared error counts
 
 #include <cstddef>
 
@@ -45,27 +55,29 @@ class DotProduct {
   Ints second_;
 };
 
-// A set of levels lies on positions from 0 to about kSpan, kUnit of them to a step of the scale. The top level is
+// A set of levels lies on positions from 0 to about kSpan, kPerStep of them to a step. The top level is
 // kTop steps above the lowest, and the weight 0 is kZero steps above it, unless the format stores a minimum.
 inline constexpr int kSpan = 8192;
 
-template <int kCount, bool kStoresMinimum>
+enum class Minimum { kNone, kStored };
+
+template <int kCount, Minimum kMinimum>
 struct EvenLevels {
-  static constexpr bool kHasMinimum = kStoresMinimum;
+  static constexpr bool kHasMinimum = kMinimum == Minimum::kStored;
   static constexpr bool kLopsided = false;
-  static constexpr int kUnit = kSpan / kCount;
+  static constexpr int kPerStep = kSpan / kCount;
   static constexpr int kTop = kCount - 1;
   static constexpr int kZero = kHasMinimum ? 0 : kCount / 2;
 
   static HWY_INLINE Shorts nearest_position(Shorts position) {
-    return (on_grid(position) + shorts(kUnit / 2)) & shorts(-kUnit);
+    return (on_grid(position) + shorts(kPerStep / 2)) & shorts(-kPerStep);
   }
   static HWY_INLINE Shorts nearest_level(Shorts position) {
-    return hn::MulFixedPoint15(on_grid(position), shorts(32768 / kUnit));
+    return hn::MulFixedPoint15(on_grid(position), shorts(32768 / kPerStep));
   }
 
  private:
-  static HWY_INLINE Shorts on_grid(Shorts position) { return hn::Clamp(position, shorts(0), shorts(kTop * kUnit)); }
+  static HWY_INLINE Shorts on_grid(Shorts position) { return hn::Clamp(position, shorts(0), shorts(kTop * kPerStep)); }
 };
 
 // Levels `step` apart, placed so that the point `pivot` steps above the lowest stands for the weight `value`.
@@ -114,7 +126,7 @@ HWY_INLINE Range range_of(const Floats* weights) {
 inline constexpr float kNegligible = 0x1p-34F;
 
 // Maps a group's fixed-point weights to positions.
-struct Ruler {
+struct PositionMap {
   Shorts gain;
   Shorts shift;
 
@@ -131,7 +143,7 @@ struct Group {
   Shorts roots[kPairs];
   Floats middle;
   Floats radius;
-  Floats root_unit;  // the root of the greatest importance, if there is any
+  Floats greatest_root;  // the root of the greatest importance, if there is any
 
   // `bounds` holds all of `values`; unless kOffCentre, it is even about 0.
   template <bool kOffCentre>
@@ -165,7 +177,7 @@ struct Group {
       value = hn::Sqrt(value) + splat(1e-30F);
       greatest = hn::Max(greatest, value);
     }
-    root_unit = greatest;
+    greatest_root = greatest;
     const Floats factor = splat(kFullScale) / greatest;
     for (size_t i = 0; i < kPairs; ++i) {
       const Floats* pair = values + first_of_pair(i);
@@ -188,21 +200,21 @@ struct Group {
   }
 
   template <class Levels>
-  HWY_INLINE Ruler ruler(const Grid& grid) const {
-    const Floats per_weight = splat(Levels::kUnit) / grid.step;
+  HWY_INLINE PositionMap position_map(const Grid& grid) const {
+    const Floats per_weight = splat(Levels::kPerStep) / grid.step;
     const Floats gain = radius * splat(32768 / kFullScale) * per_weight;
-    const Floats shift = hn::MulAdd(middle - grid.value, per_weight, grid.pivot * splat(Levels::kUnit));
+    const Floats shift = hn::MulAdd(middle - grid.value, per_weight, grid.pivot * splat(Levels::kPerStep));
     return {round_to_shorts(clamp(gain, -32767, 32767)), round_to_shorts(clamp(shift, -2 * kSpan, 3 * kSpan))};
   }
 
-  // In no particular unit. A grid that misses the weights by more than its own span may overflow the sum.
+  // Only for comparing grids. A grid that misses the weights by more than its own span may overflow the sum.
   template <class Levels>
   HWY_INLINE Floats cost(const Grid& grid) const {
-    return cost_in_steps<Levels>(ruler<Levels>(grid)) * (grid.step * grid.step);
+    return cost_in_steps<Levels>(position_map<Levels>(grid)) * (grid.step * grid.step);
   }
 
   template <class Levels>
-  HWY_INLINE Floats cost_in_steps(const Ruler& on_grid) const {
+  HWY_INLINE Floats cost_in_steps(const PositionMap& on_grid) const {
     DotProduct squares;
     HWY_UNROLL(4)
     for (size_t i = 0; i < kPairs; ++i) {
@@ -216,7 +228,7 @@ struct Group {
   // The sums of root^2 * (weight - its level) and of root^2, each times the same constant.
   template <class Levels>
   HWY_INLINE void sum_errors(const Grid& grid, Floats& errors, Floats& shares) const {
-    const Ruler on_grid = ruler<Levels>(grid);
+    const PositionMap on_grid = position_map<Levels>(grid);
     DotProduct error_one, one_one;
     for (size_t i = 0; i < kPairs; ++i) {
       const Shorts position = on_grid.position(weights[i]);
@@ -224,13 +236,13 @@ struct Group {
       error_one.add(hn::MulFixedPoint15(position - Levels::nearest_position(position), roots[i]), one);
       one_one.add(one, one);
     }
-    errors = error_one.total() * (grid.step * splat(4096.0F / Levels::kUnit));
+    errors = error_one.total() * (grid.step * splat(4096.0F / Levels::kPerStep));
     shares = one_one.total();
   }
 
   // Each weight's nearest level, a byte each, in kSize / 4 words.
   template <class Levels>
-  HWY_INLINE void round_to_levels(const Ruler& on_grid, Words* out) const {
+  HWY_INLINE void round_to_levels(const PositionMap& on_grid, Words* out) const {
     for (size_t i = 0; i < kPairs; i += 2) {
       const Shorts even = Levels::nearest_level(on_grid.position(weights[i]));
       const Shorts odd = Levels::nearest_level(on_grid.position(weights[i + 1]));
