@@ -30,7 +30,7 @@ std::span<const Codec> float_codecs() {
 
 const Codec* find_codec(TensorType type) {
   for (const auto list : {float_codecs, q8_0_codecs, legacy_codecs, k_minimum_codecs, k_signed_codecs, iq4_codecs,
-                          mxfp4_codecs, low_bit_codecs}) {
+                          mxfp4_codecs, nvfp4_codecs, fp8_codecs, signs_codecs, low_bit_codecs}) {
     for (const Codec& codec : list()) {
       if (codec.type == type) return &codec;
     }

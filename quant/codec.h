@@ -9,6 +9,13 @@ namespace togguf::quant {
 
 // Blocks keep their scales in F16, so callers refuse larger weights, as well as NaN.
 inline constexpr float kLargestWeight = 65504;
+inline constexpr float kLargestE4m3 = 448;
+
+// What callers refuse to exceed in a quantized type. Beyond it, those with 8-bit floats saturate.
+constexpr float largest_weight(TensorType type) {
+  if (type == TensorType::F8_E4M3) return kLargestE4m3;
+  return type == TensorType::NVFP4 ? 6 * kLargestE4m3 : kLargestWeight;
+}
 
 // Consecutive rows of one matrix.
 template <class Weight>
@@ -29,7 +36,7 @@ bool has_codec(TensorType type);
 void quantize(TensorType type, const Rows& rows, std::byte* out);
 
 // The same bytes for a quantized type, straight from a checkpoint's BF16. Returns false, with `out` unfinished, if a
-// weight is NaN or beyond kLargestWeight.
+// weight is NaN or beyond largest_weight().
 [[nodiscard]] bool quantize_bf16(TensorType type, const Bf16Rows& rows, std::byte* out);
 
 // `count` weights, a whole number of blocks.

@@ -19,12 +19,19 @@ quant::TypeChoice choice_of(const quant::TensorFacts& tensor, TensorType type) {
   return {type, round_up(byte_size(type, element_count(tensor.shape)), io::kGgufAlignment), 0};
 }
 
+// These serve models that were trained or released in them, and older runtimes lack some.
+bool is_only_on_request(TensorType type) {
+  using enum TensorType;
+  return type == Q1_0 || type == Q2_0 || type == NVFP4 || type == F8_E4M3;
+}
+
 // The type that the tensor would have without a limit, then every smaller one that it can have.
 quant::TypeChoices choices_for(const quant::TensorFacts& tensor, TensorType unlimited) {
   quant::TypeChoices choices = {choice_of(tensor, unlimited)};
   for (const TypeLayout& layout : type_layouts()) {
     const TensorType type = layout.type;
-    if (!quant::has_codec(type) || row_length(tensor.shape) % layout.block_weights != 0) continue;
+    if (!quant::has_codec(type) || is_only_on_request(type) || row_length(tensor.shape) % layout.block_weights != 0)
+      continue;
     if (quant::needs_importance(type) && !tensor.has_importance) continue;
     const quant::TypeChoice choice = choice_of(tensor, type);
     if (choice.bytes < choices.front().bytes) choices.push_back(choice);

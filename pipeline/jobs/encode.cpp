@@ -50,11 +50,11 @@ class StripEncoder {
 
   void require_fit(TensorType type) {
     if (!largest_) largest_ = simd::largest_magnitude(weights_.data(), weights_.size());
-    if (*largest_ <= quant::kLargestWeight) return;
+    if (*largest_ <= quant::largest_weight(type)) return;
     constexpr float kRoundsToF16Infinity = 65520;
     const auto unfit = std::ranges::find_if(weights_, [type](float weight) {
       return type == TensorType::F16 ? std::isfinite(weight) && std::abs(weight) >= kRoundsToF16Infinity
-                                     : !(std::abs(weight) <= quant::kLargestWeight);
+                                     : !(std::abs(weight) <= quant::largest_weight(type));
     });
     if (unfit == weights_.end()) return;
     const SourceTensor& source = *strip_.task.piece->source;

@@ -64,8 +64,8 @@ struct Batch {
   }
 };
 
-// Whether none is NaN or beyond kLargestWeight. Without their signs, floats order as their bits do.
-HWY_INLINE bool bf16_fits(const uint8_t* weights, size_t bytes) {
+// Whether none is NaN or beyond `limit`. Without their signs, floats order as their bits do.
+HWY_INLINE bool bf16_fits(const uint8_t* weights, size_t bytes, float limit) {
   const hn::ScalableTag<int16_t> halves;
   const hn::ScalableTag<uint8_t> whole;
   auto largest = hn::Zero(halves);
@@ -74,7 +74,7 @@ HWY_INLINE bool bf16_fits(const uint8_t* weights, size_t bytes) {
       largest = hn::Max(largest, hn::BitCast(halves, hn::LoadU(whole, weights + i + k)) & hn::Set(halves, 0x7FFF));
     }
   }
-  return hn::AllFalse(halves, largest > hn::Set(halves, std::bit_cast<int32_t>(kLargestWeight) >> 16));
+  return hn::AllFalse(halves, largest > hn::Set(halves, static_cast<int16_t>(std::bit_cast<int32_t>(limit) >> 16)));
 }
 
 // Calls Format::encode() until every block is done. Spare lanes repeat the last block, and write its bytes again.
@@ -82,7 +82,7 @@ template <class Format, class Weight>
 bool quantize_batches(const RowsOf<Weight>& rows, std::byte* out) {
   constexpr bool kBf16 = !std::is_same_v<Weight, float>;
   constexpr size_t kSourceBytes = Format::kWeights * (kBf16 ? 2 : sizeof(float));
-  constexpr size_t kPrefetchedBlocks = 64;
+  constexpr size_t kPrefetchDistance = 64 * kCacheLine;
   const size_t blocks = rows.count * rows.length / Format::kWeights;
   Batch batch{.bf16 = kBf16, .weighted = rows.importance != nullptr};
   size_t column = 0;
@@ -101,10 +101,13 @@ bool quantize_batches(const RowsOf<Weight>& rows, std::byte* out) {
       if (first + lane + 1 < blocks) column = column + Format::kWeights == rows.length ? 0 : column + Format::kWeights;
     }
     if constexpr (kBf16) {
-      if constexpr (kSourceBytes == kCacheLine) {
-        for (const uint8_t* block : batch.weights) __builtin_prefetch(block + kPrefetchedBlocks * kSourceBytes);
+      if constexpr (Format::kWeights < 256) {
+        for (const uint8_t* block : batch.weights) {
+          for (size_t i = 0; i < kSourceBytes; i += kCacheLine) __builtin_prefetch(block + kPrefetchDistance + i);
+        }
       }
-      if (!bf16_fits(batch.weights[0], std::min(kLanes, blocks - first) * kSourceBytes)) return false;
+      if (!bf16_fits(batch.weights[0], std::min(kLanes, blocks - first) * kSourceBytes, largest_weight(Format::kType)))
+        return false;
     }
     if constexpr (Format::kWeights == 256) {
       for (size_t i = 0; i < kLanes * Format::kBytes; i += kCacheLine) __builtin_prefetch(batch.out[0] + i, 1);

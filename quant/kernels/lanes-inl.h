@@ -38,6 +38,19 @@ HWY_INLINE Floats splat(float value) { return hn::Set(kF32, value); }
 HWY_INLINE Words word(uint32_t value) { return hn::Set(kU32, value); }
 HWY_INLINE Floats clamp(Floats value, float low, float high) { return hn::Clamp(value, splat(low), splat(high)); }
 
+HWY_INLINE Words word_if(Mask condition, uint32_t bits) {
+  return hn::IfThenElseZero(hn::RebindMask(kU32, condition), word(bits));
+}
+
+template <size_t kCount>
+HWY_INLINE Floats greatest_magnitude(const Floats* values) {
+  Floats greatest[4] = {splat(0), splat(0), splat(0), splat(0)};
+  for (size_t i = 0; i < kCount; i += 4) {
+    for (size_t k = 0; k < 4; ++k) greatest[k] = hn::Max(greatest[k], hn::Abs(values[i + k]));
+  }
+  return hn::Max(hn::Max(greatest[0], greatest[1]), hn::Max(greatest[2], greatest[3]));
+}
+
 // Rounds to nearest, ties to even, and leaves the integer in the low 22 bits, under bits that mean nothing.
 HWY_INLINE Words round_to_low_bits(Floats value) { return hn::BitCast(kU32, value + splat(0x1.8p23F)); }
 

@@ -60,6 +60,7 @@ constexpr Mix kMixes[] = {
     {"Q2_K", 10, Q2_K},         {"Q2_K_S", 21, Q2_K},
     {"IQ2_M", 29, IQ2_S},       {"IQ2_S", 28, IQ2_XS},    {"IQ2_XS", 20, IQ2_XS},   {"IQ2_XXS", 19, IQ2_XXS},
     {"IQ1_M", 31, IQ1_M},       {"IQ1_S", 24, IQ1_S},     {"TQ2_0", 37, TQ2_0},     {"TQ1_0", 36, TQ1_0},
+    {"Q2_0", 41, Q2_0},         {"Q1_0", 40, Q1_0},       {"NVFP4", 39, NVFP4},     {"F8_E4M3", 42, F8_E4M3},
 };
 
 // The first rule that applies decides. The results equal llama-quantize's.
@@ -68,6 +69,11 @@ constexpr MixRule kRules[] = {
     {kAnyRole,          kStack,                     MXFP4,      "MXFP4_MOE"},
     {kAnyRole,          kAlways,                    Q8_0,       "MXFP4_MOE"},
 
+    // llama-quantize has neither of these two mixes.
+    {output,            kAlways,                    Q8_0,       "NVFP4 F8_E4M3"},
+    {embedding,         kAlways,                    Q8_0,       "NVFP4 F8_E4M3"},
+    {kAnyRole,          kAlways,                    kBaseType,  "NVFP4 F8_E4M3"},
+
     {output,            kFalcon,                    Q8_0,       "*"},
     {output,            kRagged,                    Q8_0,       "*"},
     {output,            kAlways,                    Q5_K,       "IQ1* IQ2* IQ3_XXS"},
@@ -75,7 +81,7 @@ constexpr MixRule kRules[] = {
 
     {embedding,         kAlways,                    IQ3_S,      "IQ2_S IQ2_M IQ3_XXS"},
     {embedding,         kAlways,                    Q2_K,       "IQ1* IQ2*"},
-    {embedding,         kAlways,                    Q4_K,       "TQ*"},
+    {embedding,         kAlways,                    Q4_K,       "TQ* Q2_0"},
 
     {query,             kAlways,                    IQ3_XXS,    "IQ3_XS"},
     {query,             kAlways,                    IQ2_S,      "IQ3_XXS"},
@@ -139,10 +145,11 @@ constexpr MixRule kRules[] = {
     {down,              kAlways,                    Q3_K,       "Q2_K"},
 };
 
-// For rows that are no whole number of 256-weight blocks. Every other type falls back to F16.
+// For rows that are no whole number of blocks. Every other type falls back to F16.
 constexpr std::pair<TensorType, TensorType> kStandIns[] = {
     {Q6_K, Q8_0},       {Q5_K, Q5_1},       {Q4_K, Q5_0},
     {Q3_K, Q4_0},       {Q2_K, Q4_0},       {TQ2_0, Q4_0},      {TQ1_0, Q4_0},
+    {Q2_0, Q4_0},       {Q1_0, Q4_0},       {NVFP4, Q5_0},
     {IQ4_XS, IQ4_NL},   {IQ3_S, IQ4_NL},    {IQ3_XXS, IQ4_NL},
     {IQ2_S, IQ4_NL},    {IQ2_XS, IQ4_NL},   {IQ2_XXS, IQ4_NL},  {IQ1_M, IQ4_NL},    {IQ1_S, IQ4_NL},
 };

@@ -15,9 +15,6 @@ namespace {
 constexpr std::pair<std::string_view, std::string_view> kMixAliases[] = {
     {"Q3_K", "Q3_K_M"}, {"Q4_K", "Q4_K_M"}, {"Q5_K", "Q5_K_M"}};
 
-// Files that togguf can name and copy, but not make.
-constexpr std::pair<uint32_t, std::string_view> kForeignFileTypes[] = {{39, "NVFP4"}, {40, "Q1_0"}};
-
 // Null for auto and copy.
 const Mix* find_mix(std::string_view file_type) {
   std::string name = upper_case(file_type);
@@ -117,9 +114,6 @@ std::vector<std::string> file_type_names() {
 }
 
 std::optional<std::string_view> file_type_name(uint32_t file_type) {
-  for (const auto& [number, name] : kForeignFileTypes) {
-    if (number == file_type) return name;
-  }
   const auto found = std::ranges::find(mixes(), file_type, &Mix::file_type);
   return found == mixes().end() ? std::nullopt : std::optional(found->name);
 }
@@ -145,8 +139,10 @@ Recipe choose_types(std::string_view file_type, const ModelFacts& model, const R
       notices.push_back({"imatrix-unused", "nothing is quantized, so the importance matrix has no effect"});
     }
   }
-  if (recipe.name.starts_with("TQ")) {
+  if (recipe.name.starts_with("TQ") || recipe.name == "Q2_0") {
     notices.push_back({"ternary-type", recipe.name + " ruins any model that was not trained with ternary weights"});
+  } else if (recipe.name == "Q1_0") {
+    notices.push_back({"binary-type", "Q1_0 ruins any model that was not trained with one-bit weights"});
   }
   return recipe;
 }

@@ -77,6 +77,7 @@ class TypeChooser {
       }
     }
     check_requantizing(tensor, type);
+    if (type == TensorType::NVFP4 || type == TensorType::F8_E4M3) ++unscaled_[type];
     return type;
   }
 
@@ -123,6 +124,13 @@ class TypeChooser {
           {"imatrix-fallback", fmt::format("the importance matrix misses these, so they get {}, which needs none: {}",
                                            name_of(type), list_names(names))});
     }
+    for (const auto& [type, count] : unscaled_) {
+      notices.push_back(
+          {"unscaled-type",
+           fmt::format("{} tensors are rounded to {} with no scale for the whole tensor, so small weights "
+                       "become 0; {} is about as large and loses less",
+                       count, name_of(type), type == TensorType::NVFP4 ? "Q4_K" : "Q8_0")});
+    }
     if (!missing_imatrix_.empty()) notices.push_back({"needs-imatrix", missing_imatrix_});
     if (requantized_mxfp4_ > 0) {
       notices.push_back(
@@ -140,6 +148,7 @@ class TypeChooser {
   std::map<std::pair<TensorType, TensorType>, size_t> fallbacks_;
   std::vector<std::string> unfit_overrides_;
   std::map<TensorType, std::vector<std::string>> substitutes_;
+  std::map<TensorType, size_t> unscaled_;
   std::string missing_imatrix_;
   size_t requantized_mxfp4_ = 0;
 };

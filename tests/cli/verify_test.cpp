@@ -145,7 +145,8 @@ TEST_F(Verify, TheScanFindsExactlyTheBlocksThatDecodeToNaN) {
       ASSERT_EQ(verify::has_non_finite(layout.type, blocks.data(), 2), !finite) << layout.name;
       damaged += finite ? 0 : 1;
     }
-    EXPECT_GT(damaged, 0) << layout.name;
+    // No NVFP4 block decodes to NaN.
+    EXPECT_EQ(damaged > 0, layout.type != TensorType::NVFP4) << layout.name;
   }
 }
 

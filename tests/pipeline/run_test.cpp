@@ -179,6 +179,15 @@ TEST_F(Conversion, WeightsThatATypeCannotHoldAreRefusedByNameAndLeaveNothing) {
   EXPECT_EQ(error_of([&] { run(way_out); }), "");
 }
 
+TEST_F(Conversion, WeightsThatWouldSaturateAnEightBitFloatAreRefused) {
+  set_first_weight("\x80\x45");  // 4096
+  for (const TensorType type : {TensorType::F8_E4M3, TensorType::NVFP4}) {
+    pipeline::Request refused = request("out.gguf", {"q8_0"});
+    refused.recipe.token_embedding_type = type;
+    EXPECT_THAT(error_of([&] { run(refused); }), HasSubstr("holds 4096, which " + std::string(name_of(type))));
+  }
+}
+
 TEST_F(Conversion, ASourceThatShrinksDuringTheRunIsAnErrorInEveryIoMode) {
   for (const IoMode io : {IoMode::mmap, IoMode::direct, IoMode::sync}) {
     write_sample_gguf(source_, 6);

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <functional>
+#include <random>
 
 #include "pipeline/run.h"
 #include "quant/codec.h"
@@ -113,6 +115,75 @@ TEST_F(ComparedWithSource, AFileMayLackTheOutputMatrixOnlyIfItEqualsTheEmbedding
   EXPECT_EQ(compare().count(Status::passed), source_.model.tensors.size());
   source_.model.tensors.back().view = View::filled(embedding.shape(), 1);
   EXPECT_EQ(compare().count(Status::failed), 1U);
+}
+
+// One matrix of 16 rows in a GGUF file, against other weights.
+class OneMatrix : public testing::Test {
+ protected:
+  static constexpr size_t kLength = 512;
+
+  static std::vector<float> normal_weights(float deviation, uint32_t seed) {
+    std::mt19937 random(seed);
+    std::normal_distribution<float> normal(0, deviation);
+    std::vector<float> weights(16 * kLength);
+    for (float& weight : weights) weight = normal(random);
+    return weights;
+  }
+
+  Path write(TensorType type, const std::vector<float>& weights, const float* importance) const {
+    Metadata metadata;
+    metadata.set("general.architecture", "llama");
+    if (importance != nullptr) metadata.set("quantize.imatrix.file", "imatrix.gguf");
+    std::vector<io::GgufTensor> tensors = {{"blk.0.ffn_up.weight", {16, kLength}}};
+    tensors[0].type = type;
+    std::string data(byte_size(type, weights.size()), 0);
+    quant::quantize(type, {weights.data(), 16, kLength, importance}, reinterpret_cast<std::byte*>(data.data()));
+    return scratch_.write(std::string(name_of(type)) + ".gguf", io::encode_gguf_header(metadata, tensors) + data);
+  }
+
+  TensorComparison compare(const std::vector<float>& source, const Path& file) const {
+    const pipeline::Source loaded = pipeline::load_source(write(TensorType::F32, source, nullptr), {});
+    return compare_with_source(io::read_gguf_splits(file), loaded.model, {}).tensors.at(0);
+  }
+
+  test::Scratch scratch_;
+};
+
+TEST_F(OneMatrix, LargeWeightsOfNoImportanceMayBeClipped) {
+  std::vector<float> weights = normal_weights(0.02F, 1);
+  for (size_t i = 0; i < weights.size(); i += 32) weights[i] *= 50;
+  std::vector<float> importance(kLength);
+  for (size_t i = 3; i < kLength; i += 16) importance[i] = 1;
+  for (const TypeLayout& layout : type_layouts()) {
+    if (!is_quantized(layout.type)) continue;
+    const TensorComparison result = compare(weights, write(layout.type, weights, importance.data()));
+    EXPECT_EQ(result.status, Status::passed) << layout.name << ": " << result.cause;
+    EXPECT_TRUE(layout.type != TensorType::Q6_K || result.error > result.limit);
+  }
+}
+
+TEST_F(OneMatrix, ClippingExcusesNeitherAWrongScaleNorOtherWeights) {
+  const std::vector<float> weights = normal_weights(0.02F, 1);
+  const std::vector<float> importance(kLength, 1);
+  for (const float factor : {0.0F, 0.75F, 1.25F}) {
+    std::vector<float> scaled = weights;
+    for (float& weight : scaled) weight *= factor;
+    EXPECT_EQ(compare(weights, write(TensorType::Q6_K, scaled, importance.data())).status, Status::failed) << factor;
+  }
+  std::vector<float> tuned = normal_weights(0.004F, 2);
+  std::ranges::transform(tuned, weights, tuned.begin(), std::plus());
+  EXPECT_EQ(compare(weights, write(TensorType::Q6_K, tuned, importance.data())).status, Status::failed);
+}
+
+TEST_F(OneMatrix, AnUnscaledFloatTypeFailsWhereTheWeightsUnderflow) {
+  for (const TensorType type : {TensorType::NVFP4, TensorType::F8_E4M3}) {
+    for (const float deviation : {0.0005F, 0.005F, 0.05F, 50.0F}) {
+      const std::vector<float> weights = normal_weights(deviation, 3);
+      EXPECT_EQ(compare(weights, write(type, weights, nullptr)).status,
+                deviation < 0.001F ? Status::failed : Status::passed)
+          << name_of(type) << " " << deviation;
+    }
+  }
 }
 
 }  // namespace

@@ -39,6 +39,8 @@ constexpr TypeLoss kTypeLosses[] = {
     {TensorType::IQ1_S,   0.46,   2.00, 10.0},
     {TensorType::TQ2_0,   0.81,   0.52, 1.25},
     {TensorType::TQ1_0,   0.81,   0.52, 1.25},
+    {TensorType::Q2_0,    0.81,   0.52, 0.52},
+    {TensorType::Q1_0,    0.60,   1.01, 1.01},
 };
 // clang-format on
 
@@ -46,23 +48,42 @@ constexpr TypeLoss kTypeLosses[] = {
 constexpr double kFloatLoss = 0x1p-8 + 0x1p-10;
 // Half the smallest F16.
 constexpr float kScaleRounding = 0x1p-25F;
-// Just below the error of a matrix of zeros.
-constexpr double kTotalLoss = 0.999;
+
+// NVFP4's scales and F8_E4M3's weights underflow at half the smallest E4M3, near the size of real weights. That excuses
+// a weight or a row, but not a matrix that lost this much to it.
+constexpr float kE4m3Rounding = 0x1p-10F;
+constexpr double kRuinedByUnderflow = 0.4;
+
+bool uses_importance(TensorType type) {
+  return type != TensorType::Q8_0 && type != TensorType::Q2_0 && type != TensorType::Q1_0;
+}
 
 }  // namespace
 
 LossLimits loss_limits(TensorType type, bool weighted) {
   constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+  if (type == TensorType::F8_E4M3) {
+    return {.matrix = kRuinedByUnderflow, .row = kTotalLoss, .block = 0x1p-4 + kFloatLoss, .slack = kE4m3Rounding};
+  }
+  if (type == TensorType::NVFP4) {
+    return {.matrix = kRuinedByUnderflow, .row = kTotalLoss, .block = 0.2, .slack = 6 * kE4m3Rounding};
+  }
   const auto* loss = std::ranges::find(kTypeLosses, type, &TypeLoss::type);
-  if (loss == std::end(kTypeLosses)) return {kFloatLoss, kUnlimited, kFloatLoss, 2 * kScaleRounding};
+  if (loss == std::end(kTypeLosses)) {
+    constexpr float kSlack = 2 * kScaleRounding;
+    return {.matrix = kFloatLoss, .row = kUnlimited, .block = kFloatLoss, .slack = kSlack, .matrix_slack = kSlack};
+  }
 
-  weighted &= type != TensorType::Q8_0;
+  weighted &= uses_importance(type);
   // A weight is at most this many times its block's F16 scale.
   const float largest_multiple = layout_of(type).block_weights > 32 ? 4096 : 128;
+  const float slack = 1.25F * largest_multiple * kScaleRounding;
   return {.matrix = std::min(loss->usual * (weighted ? 7 : 3), kTotalLoss),
           .row = weighted && loss->usual > 0.16 ? kUnlimited : kTotalLoss,
           .block = weighted ? loss->weighted_block : loss->block,
-          .slack = 1.25F * largest_multiple * kScaleRounding};
+          .slack = slack,
+          .matrix_slack = slack,
+          .may_clip = weighted};
 }
 
 }  // namespace togguf::verify

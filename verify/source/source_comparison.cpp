@@ -20,12 +20,14 @@ namespace {
 struct MatrixTally {
   double squared_error = 0;
   double squared_source = 0;
+  double squared_clipping = 0;  // the part of squared_error that LossLimits::may_clip excuses
   uint64_t damaged_rows = 0;
   uint64_t first_damaged_row = std::numeric_limits<uint64_t>::max();
 
   void add(const MatrixTally& other) {
     squared_error += other.squared_error;
     squared_source += other.squared_source;
+    squared_clipping += other.squared_clipping;
     damaged_rows += other.damaged_rows;
     first_damaged_row = std::min(first_damaged_row, other.first_damaged_row);
   }
@@ -39,7 +41,27 @@ struct MatrixTally {
     if (!std::isfinite(squared_error)) return true;
     return std::sqrt(squared_error) > limit * std::sqrt(squared_source) + slack * std::sqrt(weights);
   }
+
+  bool is_wrong(const LossLimits& limits, uint64_t weights) const {
+    const double excused = error() < kTotalLoss ? std::min(squared_clipping, squared_error) : 0;
+    return MatrixTally{squared_error - excused, squared_source}.exceeds(limits.matrix, limits.matrix_slack, weights);
+  }
 };
+
+// The squared error of the weights that were stored as their group's highest or lowest value, and lie beyond it.
+double squared_clipping_of(std::span<const float> source, const float* stored) {
+  constexpr size_t kSmallestGroup = 16;
+  double sum = 0;
+  for (size_t first = 0; first < source.size(); first += kSmallestGroup) {
+    const auto [low, high] = std::ranges::minmax(std::span(stored + first, kSmallestGroup));
+    for (size_t i = first; i < first + kSmallestGroup; ++i) {
+      const double error = source[i] - stored[i];
+      const bool shrunk = std::abs(stored[i]) < std::abs(source[i]);
+      if (shrunk && stored[i] == (error > 0 ? high : low)) sum += error * error;
+    }
+  }
+  return sum;
+}
 
 MatrixTally tally_strip(const TensorPair& pair, const pipeline::Strip& strip, const std::byte* blocks) {
   const TensorType type = pair.stored->type;
@@ -60,6 +82,9 @@ MatrixTally tally_strip(const TensorPair& pair, const pipeline::Strip& strip, co
     if (difference.peak > pair.limits.block || row.exceeds(pair.limits.row, pair.limits.slack, count)) {
       row.damaged_rows = 1;
       row.first_damaged_row = (strip.position() + done) / length % matrix_rows(shape);
+    }
+    if (pair.limits.may_clip && row.exceeds(pair.limits.matrix, pair.limits.slack, count)) {
+      row.squared_clipping = squared_clipping_of(source.subspan(done, count), stored.data());
     }
     tally.add(row);
   }
@@ -115,7 +140,7 @@ TensorComparison judge(const TensorPair& pair, std::span<const MatrixTally> matr
   const Shape& shape = pair.source->shape();
   const std::string_view type_name = name_of(pair.stored->type);
   const auto is_wrong = [&](const MatrixTally& matrix) {
-    return matrix.exceeds(pair.limits.matrix, pair.limits.slack, row_length(shape) * matrix_rows(shape));
+    return matrix.is_wrong(pair.limits, row_length(shape) * matrix_rows(shape));
   };
 
   MatrixTally whole;

@@ -20,7 +20,7 @@ struct TensorComparison {
   Status status = Status::skipped;
   std::string cause;  // of a failure or a skip, without the tensor's name
   double error = 0;
-  double limit = 0;                      // the most that an honest matrix of this type loses
+  double limit = 0;                      // the most that an honest matrix loses, apart from clipping for importance
   std::vector<double> expert_errors;     // for each matrix of a stack; empty for a single matrix
   std::vector<uint64_t> failed_experts;  // worst first; one damaged block fails an expert that is within the limit
 };

@@ -13,5 +13,8 @@ std::span<const Codec> k_minimum_codecs();
 std::span<const Codec> k_signed_codecs();
 std::span<const Codec> iq4_codecs();
 std::span<const Codec> mxfp4_codecs();
+std::span<const Codec> nvfp4_codecs();
+std::span<const Codec> fp8_codecs();
+std::span<const Codec> signs_codecs();
 
 }  // namespace togguf::quant

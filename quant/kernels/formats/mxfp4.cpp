@@ -75,17 +75,15 @@ struct Mxfp4Block {
       codes[i / 4] = join_bytes(e2m1_code(weights[i] * inverse), e2m1_code(weights[i + 1] * inverse),
                                 e2m1_code(weights[i + 2] * inverse), e2m1_code(weights[i + 3] * inverse));
     }
-    store_field<1>(fine_exponent + hn::IfThenElseZero(hn::RebindMask(kU32, coarser), word(1)), batch.out, 0);
+    store_field<1>(fine_exponent + word_if(coarser, 1), batch.out, 0);
     store_plane<kWeights, 16, 0, 4>(codes, batch.out, 1);
   }
 
   static void decode(const uint8_t* block, float* out) {
-    static constexpr int8_t kDoubled[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
-    const Run doubled = hn::BitCast(kRun, hn::LoadU(hn::FixedTag<int8_t, 16>(), kDoubled));
     const uint32_t exponent = block[0];
     const auto half_scale = std::bit_cast<float>(exponent < 2 ? 0x00200000U << exponent : (exponent - 1) << 23);
     for (size_t i = 0; i < kWeights; i += 16) {
-      write_run(hn::TableLookupBytes(doubled, read_plane<16, 4>(block + 1, i)), half_scale, out + i);
+      write_run(doubled_e2m1(read_plane<16, 4>(block + 1, i)), half_scale, out + i);
     }
   }
 };

@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 namespace {
 
-// An F16 scale, then 32 signed bytes.
+// d, then 32 signed bytes.
 struct Q8Block {
   static constexpr TensorType kType = TensorType::Q8_0;
   static constexpr size_t kWeights = 32;
@@ -22,29 +22,25 @@ struct Q8Block {
   static HWY_INLINE void encode(const Batch& batch) {
     Floats weights[kWeights];
     batch.load_weights(0, kWeights, weights);
-    Floats largest[4] = {splat(0), splat(0), splat(0), splat(0)};
-    for (size_t i = 0; i < kWeights; i += 4) {
-      for (size_t k = 0; k < 4; ++k) largest[k] = hn::Max(largest[k], hn::Abs(weights[i + k]));
-    }
-    const Floats scale = hn::Max(hn::Max(largest[0], largest[1]), hn::Max(largest[2], largest[3])) / splat(127);
-    const Floats reciprocal = splat(1) / scale;
+    const Floats d = greatest_magnitude<kWeights>(weights) / splat(127);
+    const Floats reciprocal = splat(1) / d;
     const Floats inverse = hn::IfThenElseZero(hn::IsFinite(reciprocal), reciprocal);
 
     // Ties go away from zero. A tie's last bit is clear, so setting that bit moves ties outward and makes no new one.
     const Floats last_bit = hn::BitCast(kF32, word(1));
-    Words levels[kWeights / 4];
+    Words qs[kWeights / 4];
     for (size_t i = 0; i < kWeights; i += 4) {
       Words four[4];
       for (size_t k = 0; k < 4; ++k) four[k] = round_to_low_bits(hn::Or(weights[i + k] * inverse, last_bit));
-      levels[i / 4] = join_bytes(four[0], four[1], four[2], four[3]);
+      qs[i / 4] = join_bytes(four[0], four[1], four[2], four[3]);
     }
-    store_field<2>(f16_bits(scale), batch.out, 0);
-    store_transposed(levels, kWeights / 4, batch.out, 2);
+    store_field<2>(f16_bits(d), batch.out, 0);
+    store_transposed(qs, kWeights / 4, batch.out, 2);
   }
 
   static void decode(const uint8_t* block, float* out) {
-    const float scale = read_f16(block);
-    for (size_t i = 0; i < kWeights; i += 16) write_run(hn::LoadU(kRun, block + 2 + i), scale, out + i);
+    const float d = read_f16(block);
+    for (size_t i = 0; i < kWeights; i += 16) write_run(hn::LoadU(kRun, block + 2 + i), d, out + i);
   }
 };
 

@@ -47,6 +47,12 @@ HWY_INLINE Run read_plane(const uint8_t* plane, size_t first) {
   return read_bits(plane + first / kRowLevels * kRow + first % kRow, first % kRowLevels / kRow * kWidth, kWidth);
 }
 
+// Twice the value of each 4-bit float.
+HWY_INLINE Run doubled_e2m1(Run codes) {
+  static constexpr int8_t kDoubled[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+  return hn::TableLookupBytes(hn::BitCast(kRun, hn::LoadU(hn::FixedTag<int8_t, 16>(), kDoubled)), codes);
+}
+
 // out[i] = scale * levels[i] + offset, with the levels taken as signed. Adding -0 changes nothing, not even a -0.
 HWY_INLINE void write_run(Run levels, float scale, float* out, float offset = -0.0F) {
   const hn::FixedTag<int8_t, 16> whole;

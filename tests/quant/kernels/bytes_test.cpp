@@ -1,4 +1,5 @@
-// Known answers. Those said to be ggml's came from llama.cpp build 9222, given the same input.
+// Known answers. Those said to be ggml's came from llama.cpp build 9222, given the same input, and for
+// NVFP4, F8_E4M3, Q1_0 and Q2_0 from build 12651.
 #include <cmath>
 #include <random>
 #include <span>
@@ -27,15 +28,36 @@ TEST(KnownBytes, Q8TiesRoundAwayFromZero) {
   on_every_target([&](bool) { EXPECT_EQ(encode(TensorType::Q8_0, weights), expected); });
 }
 
+TEST(KnownBytes, EveryFp8CodeIsKeptAndItsTiesRoundToEven) {
+  for (const int sign : {0, 0x80}) {
+    Bytes codes;
+    for (int code = 0; code < 0x7F; ++code) codes.push_back(static_cast<std::byte>(sign | code));
+    on_every_target([&](bool) {
+      const Values values = decode(TensorType::F8_E4M3, codes);
+      EXPECT_EQ(std::abs(values.back()), kLargestE4m3);
+      EXPECT_EQ(encode(TensorType::F8_E4M3, values), codes);
+      Values ties;
+      Bytes even;
+      for (size_t i = 0; i + 1 < values.size(); ++i) {
+        ties.push_back((values[i] + values[i + 1]) / 2);
+        even.push_back(codes[i + i % 2]);
+      }
+      EXPECT_EQ(encode(TensorType::F8_E4M3, ties), even);
+    });
+  }
+}
+
 TEST(KnownBytes, RandomBlocksDecodeAsInGgml) {
   constexpr KnownHash kKnown[] = {
-      {TensorType::Q4_0, 0xE2311C3DA8CC1BBF},   {TensorType::Q4_1, 0xDA79D354AC1478C3},
-      {TensorType::Q5_0, 0x9FA7C58B8E10A5D3},   {TensorType::Q5_1, 0x78ABA5CBC2AB1006},
-      {TensorType::Q8_0, 0x2075BC0259485EA5},   {TensorType::Q2_K, 0x84922B249C552F40},
-      {TensorType::Q3_K, 0xCAE9306EB0F1CC58},   {TensorType::Q4_K, 0x0F8A45711AAE9DB7},
-      {TensorType::Q5_K, 0x1EFE637B66CF77DC},   {TensorType::Q6_K, 0x17EB04CE0D8056E6},
-      {TensorType::IQ4_NL, 0x379D5F7B3A353F36}, {TensorType::IQ4_XS, 0x49A47C6D64AE09D7},
-      {TensorType::MXFP4, 0x9D66013CBE4660D0},
+      {TensorType::Q4_0, 0xE2311C3DA8CC1BBF},    {TensorType::Q4_1, 0xDA79D354AC1478C3},
+      {TensorType::Q5_0, 0x9FA7C58B8E10A5D3},    {TensorType::Q5_1, 0x78ABA5CBC2AB1006},
+      {TensorType::Q8_0, 0x2075BC0259485EA5},    {TensorType::Q2_K, 0x84922B249C552F40},
+      {TensorType::Q3_K, 0xCAE9306EB0F1CC58},    {TensorType::Q4_K, 0x0F8A45711AAE9DB7},
+      {TensorType::Q5_K, 0x1EFE637B66CF77DC},    {TensorType::Q6_K, 0x17EB04CE0D8056E6},
+      {TensorType::IQ4_NL, 0x379D5F7B3A353F36},  {TensorType::IQ4_XS, 0x49A47C6D64AE09D7},
+      {TensorType::MXFP4, 0x9D66013CBE4660D0},   {TensorType::NVFP4, 0xAF55CE35F6591060},
+      {TensorType::F8_E4M3, 0x4539AB58BCEFC1B2}, {TensorType::Q1_0, 0x313359285B6765A5},
+      {TensorType::Q2_0, 0x9FBD075DBD251928},
   };
   for (const KnownHash& known : kKnown) {
     std::mt19937_64 random(12);
@@ -51,9 +73,11 @@ TEST(KnownBytes, RandomBlocksDecodeAsInGgml) {
 
 TEST(KnownBytes, PlainRoundingEqualsGgmls) {
   constexpr KnownHash kKnown[] = {
-      {TensorType::Q4_0, 0x28B1E1CF650017E4}, {TensorType::Q4_1, 0x8DF30D731FA95DD8},
-      {TensorType::Q5_0, 0xA223A3B4CAD68EEC}, {TensorType::Q5_1, 0x288D0F4DC72F142D},
-      {TensorType::Q8_0, 0xA8A5600B74DBF0B3},
+      {TensorType::Q4_0, 0x28B1E1CF650017E4},    {TensorType::Q4_1, 0x8DF30D731FA95DD8},
+      {TensorType::Q5_0, 0xA223A3B4CAD68EEC},    {TensorType::Q5_1, 0x288D0F4DC72F142D},
+      {TensorType::Q8_0, 0xA8A5600B74DBF0B3},    {TensorType::NVFP4, 0xEF2264D243A907B4},
+      {TensorType::F8_E4M3, 0x5237FB6B0BBA0C1E}, {TensorType::Q1_0, 0xF40D30B1ED3F1FB3},
+      {TensorType::Q2_0, 0x9947B384E216298F},
   };
   // Ordinary weights; small integers, for ties and zeros of both signs; then blocks from huge down to subnormal.
   Values weights = bell_weights(8192, 13);

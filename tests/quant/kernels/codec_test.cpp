@@ -1,5 +1,6 @@
 // What holds for every type.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -112,7 +113,8 @@ TEST_P(EveryType, RowsGetTheSameBytesHoweverTheyAreGrouped) {
 
 TEST_P(EveryType, Bf16GivesTheBytesOfItsFloats) {
   Values wide = awkward_blocks();
-  for (float& weight : wide) weight = std::clamp(weight, -kLargestBf16, kLargestBf16);
+  const float largest = std::min(kLargestBf16, largest_weight(GetParam()));
+  for (float& weight : wide) weight = std::clamp(weight, -largest, largest);
   const Values ordinary = bell_weights(4096, 5);
   wide.insert(wide.end(), ordinary.begin(), ordinary.end());
   Bytes stored = encode(TensorType::BF16, wide);
@@ -134,8 +136,9 @@ TEST_P(EveryType, Bf16ThatDoesNotFitIsFoundWhereverItIs) {
   constexpr size_t kRows = 19;
   Bytes blocks(byte_size(GetParam(), kRows * length));
   std::mt19937 random(7);
+  const float next_bf16 = std::bit_cast<float>((std::bit_cast<uint32_t>(largest_weight(GetParam())) | 0xFFFF) + 1);
   on_every_target([&](bool) {
-    for (const float unfit : {NAN, -NAN, INFINITY, -INFINITY, 65536.0F, -65536.0F}) {
+    for (const float unfit : {NAN, -NAN, INFINITY, -INFINITY, next_bf16, -next_bf16}) {
       for (const size_t place : {size_t{0}, random() % (kRows * length), kRows * length - 1}) {
         Values weights(kRows * length);
         weights[place] = unfit;

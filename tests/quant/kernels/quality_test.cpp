@@ -102,6 +102,19 @@ TEST(Importance, ColumnThatOutweighsTheRestIsKeptClosely) {
   });
 }
 
+TEST(SignTypes, KeepTheWeightsOfAModelTrainedForThem) {
+  Values signs = bell_weights(4096, 17);
+  Values ternary = signs;
+  for (size_t i = 0; i < signs.size(); ++i) {
+    signs[i] = std::copysign(static_cast<float>(1 + i / 128) / 512, signs[i]);
+    ternary[i] = std::abs(ternary[i]) < 0.01F ? 0 : signs[i];
+  }
+  on_every_target([&](bool) {
+    EXPECT_TRUE(decode(TensorType::Q1_0, encode(TensorType::Q1_0, signs)) == signs);
+    EXPECT_TRUE(decode(TensorType::Q2_0, encode(TensorType::Q2_0, ternary)) == ternary);
+  });
+}
+
 TEST(Mxfp4, ValuesThatWereMxfp4AreKept) {
   constexpr float kMagnitudes[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6};
   Values weights;

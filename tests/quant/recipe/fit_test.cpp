@@ -78,6 +78,16 @@ TEST_F(Fit, AllSplitsTogetherStayWithinTheSize) {
   EXPECT_LE(total, size);
 }
 
+TEST_F(Fit, NeverChoosesATypeMeantForModelsReleasedInIt) {
+  using enum TensorType;
+  for (const char* mix : {"q2_k", "q4_k_m", "q8_0"}) {
+    const Plan plan = fit(size_as(mix)).plan;
+    for (const PlannedTensor& tensor : plan.tensors) {
+      EXPECT_THAT(tensor.placements.front().type, testing::Not(testing::AnyOf(Q1_0, Q2_0, NVFP4, F8_E4M3)));
+    }
+  }
+}
+
 TEST_F(Fit, SaysHowSmallTheModelCanGet) {
   EXPECT_THAT(test::error_of([&] { fit(1000); }), testing::HasSubstr("needs at least"));
 }

@@ -19,6 +19,8 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+constexpr std::string_view kWarnedTypes[] = {"tq1_0", "tq2_0", "q2_0", "q1_0", "nvfp4", "f8_e4m3"};
+
 RecipeOptions overriding(std::initializer_list<std::string_view> texts) {
   RecipeOptions options;
   for (const std::string_view text : texts) options.tensor_types.push_back(parse_override(text));
@@ -61,6 +63,11 @@ TEST(Recipe, MixesGiveTheTypesThatLlamaQuantizeGives) {
       {{.feed_forward = 96}, false, "iq3_s", "blk.2.ffn_down", "IQ4_NL"},
       {{.feed_forward = 80}, false, "q8_0", "blk.2.ffn_down", "F16"},
       {{.width = 96}, false, "q2_k", "output", "Q8_0"},
+      {{}, false, "q2_0", "token_embd", "Q4_K"},
+      {{}, false, "q1_0", "token_embd", "Q1_0"},
+      {{}, false, "q1_0", "output", "Q6_K"},
+      {{.experts = 8}, false, "q2_0", "blk.5.attn_k", "Q8_0"},
+      {{.feed_forward = 96}, false, "q2_0", "blk.2.ffn_down", "Q4_0"},
   };
   for (const auto& expected : cases) {
     OutlinedModel model(expected.model);
@@ -78,7 +85,7 @@ TEST(Recipe, EveryTypeFitsItsRowsWhateverTheShapesAndTheOrder) {
     const auto types = model.with_imatrix().types(name);
     std::ranges::shuffle(model.tensors, random);
     EXPECT_EQ(model.types(name), types) << name;
-    EXPECT_LE(model.notices.size(), name.starts_with("tq") ? 2U : 1U) << name;
+    EXPECT_LE(std::ssize(model.notices), 1 + std::ranges::count(kWarnedTypes, name)) << name;
     for (const TensorFacts& tensor : model.tensors) {
       const TensorType type = parse_tensor_type(types.at(tensor.name));
       EXPECT_EQ(row_length(tensor.shape) % layout_of(type).block_weights, 0U) << name << " " << tensor.name;
@@ -166,6 +173,17 @@ TEST(Recipe, WarnsOfTernaryTypesAndOfAnImatrixThatNothingUses) {
   EXPECT_THAT(test::texts_of(model.notices), ElementsAre(HasSubstr("ternary")));
 }
 
+TEST(Recipe, RoundingToAnUnscaledFloatTypeSparesTheVocabularyAndWarns) {
+  for (const char* type : {"NVFP4", "F8_E4M3"}) {
+    OutlinedModel model({.experts = 8});
+    const auto types = model.types(type);
+    EXPECT_EQ(types.at("blk.0.attn_k.weight"), type);
+    EXPECT_EQ(types.at("token_embd.weight"), "Q8_0");
+    EXPECT_EQ(types.at("output.weight"), "Q8_0");
+    EXPECT_THAT(model.notices, ElementsAre(testing::Field(&Notice::code, "unscaled-type")));
+  }
+}
+
 TEST(Recipe, AnUnknownTypeIsAUsageError) { EXPECT_THROW(OutlinedModel().recipe("q9_z"), UsageError); }
 
 TEST(Overrides, HoldUnderEveryTypeAndChangeNoOtherTensor) {
@@ -181,7 +199,7 @@ TEST(Overrides, HoldUnderEveryTypeAndChangeNoOtherTensor) {
       options.tensor_types = {parse_override(R"(BLK\.0\.attn_v=q5_1)")};
       options.output_tensor_type = TensorType::F16;
       EXPECT_EQ(model.types(name, options), expected) << name;
-      EXPECT_THAT(test::texts_of(model.notices), testing::Each(HasSubstr("ternary")));
+      EXPECT_EQ(std::ssize(model.notices), std::ranges::count(kWarnedTypes, name)) << name;
     }
   }
 }
