@@ -43,7 +43,8 @@ bool is_free_to_choose(const quant::TensorFacts& tensor, bool from_gguf, const q
   if (!quant::is_quantizable(tensor, from_gguf)) return false;
   if (options.leave_output_tensor && quant::role_of(tensor.name) == quant::Role::output) return false;
   const TensorType native = tensor.native_type.value_or(TensorType::BF16);
-  return !from_gguf || !is_quantized(native) || (options.allow_requantize && quant::has_codec(native));
+  if (!from_gguf || !is_quantized(native) || native == TensorType::F8_E4M3) return true;
+  return options.allow_requantize && quant::has_codec(native);
 }
 
 // Tells a caller what would let the model shrink further.

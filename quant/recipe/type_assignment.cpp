@@ -96,7 +96,8 @@ class TypeChooser {
   void check_requantizing(const TensorFacts& tensor, TensorType type) {
     const TensorType source = tensor.native_type.value_or(type);
     if (source == type || !is_quantized(source)) return;
-    if (model_.from_gguf && !options_.allow_requantize) {
+    // To llama-quantize, F8_E4M3 is a float type like any other.
+    if (model_.from_gguf && !options_.allow_requantize && source != TensorType::F8_E4M3) {
       throw Error(Code{"already-quantized"},
                   "{} is already {}, and making it {} would not recover what that lost; start from the unquantized "
                   "model",
@@ -126,10 +127,9 @@ class TypeChooser {
     }
     for (const auto& [type, count] : unscaled_) {
       notices.push_back(
-          {"unscaled-type",
-           fmt::format("{} tensors are rounded to {} with no scale for the whole tensor, so small weights "
-                       "become 0; {} is about as large and loses less",
-                       count, name_of(type), type == TensorType::NVFP4 ? "Q4_K" : "Q8_0")});
+          {"unscaled-type", fmt::format("{} tensors are rounded to {} with no scale for the whole tensor, so small "
+                                        "weights become 0; the type is meant for checkpoints that were released in it",
+                                        count, name_of(type))});
     }
     if (!missing_imatrix_.empty()) notices.push_back({"needs-imatrix", missing_imatrix_});
     if (requantized_mxfp4_ > 0) {

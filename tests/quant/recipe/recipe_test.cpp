@@ -151,6 +151,12 @@ TEST(Recipe, AGgufIsRequantizedOnlyWhenAllowed) {
   EXPECT_EQ(model.types("q4_k_m", options).at("blk.0.attn_q.weight"), "I32");
 }
 
+TEST(Recipe, AnFp8GgufIsQuantizedLikeOneOfFloats) {
+  OutlinedModel model({.native = TensorType::F8_E4M3});
+  model.from_gguf = true;
+  EXPECT_EQ(model.types("q4_k_m").at("blk.0.attn_k.weight"), "Q4_K");
+}
+
 TEST(Recipe, LowBitTypesAskForAnImatrixAndSpareTheTensorsThatItMisses) {
   OutlinedModel model;
   for (const char* type : {"iq1_s", "iq2_m", "iq3_xs", "q2_k_s"}) {
