@@ -39,6 +39,8 @@ void add_source_options(CommandLine& line, pipeline::Request& request) {
   line.optional("--base", "DIR", "The model that a LoRA adapter was trained on", store(request.load.base));
   line.optional("--pre-tokenizer", "NAME", "llama.cpp's name for rules that togguf does not recognize",
                 store(request.load.pre_tokenizer));
+  line.flag("--prediction-layers", "Keep next-token-prediction layers even if older llama.cpp then refuses the file",
+            request.load.prediction_layers);
 }
 
 void add_split_options(CommandLine& line, ConvertOptions& options) {

@@ -35,6 +35,7 @@ constexpr Hint kHints[] = {
     {"out-of-memory", "try a smaller --memory"},
     {"oversized-splits", "raise --split-max-size to hold it"},
     {"pre-tokenizer-assumed", "--pre-tokenizer NAME also names them"},
+    {"prediction-layers-optional", "--prediction-layers keeps them"},
     {"runtime-timeout", "--timeout allows more"},
     {"shape-too-narrow", "choose a wider --shape"},
     {"size-with-layers", "give only --size or --layers"},

@@ -120,6 +120,7 @@ int verify_command(CommandLine& line) {
                 store(request.source));
   line.optional("--base", "DIR", "For a LoRA source, as for convert", store(request.load.base));
   line.optional("--pre-tokenizer", "NAME", "For the source, as for convert", store(request.load.pre_tokenizer));
+  line.flag("--prediction-layers", "For the source, as for convert", request.load.prediction_layers);
   line.optional("--prune-layers", "N,N...", "The source's layers that convert left out",
                 store(request.pruned_layers, pipeline::parse_layer_list));
   line.optional("--report", "FILE.html", "Write the results as one page", store(page_path));

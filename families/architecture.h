@@ -65,6 +65,7 @@ struct TokenizerQuirks {
   std::string_view bos;
   std::string_view end_of_turn;
   std::string_view chat_template;
+  bool chats_by_code = false;  // the releases format chats with a program, so a missing template gets a notice
 };
 
 struct LoraLimits {
@@ -110,6 +111,7 @@ struct OllamaStatus {
 struct Architecture {
   std::string_view name;
   uint32_t oldest_build = kTargetBuild;  // of llama.cpp that is known to run what togguf writes
+  bool oldest_lacks_prediction = false;  // a file with prediction layers needs the target build
   RequiredTensors tensors;
   bool has_logits = true;
   Towers towers;
@@ -126,5 +128,12 @@ const std::vector<Architecture>& all_architectures();
 // For an architecture without a record, one with no name and every default.
 const Architecture& architecture_named(std::string_view name);
 const Architecture& architecture_of(const Metadata& metadata);
+
+// The oldest build of llama.cpp that is known to run this file.
+inline uint32_t oldest_build_for(const Metadata& metadata) {
+  const Architecture& architecture = architecture_of(metadata);
+  const bool predicts = metadata.number(metadata.architecture() + ".nextn_predict_layers") > 0;
+  return predicts && architecture.oldest_lacks_prediction ? kTargetBuild : architecture.oldest_build;
+}
 
 }  // namespace togguf::families

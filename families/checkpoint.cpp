@@ -14,6 +14,7 @@ struct Checkpoint::State {
   Json config;
   Tensors tensors;
   Notices* notices;
+  FamilyOptions options;
   std::unordered_set<const View*> used;
 
   template <typename Visit>
@@ -24,12 +25,14 @@ struct Checkpoint::State {
   }
 };
 
-Checkpoint::Checkpoint(Path folder, Json config, Tensors tensors, Notices& notices)
-    : state_(std::make_shared<State>(State{std::move(folder), std::move(config), std::move(tensors), &notices})) {
+Checkpoint::Checkpoint(Path folder, Json config, Tensors tensors, Notices& notices, FamilyOptions options)
+    : state_(
+          std::make_shared<State>(State{std::move(folder), std::move(config), std::move(tensors), &notices, options})) {
   state_->used.reserve(state_->tensors.size());
 }
 
 const Path& Checkpoint::folder() const { return state_->folder; }
+const FamilyOptions& Checkpoint::options() const { return state_->options; }
 const Json& Checkpoint::config() const { return state_->config; }
 
 Json Checkpoint::text_config() const { return io::text_config_of(config()); }
@@ -67,6 +70,13 @@ bool Checkpoint::empty() const {
   return first == state_->tensors.end() || !first->first.starts_with(prefix_);
 }
 
+std::string Checkpoint::spelling(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) {
+    if (has(name) || !under(name).empty()) return std::string(name);
+  }
+  return std::string(*names.begin());
+}
+
 std::string Checkpoint::full_name(std::string_view name) const { return std::string(prefix_).append(name); }
 
 std::vector<std::string> Checkpoint::unused() const {
@@ -84,12 +94,23 @@ View Checkpoint::take(std::string_view name, const Shape& shape) const {
 }
 
 View Checkpoint::take(std::string_view name) const {
+  View view = take_any(name);
+  require_weights(view);
+  return view;
+}
+
+View Checkpoint::take_integers(std::string_view name, const Shape& shape) const {
+  View view = take_any(name).expect(shape);
+  require_integers(view);
+  return view;
+}
+
+View Checkpoint::take_any(std::string_view name) const {
   const auto found = state_->tensors.find(full_name(name));
   if (found == state_->tensors.end()) {
     throw InputError(folder(), "has no tensor {}, which config.json calls for; is the download complete?",
                      full_name(name));
   }
-  require_weights(found->second);
   state_->used.insert(&found->second);
   return found->second;
 }

@@ -11,6 +11,11 @@
 
 namespace togguf::families {
 
+// What the user chooses of a family's work.
+struct FamilyOptions {
+  bool prediction_layers = false;  // also where that narrows the builds of llama.cpp that load the file
+};
+
 // A checkpoint's tensors, seen from one prefix of their names, and a record of which have been used. Names match
 // whole. Copies are cheap and share that record.
 class Checkpoint {
@@ -18,9 +23,10 @@ class Checkpoint {
   using Tensors = std::map<std::string, View, std::less<>>;
 
   // `notices` must outlive every copy.
-  Checkpoint(Path folder, Json config, Tensors tensors, Notices& notices);
+  Checkpoint(Path folder, Json config, Tensors tensors, Notices& notices, FamilyOptions options = {});
 
   const Path& folder() const;
+  const FamilyOptions& options() const;
   // The whole config.json.
   const Json& config() const;
   // The language model's part of it, which is all of it unless the model is multimodal.
@@ -37,6 +43,8 @@ class Checkpoint {
 
   bool has(std::string_view name) const;
   bool empty() const;
+  // The first of the names that a tensor or a module has, or else the first.
+  std::string spelling(std::initializer_list<std::string_view> names) const;
   // The name as the checkpoint's files have it.
   std::string full_name(std::string_view name) const;
   // What is neither taken nor dropped yet, sorted, without the prefix.
@@ -46,6 +54,8 @@ class Checkpoint {
   View take(std::string_view name, const Shape& shape) const;
   // For a caller that checks the shape itself.
   View take(std::string_view name) const;
+  // A table of indices, to be added with the fixed type I32.
+  View take_integers(std::string_view name, const Shape& shape) const;
   // The tensor need not exist.
   void drop(std::string_view name) const;
   void drop_all() const;
@@ -55,6 +65,8 @@ class Checkpoint {
 
  private:
   struct State;
+
+  View take_any(std::string_view name) const;
 
   std::shared_ptr<State> state_;
   std::string prefix_;  // empty, or ends in a dot

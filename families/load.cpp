@@ -44,7 +44,8 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
       io::notice_zero_tails(stored, loaded.notices);
       return logical_tensors(stored, config);
     };
-    const Checkpoint source(folder, config, read_tensors(), loaded.notices);
+    const Checkpoint source(folder, config, read_tensors(), loaded.notices,
+                            {.prediction_layers = options.prediction_layers});
     family.convert(source, model);
     if (options.projector) read_tokenizer();
     convert_towers(source, options.projector, loaded);

@@ -11,6 +11,7 @@ struct LoadOptions {
   std::optional<std::string> pre_tokenizer;  // --pre-tokenizer
   std::optional<Path> base;                  // --base: the model that a LoRA adapter was trained on
   bool projector = false;                    // --mmproj
+  bool prediction_layers = false;            // --prediction-layers
 };
 
 struct LoadedSource {

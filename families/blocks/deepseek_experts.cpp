@@ -18,6 +18,12 @@ uint32_t leading_dense_layers(const DecoderBuilder& decoder) {
 
 }  // namespace
 
+RouterOptions biased_sigmoid_router(const Config& config) {
+  config.require_text("scoring_func", {"sigmoid"});
+  config.require_text("topk_method", {"noaux_tc"});
+  return {.gating = Gating::sigmoid, .selection_bias = true};
+}
+
 DeepSeekExperts::DeepSeekExperts(const DecoderBuilder& decoder, const RouterOptions& router)
     : experts_(declare_experts(decoder)),
       dense_layers_(leading_dense_layers(decoder)),
@@ -35,6 +41,16 @@ void DeepSeekExperts::add_to(const LayerBuilder& layer) const {
   if (selection_bias_) layer.copy("exp_probs_b.bias", "mlp.gate.e_score_correction_bias", {experts_.count});
   add_feed_forward(layer,
                    {.module = "mlp.shared_experts", .width = experts_.width * shared_experts_, .suffix = "_shexp"});
+}
+
+void declare_swiglu_limit(const DecoderBuilder& decoder, Clamped clamped) {
+  const Config& config = decoder.config();
+  const Metadata& metadata = decoder.model().metadata;
+  const auto blocks = static_cast<size_t>(metadata.number(metadata.architecture() + ".block_count").value_or(0));
+  // 0 means no limit, to the models' own code as to llama.cpp.
+  const std::vector<float> limits(blocks, config.get("swiglu_limit", 0.0) == 0 ? 0 : config.positive("swiglu_limit"));
+  decoder.set("swiglu_clamp_exp", limits);
+  if (clamped == Clamped::all) decoder.set("swiglu_clamp_shexp", limits);
 }
 
 }  // namespace togguf::families

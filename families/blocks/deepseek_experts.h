@@ -9,6 +9,9 @@ struct RouterOptions {
   bool selection_bias = false;  // added to the scores to choose the experts, but not to weigh them
 };
 
+// V3's router, for families that have no other in transformers. Refuses a config that names another.
+RouterOptions biased_sigmoid_router(const Config& config);
+
 // DeepSeek's feed-forward part, which GLM shares: dense layers first, then routed experts beside shared ones.
 class DeepSeekExperts {
  public:
@@ -23,5 +26,11 @@ class DeepSeekExperts {
   uint32_t shared_experts_;
   bool selection_bias_;
 };
+
+enum class Clamped { routed_experts, all };
+
+// Writes swiglu_limit, at which a feed-forward network cuts off its gate and its up projection, for each block that the
+// file has so far.
+void declare_swiglu_limit(const DecoderBuilder& decoder, Clamped clamped);
 
 }  // namespace togguf::families

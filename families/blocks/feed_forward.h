@@ -38,7 +38,7 @@ struct Experts {
 Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_key = "moe_intermediate_size");
 
 // The numbers are llama.cpp's.
-enum class Gating : uint32_t { softmax = 1, sigmoid = 2 };
+enum class Gating : uint32_t { softmax = 1, sigmoid = 2, sqrt_softplus = 4 };
 
 // Writes the keys of DeepSeek's router: the groups, norm_topk_prob and routed_scaling_factor.
 void declare_routing(const DecoderBuilder& decoder, const Experts& experts, Gating gating);

@@ -7,10 +7,13 @@ namespace togguf::families {
 namespace {
 
 // YaRN's magnitude goes into the softmax scale here. llama.cpp gets that right only if the rotation keeps none of it.
-void add_latent_rope(DecoderBuilder decoder, uint64_t rotary) {
+void add_latent_rope(DecoderBuilder decoder, uint64_t rotary, LatentRope kind) {
+  if (kind == LatentRope::none) return decoder.set_count("rope.dimension_count", rotary);
   decoder.sizes.head = rotary;
   const Rope rope = add_rope(decoder, {.own_yarn_magnitude = true, .inexact_yarn = true});
-  if (rope.type == "linear") throw rope.parameters.json().error("is linear, which llama.cpp misreads in this family");
+  if (rope.type == "linear" || (rope.type == "yarn" && kind == LatentRope::unscaled)) {
+    throw rope.parameters.json().error(fmt::format("is {}, which llama.cpp misreads in this family", rope.type));
+  }
   if (rope.type != "yarn") return;
   const auto all_dim = rope.parameters.get("mscale_all_dim", 0.0);
   if (all_dim == 0 || rope.parameters.get("mscale", 0.0) != all_dim) {
@@ -28,19 +31,20 @@ bool loads_as_lite(const DecoderBuilder& decoder) {
 
 }  // namespace
 
-LatentAttention::LatentAttention(const DecoderBuilder& decoder)
-    : query_rank_(decoder.config().get<uint32_t>("q_lora_rank", 0)),
+LatentAttention::LatentAttention(const DecoderBuilder& decoder, const LatentOptions& options)
+    : query_rank_(options.direct_query ? decoder.config().get<uint32_t>("q_lora_rank", 0)
+                                       : decoder.config().count("q_lora_rank")),
       latent_(decoder.config().count("kv_lora_rank")),
       fixed_(decoder.config().count("qk_nope_head_dim")),
-      rotary_(decoder.config().count("qk_rope_head_dim")),
+      rotary_(decoder.config().get<uint32_t>("qk_rope_head_dim")),
       value_(decoder.config().count("v_head_dim")),
-      interleaved_(decoder.config().get("rope_interleave", true)) {
+      interleaved_(options.rope == LatentRope::none || decoder.config().get("rope_interleave", true)) {
   decoder.config().require_flag("attention_bias", false);
-  if (query_rank_ != 0 && loads_as_lite(decoder)) {
+  if (query_rank_ != 0 && options.lite_sizes && loads_as_lite(decoder)) {
     throw decoder.config().unsupported("q_lora_rank",
                                        fmt::format("cannot load that with {} layers", decoder.layer_count()));
   }
-  add_latent_rope(decoder, rotary_);
+  add_latent_rope(decoder, rotary_, options.rope);
   decoder.set_count("attention.head_count_kv", 1);
   decoder.set_count("attention.key_length", latent_ + rotary_);
   decoder.set_count("attention.value_length", latent_);

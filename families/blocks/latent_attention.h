@@ -4,12 +4,25 @@
 
 namespace togguf::families {
 
+// What llama.cpp's graph for the architecture does with the rotary part of each head.
+enum class LatentRope {
+  yarn,      // turns it, with DeepSeek's kind of YaRN if asked
+  unscaled,  // turns it, but would misread any scaling
+  none,      // leaves it as it is; it may be empty
+};
+
+struct LatentOptions {
+  LatentRope rope = LatentRope::yarn;
+  bool direct_query = true;  // the loader takes a query that is projected in one step
+  bool lite_sizes = true;    // and insists on one at the sizes of DeepSeek V2 Lite and its kin
+};
+
 // DeepSeek's multi-head latent attention. llama.cpp caches the latent itself, as one key-value head that all heads
 // share, and folds kv_b_proj into the query and the output.
 class LatentAttention {
  public:
   // Writes the keys, those of RoPE too.
-  explicit LatentAttention(const DecoderBuilder& decoder);
+  explicit LatentAttention(const DecoderBuilder& decoder, const LatentOptions& options = {});
 
   void add_to(const LayerBuilder& layer) const;
 

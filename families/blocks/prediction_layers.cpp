@@ -1,6 +1,21 @@
 #include "families/blocks/prediction_layers.h"
 
 namespace togguf::families {
+namespace {
+
+// Returns whether there were any.
+bool drop_stored_prediction_layers(const DecoderBuilder& decoder) {
+  // Some families keep theirs apart from the model's own.
+  std::vector<Checkpoint> places = {decoder.whole_checkpoint().under_any({"mtp", "model.mtp", "model.mtp_layers"})};
+  if (places[0].empty()) {
+    const std::vector<LayerBuilder> layers = prediction_layers(decoder);
+    places.assign(layers.begin(), layers.end());
+  }
+  for (const Checkpoint& place : places) place.drop_all();
+  return !places.empty();
+}
+
+}  // namespace
 
 std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder) {
   std::vector<LayerBuilder> layers;
@@ -24,16 +39,19 @@ void note_missing_prediction_layers(const DecoderBuilder& decoder, size_t stored
 }
 
 void drop_prediction_layers(const DecoderBuilder& decoder) {
-  // Qwen and Nemotron keep theirs apart from the model's own.
-  std::vector<Checkpoint> places = {decoder.whole_checkpoint().under("mtp")};
-  if (places[0].empty()) {
-    const std::vector<LayerBuilder> layers = prediction_layers(decoder);
-    places.assign(layers.begin(), layers.end());
+  if (!drop_stored_prediction_layers(decoder)) return;
+  decoder.notice("prediction-layers-left-out",
+                 "left out the next-token-prediction layers, which llama.cpp does not load from this family's files");
+}
+
+bool keeps_prediction_layers(const DecoderBuilder& decoder) {
+  if (decoder.options().prediction_layers) return true;
+  if (drop_stored_prediction_layers(decoder)) {
+    decoder.notice("prediction-layers-optional",
+                   "left out the next-token-prediction layers, with which older builds of llama.cpp would not load "
+                   "the file");
   }
-  for (const Checkpoint& place : places) place.drop_all();
-  if (!places.empty())
-    decoder.notice("prediction-layers-left-out",
-                   "left out the next-token-prediction layers, which llama.cpp does not load");
+  return false;
 }
 
 std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder) {
@@ -46,7 +64,8 @@ std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder) 
     layer.add_norm("nextn.hnorm", "hnorm");
     // Some releases share these three with the model itself.
     if (layer.has("embed_tokens.weight")) layer.copy_weight("nextn.embed_tokens", "embed_tokens", vocabulary);
-    if (layer.has("shared_head.norm.weight")) layer.add_norm("nextn.shared_head_norm", "shared_head.norm");
+    const std::string final_norm = layer.spelling({"shared_head.norm", "final_layernorm"});
+    if (!layer.under(final_norm).empty()) layer.add_norm("nextn.shared_head_norm", final_norm);
     if (layer.has("shared_head.head.weight")) {
       layer.copy_weight("nextn.shared_head_head", "shared_head.head", vocabulary);
     }

@@ -13,6 +13,10 @@ std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder);
 // For architectures that llama.cpp loads without them.
 void drop_prediction_layers(const DecoderBuilder& decoder);
 
+// For architectures whose older loaders refuse a file that has them: whether the user has asked for them. If not, they
+// are dropped with a notice.
+bool keeps_prediction_layers(const DecoderBuilder& decoder);
+
 // The notice for a checkpoint that has fewer of them than its config declares.
 void note_missing_prediction_layers(const DecoderBuilder& decoder, size_t stored);
 

@@ -68,6 +68,13 @@ void add_chat_templates(const TokenizerFiles& files, Metadata& keys, Notices& no
   for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
     if (templates.empty()) templates = templates_in_json(io::load_json_if_present(folder / processor_file));
   }
+  if (templates.empty() && files.quirks.chats_by_code) {
+    notices.push_back(
+        {"no-chat-template", fmt::format("the checkpoint has no chat template, so {}",
+                                         files.quirks.chat_template.empty()
+                                             ? "llama.cpp will format chats wrongly until it is given one"
+                                             : "the file gets one for plain turns, which cannot offer tools")});
+  }
   if (!files.quirks.chat_template.empty()) templates.emplace("default", files.quirks.chat_template);
 
   std::vector<std::string> names;

@@ -23,6 +23,7 @@ class StripEncoder {
       std::memcpy(out, bf16(), byte_size(type, strip_.count));
       return;
     }
+    if (type == TensorType::I32) return write_indices(out);
     if (!is_quantized(type)) return quant::quantize(type, {floats_for(type), 1, strip_.count}, out);
     const uint64_t length = row_length(tensor_.view.shape());
     if (strip_.position() % length != 0 || strip_.count % length != 0) {
@@ -40,6 +41,20 @@ class StripEncoder {
   const std::byte* bf16() {
     if (bf16_ == nullptr) bf16_ = strip_.bf16();
     return bf16_;
+  }
+
+  // A table of indices passes through floats, which hold every real one exactly.
+  void write_indices(std::byte* out) {
+    constexpr float kFirstInexact = 1 << 24;
+    for (const float value : std::span(floats_for(TensorType::F32), strip_.count)) {
+      if (!(std::abs(value) < kFirstInexact)) {
+        throw Error("{} holds {}, which is no index; the checkpoint is probably damaged",
+                    strip_.task.piece->source->name, value);
+      }
+      const auto index = static_cast<int32_t>(value);
+      std::memcpy(out, &index, sizeof index);
+      out += sizeof index;
+    }
   }
 
   const float* floats_for(TensorType type) {

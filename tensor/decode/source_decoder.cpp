@@ -75,6 +75,15 @@ class GgufDecoder final : public SourceDecoder {
   std::vector<float> cut_block_;
 };
 
+template <typename Number>
+void cast_to_floats(const std::byte* in, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) {
+    Number value = 0;
+    std::memcpy(&value, in + i * sizeof value, sizeof value);
+    out[i] = static_cast<float>(value);
+  }
+}
+
 float from_e8m0(std::byte code) {
   const auto exponent = std::to_integer<uint32_t>(code);
   // 0 is the subnormal 2^-127 and 255 is NaN; both set the mantissa's top bit.
@@ -96,12 +105,11 @@ void widen(io::Dtype dtype, const std::byte* in, size_t count, float* out) {
       std::transform(in, in + count, out, from_e8m0);
       return;
     case io::Dtype::F64:
-      for (size_t i = 0; i < count; ++i) {
-        double value = 0;
-        std::memcpy(&value, in + i * sizeof value, sizeof value);
-        out[i] = static_cast<float>(value);
-      }
-      return;
+      return cast_to_floats<double>(in, count, out);
+    case io::Dtype::I32:
+      return cast_to_floats<int32_t>(in, count, out);
+    case io::Dtype::I64:
+      return cast_to_floats<int64_t>(in, count, out);
     default:
       throw Error("cannot decode {} as weights", name_of(dtype));
   }

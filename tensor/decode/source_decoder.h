@@ -34,7 +34,7 @@ class SourceDecoder {
   virtual uint64_t move(uint64_t first, uint64_t count, std::byte* out);
 };
 
-// F32, F16, BF16, F64 or E8M0 numbers as floats.
+// F32, F16, BF16, F64, E8M0, I32 or I64 numbers as floats.
 void widen(io::Dtype dtype, const std::byte* in, size_t count, float* out);
 
 // A g_idx tensor of `count` entries. Refuses one that points outside the `groups` scales.

@@ -268,4 +268,12 @@ void require_weights(const View& view) {
   }
 }
 
+void require_integers(const View& view) {
+  for (const Piece& piece : view.pieces()) {
+    const auto* plain = std::get_if<PlainEncoding>(&piece.source->encoding);
+    if (plain && (plain->dtype == Dtype::I32 || plain->dtype == Dtype::I64)) continue;
+    throw view.mismatch("should be a table of I32 or I64; was the whole checkpoint cast to another type?");
+  }
+}
+
 }  // namespace togguf

@@ -18,5 +18,7 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<io::S
 
 // Refuses a view of something that cannot be decoded to real numbers.
 void require_weights(const View& view);
+// Refuses a view of anything but I32 or I64.
+void require_integers(const View& view);
 
 }  // namespace togguf

@@ -28,13 +28,13 @@ void add_deepseek(const DecoderBuilder& decoder) {
   const DeepSeekExperts experts(decoder, {.gating = scoring == "sigmoid" ? Gating::sigmoid : Gating::softmax,
                                           .selection_bias = method == "noaux_tc"});
   add_embeddings(decoder);
-  for (const LayerBuilder& layer : decoder.layers()) {
+  for (const LayerBuilder& layer :
+       keeps_prediction_layers(decoder) ? layers_with_prediction(decoder) : decoder.layers()) {
     layer.add_norm("attn_norm", "input_layernorm");
     attention.add_to(layer);
     layer.add_norm("ffn_norm", "post_attention_layernorm");
     experts.add_to(layer);
   }
-  drop_prediction_layers(decoder);
 }
 
 // Ollama's own engine scales DeepSeek's attention by the cache's key length instead of the head's. It takes only
@@ -98,6 +98,7 @@ const Registration kDeepSeek = {
            .convert = glm4_moe_lite},
     Architecture{.name = "deepseek2",
                  .oldest_build = kOldestBuild,
+                 .oldest_lacks_prediction = true,
                  .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm"}},
                  .tokenizer = {.tiktoken_rules = "kimi-k2"},
                  .lora = LoraLimits{.out_of_reach = {"attn_q", "attn_k", "attn_v", "output."}},
