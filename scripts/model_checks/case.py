@@ -1,0 +1,116 @@
+"""What a case says. The files in cases/ need little else."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from .saved import Saved
+from .vocabularies import Vocabulary
+
+# transformers' models and torch's tensors, which the type checker does not see.
+Model = Any
+Tensor = Any
+
+# An error is the distance between two rows over the length of transformers' row, at the worst position.
+TOLERANCE = 1e-4
+# ggml's CPU backend looks GELU up in a table of F16, and rounds the input of a convolution to F16.
+F16_TOLERANCE = 4e-3
+
+# Widths for a decoder with the usual option names. The epsilon is large so that a wrong one shows.
+SMALL: dict[str, Any] = {
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 512,
+    "rms_norm_eps": 1e-3,
+}
+
+
+def rope(base: float = 700.0, kind: str = "default", **options: Any) -> dict[str, Any]:
+    """A value for `rope_parameters`. With a small base, every pair of a head turns within a few tokens."""
+    return {"rope_type": kind, "rope_theta": base, **options}
+
+
+class Output(Enum):
+    LOGITS = "logits"
+    TOKEN_EMBEDDINGS = "token embeddings"
+    POOLED = "pooled embedding"  # or a classifier's scores; by the pooling that the GGUF names
+
+
+class Part(Enum):
+    TOKENS = "token ids"
+    OUTPUT = "output"
+    IMAGE = "image"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Known:
+    """A difference that is llama.cpp's. The case fails if the difference has gone."""
+
+    part: Part
+    reason: str
+    # Makes transformers' model do what llama.cpp does, after which the two must agree. It proves the reason.
+    emulate: Callable[[Model], None] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vision:
+    """Converts the tower too, and compares its embeddings of one image."""
+
+    # transformers' image processor. None where `edit` writes preprocessor_config.json.
+    processor: str | None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # Of a size that neither side resizes, since they resample differently.
+    width: int
+    height: int
+    # (model, the processor's tensors) -> a row for each image token. The default calls get_image_features.
+    embed: Callable[[Model, Mapping[str, Tensor]], Tensor] | None = None
+    # Fields of mtmd_context_params, such as image_min_tokens.
+    runtime_options: Mapping[str, Any] = field(default_factory=dict)
+    compared: bool = True
+    tolerance: float = F16_TOLERANCE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    name: str
+    vocabulary: Vocabulary
+
+    # transformers' class, and the arguments of its config. The vocabulary's size and special ids are filled in.
+    model: str | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)
+    # Changes the random model before it is saved and run.
+    prepare: Callable[[Model], None] | None = None
+    # Changes the saved checkpoint in a way that keeps its meaning. With no `model`, it writes all of it.
+    edit: Callable[[Saved], None] | None = None
+    # Further names in config.json's "architectures". Each must convert to the same bytes.
+    aliases: Sequence[str] = ()
+    # The arguments of peft's LoraConfig, for an adapter that is converted apart and applied by llama.cpp.
+    adapter: Mapping[str, Any] | None = None
+    # For `togguf convert`, which gets `--type f32` unless these name a type.
+    arguments: Sequence[str] = ()
+
+    output: Output = Output.LOGITS
+    token_count: int = 48
+    # (model, ids of shape [1, n]) -> the expected rows. The default is the logits or the last hidden state.
+    forward: Callable[[Model, Tensor], Tensor] | None = None
+    # (the GGUF, ids) -> llama.cpp's rows, for a model that does not run on tokens alone.
+    run: Callable[[Path, list[int]], Any] | None = None
+    # False where transformers has no such model: the file must then load and give finite rows.
+    compared: bool = True
+    tolerance: float = TOLERANCE
+    vision: Vision | None = None
+    known: Sequence[Known] = ()
+    seed: int = 0
+
+    @property
+    def architectures(self) -> list[str]:
+        return [*([self.model] if self.model else []), *self.aliases]
+
+
+class Failed(Exception):
+    """What a case found wrong, in a line."""

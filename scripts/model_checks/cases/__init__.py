@@ -1,0 +1,1 @@
+"""One file for each lineage, with a list named CASES. Every file here is found by itself."""

@@ -1,0 +1,205 @@
+"""One case, from its config to its verdict."""
+
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import reference
+from .case import Case, Failed, Model, Part, Vision
+from .runtime import Runtime
+from .saved import Saved
+from .vocabularies import TEXT
+
+
+class Differs(Failed):
+    """Both sides ran, and they disagree."""
+
+
+def worst_error(found: np.ndarray, expected: np.ndarray) -> float:
+    if found.shape != expected.shape:
+        raise Differs(f"has the shape {found.shape} against transformers' {expected.shape}")
+    return float(np.max(np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)))
+
+
+def require_finite(rows: np.ndarray, what: str) -> None:
+    if not np.isfinite(rows).all() or not rows.any():
+        raise Failed(f"{what}: not finite, or all zero")
+
+
+@dataclass
+class Trial:
+    """A case's files in one folder, and transformers' side of it."""
+
+    case: Case
+    togguf: Path
+    folder: Path
+    model: Model = None
+    tokenizer: Any = None
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint"
+
+    @property
+    def gguf(self) -> Path:
+        return self.folder / "model.gguf"
+
+    @property
+    def projector(self) -> Path:
+        return self.folder / "mmproj.gguf"
+
+    def save(self) -> None:
+        case = self.case
+        torch.manual_seed(case.seed)
+        self.checkpoint.mkdir()
+        self.tokenizer = case.vocabulary.save(self.checkpoint)
+        if case.model:
+            self.model = reference.build_model(case, case.model)
+            self.model.save_pretrained(self.checkpoint)
+        if case.vision and case.vision.processor:
+            reference.image_processor(case.vision).save_pretrained(self.checkpoint)
+        if case.edit:
+            saved = Saved(self.checkpoint)
+            case.edit(saved)
+            saved.write()
+        if case.adapter is not None:
+            self.model = reference.add_adapter(self.model, case.adapter, self.folder / "adapter")
+
+    def run_togguf(self, source: Path, output: Path, *arguments: str | Path) -> None:
+        precision = () if "--type" in arguments else ("--type", "f32")
+        command = [self.togguf, "convert", source, "-o", output, "--threads", "1", *precision, *arguments]
+        done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+        print(done.stdout, done.stderr, flush=True)
+        if done.returncode != 0:
+            raise Failed(f"togguf exited with {done.returncode}: {done.stderr.strip()[-400:]}")
+
+    def convert(self) -> None:
+        case = self.case
+        tower: list[str | Path] = ["--mmproj", self.projector, "--mmproj-type", "f32"] if case.vision else []
+        self.run_togguf(self.checkpoint, self.gguf, *tower, *case.arguments)
+        if case.adapter is not None:
+            self.run_togguf(self.folder / "adapter", self.folder / "adapter.gguf", "--base", self.checkpoint)
+
+    def check_aliases(self) -> None:
+        for alias in self.case.aliases:
+            # Under the same name, since the folder's name is written into the file.
+            saved = Saved(shutil.copytree(self.checkpoint, self.folder / alias / self.checkpoint.name))
+            saved.write_json("config.json", saved.config | {"architectures": [alias]})
+            output = self.folder / alias / self.gguf.name
+            self.run_togguf(saved.folder, output, *self.case.arguments)
+            if output.read_bytes() != self.gguf.read_bytes():
+                raise Failed(f"converts to other bytes under the name {alias}")
+
+    def compare_tokens(self, runtime: Runtime) -> str:
+        for text in self.case.vocabulary.texts():
+            found, expected = runtime.tokenize(text), self.tokenizer(text)["input_ids"]
+            if found != expected:
+                at = next((i for i, (a, b) in enumerate(zip(found, expected, strict=False)) if a != b), len(found) - 1)
+                ours, theirs = (self.tokenizer.convert_ids_to_tokens(ids[at : at + 4]) for ids in (found, expected))
+                raise Differs(f"{ours} against transformers' {theirs}, at token {at} of {text[:30]!r}")
+        return "equal"
+
+    def check_chat(self, runtime: Runtime) -> None:
+        vocabulary = self.case.vocabulary
+        if vocabulary.chat_template is None:
+            return
+        if runtime.chat_template() != vocabulary.chat_template:
+            raise Failed(f"the chat template is {runtime.chat_template()!r}")
+        if vocabulary.eos and not runtime.ends_generation(vocabulary.id(vocabulary.eos)):
+            raise Failed(f"generation would not stop at {vocabulary.eos}")
+
+    def compare_rows(self, found: np.ndarray, expected: np.ndarray, tolerance: float) -> str:
+        require_finite(expected, "transformers' rows")
+        np.savez(self.folder / "last-compared.npz", llama_cpp=found, transformers=expected)
+        error = worst_error(found, expected)
+        if not error <= tolerance:
+            raise Differs(f"{error:.1e} off transformers', past the tolerance of {tolerance:.0e}")
+        return f"{error:.0e}"
+
+    def judge(self, part: Part, label: str, compare: Callable[[], str]) -> str:
+        """Runs a comparison, which must differ if the case knows that it does, and only then."""
+        known = [known for known in self.case.known if known.part == part]
+        reasons = "; ".join(each.reason for each in known)
+        try:
+            result = compare()
+        except Differs as difference:
+            if not known:
+                raise Differs(f"{label} {difference}") from None
+        else:
+            if known:
+                raise Failed(f"{label} {result}, so this difference has gone: {reasons}")
+            return f"{label} {result}"
+        emulations = [each.emulate for each in known if each.emulate]
+        if not emulations:
+            return f"{label} known to differ ({reasons})"
+        for emulate in emulations:
+            emulate(self.model)
+        try:
+            return f"{label} {compare()} but for a known difference ({reasons})"
+        except Differs as difference:
+            raise Differs(f"{label} {difference}, even with the known difference") from None
+
+    def input_ids(self) -> list[int]:
+        ids = self.tokenizer(TEXT * (1 + self.case.token_count // 500))["input_ids"]
+        return [*ids[: self.case.token_count - 1], ids[-1]]
+
+    def check_output(self, runtime: Runtime) -> str:
+        case, ids = self.case, self.input_ids()
+        adapter = None if case.adapter is None else self.folder / "adapter.gguf"
+        found = case.run(self.gguf, ids) if case.run else runtime.evaluate(ids, case.output, adapter)
+        label = case.output.value
+        require_finite(found, label)
+        if not case.compared:
+            return f"{label} ran, not compared"
+        return self.judge(
+            Part.OUTPUT,
+            label,
+            lambda: self.compare_rows(found, reference.expected_rows(case, self.model, ids), case.tolerance),
+        )
+
+    def check_image(self, runtime: Runtime, vision: Vision) -> str:
+        found = runtime.embed_image(self.projector, reference.random_image(vision), vision.runtime_options)
+        require_finite(found, "image")
+        if not vision.compared:
+            return "image ran, not compared"
+        return self.judge(
+            Part.IMAGE,
+            "image",
+            lambda: self.compare_rows(found, reference.expected_image_rows(vision, self.model), vision.tolerance),
+        )
+
+    def compare(self) -> str:
+        runtime = Runtime(self.gguf)
+        checks = [
+            lambda: self.judge(Part.TOKENS, "token ids", lambda: self.compare_tokens(runtime)),
+            lambda: self.check_output(runtime),
+        ]
+        if vision := self.case.vision:
+            checks.append(lambda: self.check_image(runtime, vision))
+        # Every part is run, so that one failure does not hide the next.
+        results, failure = [], None
+        for check in checks:
+            try:
+                results.append(check())
+            except Differs as difference:
+                results.append(str(difference))
+                failure = difference
+        if failure:
+            raise Differs("; ".join(results))
+        self.check_chat(runtime)
+        return ", ".join(results)
+
+
+def check_case(case: Case, togguf: Path, folder: Path) -> str:
+    trial = Trial(case, togguf, folder)
+    trial.save()
+    trial.convert()
+    result = trial.compare()
+    trial.check_aliases()
+    return result
