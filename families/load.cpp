@@ -42,7 +42,7 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
     const auto read_tensors = [&] {
       const std::vector<io::StoredTensor> stored = io::read_weights(folder);
       io::notice_zero_tails(stored, loaded.notices);
-      return logical_tensors(stored, config);
+      return logical_tensors(stored, config, read_modelopt_config(folder));
     };
     const Checkpoint source(folder, config, read_tensors(), loaded.notices,
                             {.prediction_layers = options.prediction_layers});

@@ -33,8 +33,10 @@ class EncodingDescriber {
     add(values);
   }
   void add_members(const ScaledEncoding& encoding) {
-    const auto& [code, bits, row_bytes, grid, scales, zero_points, column_groups] = encoding;
-    add_each(code, bits, row_bytes, grid, scales, zero_points, column_groups);
+    const auto& [code, bits, row_bytes, grid, scales, zero_points, column_groups, global_scales, quantizes_input,
+                 pairs_rows] = encoding;
+    add_each(code, bits, row_bytes, grid, scales, zero_points, column_groups, global_scales, quantizes_input,
+             pairs_rows);
   }
   void add_members(const GptqEncoding& encoding) {
     const auto& [bits, inputs, outputs, group_size, zero_point_bias, scales, zero_points, input_groups] = encoding;
@@ -44,6 +46,10 @@ class EncodingDescriber {
   void add(const BlockGrid& grid) {
     const auto& [rows, columns, block_rows, block_columns] = grid;
     add_each(rows, columns, block_rows, block_columns);
+  }
+  void add(const MatrixScales& scales) {
+    const auto& [table, divides] = scales;
+    add_each(table, divides);
   }
   void add(const Table& table) {
     const auto& [range, dtype] = table;

@@ -44,6 +44,14 @@ struct BlockGrid {
   uint64_t scale_row(uint64_t row) const { return row / rows * divide_up(rows, block_rows) + row % rows / block_rows; }
 };
 
+// One number for a whole stack of matrices, or one for each of them.
+struct MatrixScales {
+  Table table;
+  bool divides = false;
+
+  uint64_t count() const { return table.bytes.size / size_of(table.dtype); }
+};
+
 // weight = (code - zero point) * scale. Codes narrower than a byte are packed along rows, lowest bits first.
 struct ScaledEncoding {
   // An `offset_integer` is unsigned, and its zero point is half its range unless `zero_points` gives one.
@@ -56,6 +64,12 @@ struct ScaledEncoding {
   std::optional<Table> zero_points;
   // I32: the scale of each column, where the columns of a block are not neighbours.
   std::optional<io::ByteRange> column_groups;
+  // NVFP4's second scale, which multiplies or divides each of `scales`.
+  std::optional<MatrixScales> global_scales;
+  // The checkpoint was calibrated for inputs as narrow as its weights. Decoding does not depend on it.
+  bool quantizes_input = false;
+  // A byte holds the 4-bit codes of one column in two rows, in place of two columns in one row.
+  bool pairs_rows = false;
 };
 
 // An [inputs, outputs] matrix whose 32-bit words each pack the codes of consecutive inputs.

@@ -16,7 +16,7 @@ namespace {
 // Row-major stand-ins for the base model's tensors. They are never decoded: the views that the family makes of them
 // show where each row and column goes, however the files pack them.
 Checkpoint::Tensors base_stand_ins(const Path& folder, const Json& config) {
-  Checkpoint::Tensors tensors = logical_tensors(io::read_weights(folder), config);
+  Checkpoint::Tensors tensors = logical_tensors(io::read_weights(folder), config, read_modelopt_config(folder));
   for (auto& [name, view] : tensors) {
     auto source = std::make_shared<SourceTensor>(*view.pieces().front().source);
     source->name = name;

@@ -71,7 +71,8 @@ class SafetensorsEntries final : public nlohmann::json::json_sax_t {
 
   bool string(std::string& text) override {
     if (field_ != Field::dtype) return other_value();
-    entry_.dtype = dtype_from_name(text);
+    entry_.is_fp4 = text == "F4";
+    entry_.dtype = entry_.is_fp4 ? Dtype::U8 : dtype_from_name(text);
     if (!entry_.dtype) throw InputError(path(), "{} has the unknown dtype {:.40}", entry_.name, text);
     return true;
   }
@@ -95,6 +96,7 @@ class SafetensorsEntries final : public nlohmann::json::json_sax_t {
     std::optional<Dtype> dtype;
     List shape;
     List offsets;
+    bool is_fp4 = false;
   };
 
   const Path& path() const { return data_.file->path; }
@@ -118,8 +120,15 @@ class SafetensorsEntries final : public nlohmann::json::json_sax_t {
   }
 
   void add_tensor() {
-    auto& [name, dtype, shape, offsets] = entry_;
+    auto& [name, dtype, shape, offsets, is_fp4] = entry_;
     if (!dtype || !shape || !offsets || offsets->size() != 2) throw malformed();
+    // F4's shape counts codes. Most checkpoints save the same pairs of codes as bytes.
+    if (is_fp4) {
+      if (shape->empty() || shape->back() % 2 != 0) {
+        throw InputError(path(), "{} is F4 {}, whose rows are no whole number of bytes", name, to_string(*shape));
+      }
+      shape->back() /= 2;
+    }
     const uint64_t begin = offsets->front();
     const uint64_t end = offsets->back();
     const std::optional<uint64_t> count = checked_element_count(*shape);

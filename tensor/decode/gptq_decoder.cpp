@@ -25,11 +25,11 @@ void gather_items(const std::byte* in, uint64_t stride, uint64_t count, std::byt
 
 class GptqDecoder final : public SourceDecoder {
  public:
-  GptqDecoder(const SourceTensor& source, SourceSpan span, std::span<const std::byte* const> bytes)
-      : encoding_(std::get<GptqEncoding>(source.encoding)),
+  GptqDecoder(const GptqEncoding& encoding, const LoadedSpan& loaded)
+      : encoding_(encoding),
         per_word_(32 / encoding_.bits),
-        first_word_row_(word_row(encoding_, span.first)),
-        bytes_(bytes),
+        first_word_row_(word_row(encoding_, loaded.span.first)),
+        bytes_(loaded.bytes),
         panel_(encoding_.inputs / per_word_ * kPanelBytes),
         scales_(encoding_.groups()),
         zero_points_(encoding_.groups()),
@@ -37,7 +37,7 @@ class GptqDecoder final : public SourceDecoder {
         words_(encoding_.inputs / per_word_ * 4),
         unpacked_(encoding_.inputs) {
     if (!encoding_.input_groups) return;
-    input_groups_ = checked_groups(source, bytes[3], encoding_.inputs, encoding_.groups());
+    input_groups_ = checked_groups(loaded.source, bytes_[3], encoding_.inputs, encoding_.groups());
     // Without act-order, g_idx only spells out the runs, which decode faster.
     bool in_order = true;
     for (uint64_t first = 0, group = 0; first < encoding_.inputs && in_order; first += encoding_.group_size, ++group) {
@@ -139,8 +139,7 @@ class GptqDecoder final : public SourceDecoder {
 
 }  // namespace
 
-std::vector<io::ByteRange> gptq_ranges(const SourceTensor& source, SourceSpan span) {
-  const auto& encoding = std::get<GptqEncoding>(source.encoding);
+std::vector<io::ByteRange> ranges_for(const GptqEncoding& encoding, const SourceTensor& source, SourceSpan span) {
   const uint64_t first = word_row(encoding, span.first);
   const uint64_t count = word_row(encoding, span.end - 1) + 1 - first;
   const uint64_t row_bytes = encoding.outputs * 4;
@@ -150,9 +149,8 @@ std::vector<io::ByteRange> gptq_ranges(const SourceTensor& source, SourceSpan sp
   return ranges;
 }
 
-std::unique_ptr<SourceDecoder> gptq_decoder(const SourceTensor& source, SourceSpan span,
-                                            std::span<const std::byte* const> bytes) {
-  return std::make_unique<GptqDecoder>(source, span, bytes);
+std::unique_ptr<SourceDecoder> decoder_for(const GptqEncoding& encoding, const LoadedSpan& loaded) {
+  return std::make_unique<GptqDecoder>(encoding, loaded);
 }
 
 }  // namespace togguf

@@ -22,7 +22,7 @@ struct SourceSpan {
 std::vector<io::ByteRange> source_ranges(const SourceTensor& source, SourceSpan span);
 
 // The GGUF type that holds the source's weights as they are, if there is one: BF16 for BF16, a GGUF tensor's own,
-// MXFP4 for MXFP4, Q4_0 for symmetric INT4 in groups of 32.
+// MXFP4 for MXFP4, Q4_0 for symmetric INT4 in groups of 32. NVFP4 and FP8 have one only after separate_scales().
 std::optional<TensorType> native_type(const SourceTensor& source);
 
 // Whether PieceReader::move() can give the piece as `type`, without a detour through floats.

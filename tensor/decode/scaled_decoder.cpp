@@ -1,4 +1,4 @@
-// FP8, INT8, compressed-tensors' packed integers and MXFP4: rows of codes under a grid of scales.
+// FP8, INT8, compressed-tensors' packed integers, MXFP4 and NVFP4: rows of codes under a grid of scales.
 
 #include <algorithm>
 #include <cmath>
@@ -12,9 +12,21 @@ namespace togguf {
 namespace {
 
 constexpr uint64_t kNibbleBlock = 32;  // the weights in a block of Q4_0 or MXFP4
+constexpr uint64_t kNvfp4Group = 16;   // the weights that share a scale in a block of NVFP4
+
+uint64_t code_byte(const ScaledEncoding& encoding, uint64_t row, uint64_t column) {
+  if (encoding.pairs_rows) return row / 2 * encoding.row_bytes + column;
+  return row * encoding.row_bytes + column * encoding.bits / 8;
+}
 
 uint64_t code_byte(const ScaledEncoding& encoding, uint64_t index) {
-  return index / encoding.grid.columns * encoding.row_bytes + index % encoding.grid.columns * encoding.bits / 8;
+  return code_byte(encoding, index / encoding.grid.columns, index % encoding.grid.columns);
+}
+
+// The weights whose bytes a span needs. Where rows share bytes, a later weight may lie in an earlier byte.
+SourceSpan stored_span(const ScaledEncoding& encoding, SourceSpan span) {
+  if (!encoding.pairs_rows) return span;
+  return {round_down(span.first, encoding.grid.columns), round_up(span.end, encoding.grid.columns)};
 }
 
 // How many rows of weights share a row of the table of zero points.
@@ -30,26 +42,25 @@ io::ByteRange table_rows(const Table& table, uint64_t width, uint64_t first, uin
 simd::Code kernel_code(ScaledEncoding::Code code) {
   using enum ScaledEncoding::Code;
   if (code == e4m3) return simd::Code::e4m3;
-  if (code == e5m2) return simd::Code::e5m2;
-  if (code == e2m1) return simd::Code::e2m1;
+  if (code == e5m2 || code == e2m1) return simd::Code::e5m2;
   return code == int8 ? simd::Code::int8 : simd::Code::uint8;
 }
 
 class ScaledDecoder final : public SourceDecoder {
  public:
-  ScaledDecoder(const SourceTensor& source, SourceSpan span, std::span<const std::byte* const> bytes)
-      : source_(source),
-        encoding_(std::get<ScaledEncoding>(source.encoding)),
+  ScaledDecoder(const ScaledEncoding& encoding, const LoadedSpan& loaded)
+      : source_(loaded.source),
+        encoding_(encoding),
         grid_(encoding_.grid),
         groups_(grid_.scales_per_row()),
         scale_size_(size_of(encoding_.scales.dtype)),
-        first_byte_(code_byte(encoding_, span.first)),
-        first_scale_row_(grid_.scale_row(span.first / grid_.columns)),
-        first_zero_row_(span.first / grid_.columns / rows_per_zero_row(encoding_)),
-        bytes_(bytes),
+        first_byte_(code_byte(encoding_, stored_span(encoding_, loaded.span).first)),
+        first_scale_row_(grid_.scale_row(loaded.span.first / grid_.columns)),
+        first_zero_row_(loaded.span.first / grid_.columns / rows_per_zero_row(encoding_)),
+        bytes_(loaded.bytes),
         scales_(groups_) {
     if (encoding_.code == ScaledEncoding::Code::offset_integer) zero_points_.assign(groups_, middle_code());
-    if (encoding_.column_groups) column_groups_ = checked_groups(source, bytes.back(), grid_.columns, groups_);
+    if (encoding_.column_groups) column_groups_ = checked_groups(source_, bytes_.back(), grid_.columns, groups_);
   }
 
   void decode(uint64_t first, uint64_t count, float* out) override {
@@ -66,18 +77,12 @@ class ScaledDecoder final : public SourceDecoder {
   }
 
   uint64_t move(uint64_t first, uint64_t count, std::byte* out) override {
-    const TypeLayout& layout = layout_of(*scaled_native_type(encoding_));
-    const size_t scale_bytes = layout.block_bytes - kNibbleBlock / 2;
+    const TypeLayout& layout = layout_of(native_type_for(encoding_).value());
     uint64_t rounded = 0;
     for (uint64_t row = first / grid_.columns, column = first % grid_.columns; count > 0; ++row, column = 0) {
-      const uint64_t blocks = std::min(count, grid_.columns - column) / kNibbleBlock;
-      simd::repack_nibbles(codes_at(row, column), blocks, out + scale_bytes, layout.block_bytes);
-      if (layout.type == TensorType::MXFP4) {
-        move_exponents(row, column, blocks, out, layout.block_bytes);
-      } else {
-        rounded += move_scales(row, column, blocks, out, layout.block_bytes);
-      }
-      count -= blocks * kNibbleBlock;
+      const uint64_t blocks = std::min(count, grid_.columns - column) / layout.block_weights;
+      rounded += move_row(layout, row, column, blocks, out);
+      count -= blocks * layout.block_weights;
       out += blocks * layout.block_bytes;
     }
     return rounded;
@@ -87,7 +92,7 @@ class ScaledDecoder final : public SourceDecoder {
   float middle_code() const { return static_cast<float>(1U << (encoding_.bits - 1)); }
 
   const std::byte* codes_at(uint64_t row, uint64_t column) const {
-    return bytes_[0] + (row * encoding_.row_bytes + column * encoding_.bits / 8 - first_byte_);
+    return bytes_[0] + (code_byte(encoding_, row, column) - first_byte_);
   }
 
   const std::byte* scales_at(uint64_t row, uint64_t group) const {
@@ -104,17 +109,38 @@ class ScaledDecoder final : public SourceDecoder {
       group_count = groups_;
     }
     widen(encoding_.scales.dtype, scales_at(row, first_group), group_count, scales_.data());
+    if (encoding_.global_scales) apply_global_scale(row, group_count);
     if (encoding_.zero_points) load_zero_points(row, first_group, group_count);
+    simd::scale_codes(kernel_code(encoding_.code), byte_codes(row, column, count), count, groups, out);
+  }
 
+  // The codes, one a byte.
+  const std::byte* byte_codes(uint64_t row, uint64_t column, uint64_t count) {
     const std::byte* codes = codes_at(row, column);
-    if (encoding_.bits < 8) {
-      const uint64_t per_byte = 8 / encoding_.bits;
-      const uint64_t packed = divide_up(column % per_byte + count, per_byte);
-      unpacked_.resize(packed * per_byte);
-      simd::unpack_codes(encoding_.bits, codes, packed, unpacked_.data());
-      codes = unpacked_.data() + column % per_byte;
+    if (encoding_.bits == 8) return codes;
+    if (encoding_.pairs_rows) {
+      unpacked_.resize(count);
+      simd::pick_e2m1(codes, count, row % 2 * 4, unpacked_.data());
+      return unpacked_.data();
     }
-    simd::scale_codes(kernel_code(encoding_.code), codes, count, groups, out);
+    const uint64_t per_byte = 8 / encoding_.bits;
+    const uint64_t packed = divide_up(column % per_byte + count, per_byte);
+    unpacked_.resize(packed * per_byte);
+    if (encoding_.code == ScaledEncoding::Code::e2m1) {
+      simd::unpack_e2m1(codes, packed, unpacked_.data());
+    } else {
+      simd::unpack_codes(encoding_.bits, codes, packed, unpacked_.data());
+    }
+    return unpacked_.data() + column % per_byte;
+  }
+
+  // To the scales and not to the weights, which is how the libraries that write NVFP4 round.
+  void apply_global_scale(uint64_t row, uint64_t count) {
+    const MatrixScales& global = *encoding_.global_scales;
+    const uint64_t entry = global.count() > 1 ? row / grid_.rows : 0;
+    float scale = 0;
+    widen(global.table.dtype, bytes_[encoding_.zero_points ? 3 : 2] + entry * size_of(global.table.dtype), 1, &scale);
+    (global.divides ? simd::divide : simd::multiply)(scales_.data(), count, scale);
   }
 
   void load_zero_points(uint64_t row, uint64_t first_group, uint64_t count) {
@@ -131,6 +157,20 @@ class ScaledDecoder final : public SourceDecoder {
     for (uint64_t i = 0; i < count; ++i) {
       zero_points_[i] = static_cast<float>(std::to_integer<uint32_t>(bytes[i * 4]) >> bit % 8 & mask);
     }
+  }
+
+  // Returns how many scales had to be rounded.
+  uint64_t move_row(const TypeLayout& layout, uint64_t row, uint64_t column, uint64_t blocks, std::byte* out) {
+    if (layout.type == TensorType::NVFP4) {
+      if (simd::repack_nvfp4(codes_at(row, column), scales_at(row, column / kNvfp4Group), blocks, out)) return 0;
+      throw InputError(source_.bytes.file->path, "{} has a scale that is negative or NaN, which NVFP4 cannot hold",
+                       source_.name);
+    }
+    const size_t scale_bytes = layout.block_bytes - kNibbleBlock / 2;
+    simd::repack_nibbles(codes_at(row, column), blocks, out + scale_bytes, layout.block_bytes);
+    if (layout.type == TensorType::Q4_0) return move_scales(row, column, blocks, out, layout.block_bytes);
+    move_exponents(row, column, blocks, out, layout.block_bytes);
+    return 0;
   }
 
   void move_exponents(uint64_t row, uint64_t column, uint64_t blocks, std::byte* out, size_t stride) const {
@@ -176,7 +216,8 @@ class ScaledDecoder final : public SourceDecoder {
   uint64_t first_byte_;
   uint64_t first_scale_row_;
   uint64_t first_zero_row_;
-  std::span<const std::byte* const> bytes_;  // codes, scales, then zero points and column groups if there are any
+  std::span<const std::byte* const>
+      bytes_;  // codes, scales, then zero points, global scales and column groups if there are any
   std::vector<int32_t> column_groups_;
 
   // Of the row in hand.
@@ -189,8 +230,8 @@ class ScaledDecoder final : public SourceDecoder {
 
 }  // namespace
 
-std::vector<io::ByteRange> scaled_ranges(const SourceTensor& source, SourceSpan span) {
-  const auto& encoding = std::get<ScaledEncoding>(source.encoding);
+std::vector<io::ByteRange> ranges_for(const ScaledEncoding& encoding, const SourceTensor& source, SourceSpan span) {
+  span = stored_span(encoding, span);
   const BlockGrid& grid = encoding.grid;
   const uint64_t first_row = span.first / grid.columns;
   const uint64_t last_row = (span.end - 1) / grid.columns;
@@ -202,21 +243,29 @@ std::vector<io::ByteRange> scaled_ranges(const SourceTensor& source, SourceSpan 
     const uint64_t sharing = rows_per_zero_row(encoding);
     ranges.push_back(table_rows(*encoding.zero_points, grid.scales_per_row(), first_row / sharing, last_row / sharing));
   }
+  if (encoding.global_scales) ranges.push_back(encoding.global_scales->table.bytes);
   if (encoding.column_groups) ranges.push_back(*encoding.column_groups);
   return ranges;
 }
 
-std::optional<TensorType> scaled_native_type(const ScaledEncoding& encoding) {
-  if (encoding.code == ScaledEncoding::Code::e2m1) return TensorType::MXFP4;
-  const bool whole_blocks =
-      encoding.grid.columns % kNibbleBlock == 0 && encoding.grid.block_columns % kNibbleBlock == 0;
-  if (encoding.bits == 4 && whole_blocks && !encoding.zero_points && !encoding.column_groups) return TensorType::Q4_0;
-  return std::nullopt;
+std::optional<TensorType> native_type_for(const ScaledEncoding& encoding) {
+  const BlockGrid& grid = encoding.grid;
+  if (encoding.bits != 4 || encoding.zero_points || encoding.column_groups || encoding.global_scales ||
+      encoding.pairs_rows) {
+    return std::nullopt;
+  }
+  const auto if_rows_fit = [&](TensorType type) {
+    return grid.columns % layout_of(type).block_weights == 0 ? std::optional(type) : std::nullopt;
+  };
+  if (encoding.code != ScaledEncoding::Code::e2m1) {
+    return grid.block_columns % kNibbleBlock == 0 ? if_rows_fit(TensorType::Q4_0) : std::nullopt;
+  }
+  if (encoding.scales.dtype == io::Dtype::F8_E8M0) return if_rows_fit(TensorType::MXFP4);
+  return grid.block_columns == kNvfp4Group ? if_rows_fit(TensorType::NVFP4) : std::nullopt;
 }
 
-std::unique_ptr<SourceDecoder> scaled_decoder(const SourceTensor& source, SourceSpan span,
-                                              std::span<const std::byte* const> bytes) {
-  return std::make_unique<ScaledDecoder>(source, span, bytes);
+std::unique_ptr<SourceDecoder> decoder_for(const ScaledEncoding& encoding, const LoadedSpan& loaded) {
+  return std::make_unique<ScaledDecoder>(encoding, loaded);
 }
 
 }  // namespace togguf

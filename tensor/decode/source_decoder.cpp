@@ -1,10 +1,10 @@
 #include "tensor/decode/source_decoder.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <stdexcept>
 
+#include "simd/codes.h"
 #include "simd/floats.h"
 
 namespace togguf {
@@ -84,10 +84,44 @@ void cast_to_floats(const std::byte* in, size_t count, float* out) {
   }
 }
 
-float from_e8m0(std::byte code) {
-  const auto exponent = std::to_integer<uint32_t>(code);
-  // 0 is the subnormal 2^-127 and 255 is NaN; both set the mantissa's top bit.
-  return std::bit_cast<float>(exponent << 23 | (exponent == 0 || exponent == 255 ? 0x400000U : 0U));
+std::vector<io::ByteRange> ranges_for(const PlainEncoding& encoding, const SourceTensor& source, SourceSpan span) {
+  const uint64_t size = size_of(encoding.dtype);
+  return {source.bytes.part(span.first * size, (span.end - span.first) * size)};
+}
+
+std::optional<TensorType> native_type_for(const PlainEncoding& encoding) {
+  if (encoding.dtype == io::Dtype::F32) return TensorType::F32;
+  if (encoding.dtype == io::Dtype::F16) return TensorType::F16;
+  if (encoding.dtype == io::Dtype::BF16) return TensorType::BF16;
+  if (encoding.dtype == io::Dtype::F8_E4M3) return TensorType::F8_E4M3;
+  return std::nullopt;
+}
+
+std::unique_ptr<SourceDecoder> decoder_for(const PlainEncoding& encoding, const LoadedSpan& loaded) {
+  return std::make_unique<PlainDecoder>(encoding.dtype, loaded.span.first, loaded.bytes[0]);
+}
+
+std::vector<io::ByteRange> ranges_for(const GgufEncoding& encoding, const SourceTensor& source, SourceSpan span) {
+  const uint64_t start = byte_size(encoding.type, span.first);
+  const uint64_t end = byte_size(encoding.type, round_up(span.end, layout_of(encoding.type).block_weights));
+  return {source.bytes.part(start, end - start)};
+}
+
+std::optional<TensorType> native_type_for(const GgufEncoding& encoding) { return encoding.type; }
+
+std::unique_ptr<SourceDecoder> decoder_for(const GgufEncoding& encoding, const LoadedSpan& loaded) {
+  return std::make_unique<GgufDecoder>(encoding, loaded.span.first, loaded.bytes[0]);
+}
+
+std::vector<io::ByteRange> ranges_for(const ConstantEncoding& /*encoding*/, const SourceTensor& /*source*/,
+                                      SourceSpan /*span*/) {
+  return {};
+}
+
+std::optional<TensorType> native_type_for(const ConstantEncoding& /*encoding*/) { return std::nullopt; }
+
+std::unique_ptr<SourceDecoder> decoder_for(const ConstantEncoding& encoding, const LoadedSpan& /*loaded*/) {
+  return std::make_unique<PlainDecoder>(io::Dtype::F32, 0, std::as_bytes(std::span(encoding.values)).data());
 }
 
 }  // namespace
@@ -102,8 +136,9 @@ void widen(io::Dtype dtype, const std::byte* in, size_t count, float* out) {
       std::memcpy(out, in, count * sizeof(float));
       return;
     case io::Dtype::F8_E8M0:
-      std::transform(in, in + count, out, from_e8m0);
-      return;
+      return simd::widen_e8m0(in, count, out);
+    case io::Dtype::F8_E4M3:
+      return simd::widen_e4m3(in, count, out);
     case io::Dtype::F64:
       return cast_to_floats<double>(in, count, out);
     case io::Dtype::I32:
@@ -133,44 +168,17 @@ std::vector<int32_t> checked_groups(const SourceTensor& source, const std::byte*
 }
 
 std::vector<io::ByteRange> source_ranges(const SourceTensor& source, SourceSpan span) {
-  if (const auto* plain = std::get_if<PlainEncoding>(&source.encoding)) {
-    const uint64_t size = size_of(plain->dtype);
-    return {source.bytes.part(span.first * size, (span.end - span.first) * size)};
-  }
-  if (const auto* gguf = std::get_if<GgufEncoding>(&source.encoding)) {
-    const uint64_t start = byte_size(gguf->type, span.first);
-    const uint64_t end = byte_size(gguf->type, round_up(span.end, layout_of(gguf->type).block_weights));
-    return {source.bytes.part(start, end - start)};
-  }
-  if (std::holds_alternative<ScaledEncoding>(source.encoding)) return scaled_ranges(source, span);
-  if (std::holds_alternative<GptqEncoding>(source.encoding)) return gptq_ranges(source, span);
-  return {};
+  return std::visit([&](const auto& encoding) { return ranges_for(encoding, source, span); }, source.encoding);
 }
 
 std::optional<TensorType> native_type(const SourceTensor& source) {
-  if (const auto* plain = std::get_if<PlainEncoding>(&source.encoding)) {
-    if (plain->dtype == io::Dtype::F32) return TensorType::F32;
-    if (plain->dtype == io::Dtype::F16) return TensorType::F16;
-    if (plain->dtype == io::Dtype::BF16) return TensorType::BF16;
-  }
-  if (const auto* gguf = std::get_if<GgufEncoding>(&source.encoding)) return gguf->type;
-  if (const auto* scaled = std::get_if<ScaledEncoding>(&source.encoding)) return scaled_native_type(*scaled);
-  return std::nullopt;
+  return std::visit([](const auto& encoding) { return native_type_for(encoding); }, source.encoding);
 }
 
 std::unique_ptr<SourceDecoder> SourceDecoder::create(const SourceTensor& source, SourceSpan span,
                                                      std::span<const std::byte* const> bytes) {
-  if (const auto* plain = std::get_if<PlainEncoding>(&source.encoding)) {
-    return std::make_unique<PlainDecoder>(plain->dtype, span.first, bytes[0]);
-  }
-  if (const auto* gguf = std::get_if<GgufEncoding>(&source.encoding)) {
-    return std::make_unique<GgufDecoder>(*gguf, span.first, bytes[0]);
-  }
-  if (const auto* constant = std::get_if<ConstantEncoding>(&source.encoding)) {
-    return std::make_unique<PlainDecoder>(io::Dtype::F32, 0, std::as_bytes(std::span(constant->values)).data());
-  }
-  if (std::holds_alternative<GptqEncoding>(source.encoding)) return gptq_decoder(source, span, bytes);
-  return scaled_decoder(source, span, bytes);
+  return std::visit([&](const auto& encoding) { return decoder_for(encoding, {source, span, bytes}); },
+                    source.encoding);
 }
 
 uint64_t SourceDecoder::move(uint64_t /*first*/, uint64_t /*count*/, std::byte* /*out*/) {

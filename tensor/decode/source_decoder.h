@@ -11,6 +11,13 @@
 
 namespace togguf {
 
+// A span of a source tensor, with a pointer to each of its source_ranges().
+struct LoadedSpan {
+  const SourceTensor& source;
+  SourceSpan span;
+  std::span<const std::byte* const> bytes;
+};
+
 // Decodes a span of one source tensor, in the tensor's own coordinates. It keeps scratch space, so it serves one
 // thread.
 class SourceDecoder {
@@ -34,21 +41,21 @@ class SourceDecoder {
   virtual uint64_t move(uint64_t first, uint64_t count, std::byte* out);
 };
 
-// F32, F16, BF16, F64, E8M0, I32 or I64 numbers as floats.
+// F32, F16, BF16, F64, E4M3, E8M0, I32 or I64 numbers as floats.
 void widen(io::Dtype dtype, const std::byte* in, size_t count, float* out);
 
 // A g_idx tensor of `count` entries. Refuses one that points outside the `groups` scales.
 std::vector<int32_t> checked_groups(const SourceTensor& source, const std::byte* indices, size_t count,
                                     uint64_t groups);
 
-// source_ranges(), native_type() and SourceDecoder::create() for the quantized encodings.
-std::vector<io::ByteRange> scaled_ranges(const SourceTensor& source, SourceSpan span);
-std::optional<TensorType> scaled_native_type(const ScaledEncoding& encoding);
-std::unique_ptr<SourceDecoder> scaled_decoder(const SourceTensor& source, SourceSpan span,
-                                              std::span<const std::byte* const> bytes);
+// source_ranges(), native_type() and SourceDecoder::create() visit the source's encoding, so a new one does not compile
+// until it has an overload of each of these three.
+std::vector<io::ByteRange> ranges_for(const ScaledEncoding& encoding, const SourceTensor& source, SourceSpan span);
+std::optional<TensorType> native_type_for(const ScaledEncoding& encoding);
+std::unique_ptr<SourceDecoder> decoder_for(const ScaledEncoding& encoding, const LoadedSpan& loaded);
 
-std::vector<io::ByteRange> gptq_ranges(const SourceTensor& source, SourceSpan span);
-std::unique_ptr<SourceDecoder> gptq_decoder(const SourceTensor& source, SourceSpan span,
-                                            std::span<const std::byte* const> bytes);
+std::vector<io::ByteRange> ranges_for(const GptqEncoding& encoding, const SourceTensor& source, SourceSpan span);
+inline std::optional<TensorType> native_type_for(const GptqEncoding& /*encoding*/) { return std::nullopt; }
+std::unique_ptr<SourceDecoder> decoder_for(const GptqEncoding& encoding, const LoadedSpan& loaded);
 
 }  // namespace togguf

@@ -5,6 +5,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "io/store/json_file.h"
 #include "tensor/schemes/prequantized_layout.h"
 
 namespace togguf {
@@ -18,7 +19,8 @@ using Scheme = QuantizationScheme;
 constexpr std::string_view kRuntimeScales[] = {
     ".input_scale",     "_proj_input_scale", ".input_scale_ub", ".input_zero_point", ".output_scale",
     "activation_scale", ".qscale_act",       ".q_scale",        ".k_scale",          ".v_scale",
-    ".kv_scale",        ".prob_scale",       ".k_zero_point",   ".v_zero_point"};
+    ".kv_scale",        ".prob_scale",       ".k_zero_point",   ".v_zero_point",     ".input_global_scale",
+    ".k_proj.k_bias",   ".v_proj.v_bias"};
 
 bool is_fp8(Dtype dtype) { return dtype == Dtype::F8_E4M3 || dtype == Dtype::F8_E5M2; }
 
@@ -48,12 +50,10 @@ class TensorJoiner {
   std::optional<View> join(const StoredTensor& tensor) {
     using enum QuantizationScheme::Kind;
     const std::string_view name = tensor.name;
-    if (is_fp8(tensor.dtype) && name.ends_with("_scale")) {
-      throw stored_error(tensor,
-                         "is an FP8 scale, as in NVFP4, which togguf cannot decode; convert the unquantized model");
-    }
+    if (name.ends_with("scale") || name.ends_with("_scale_inv")) return std::nullopt;
     if (is_fp8(tensor.dtype)) return scaled_bytes(tensor);
     if (has(int8) && tensor.dtype == Dtype::I8 && name.ends_with(".weight")) return scaled_bytes(tensor);
+    if (holds_fp4(tensor)) return fp4(tensor);
     if (has(packed_integers) && name.ends_with(".weight_packed")) return packed(tensor);
     if (has(gptq) && name.ends_with(".qweight")) return gptq_matrix(tensor);
     if (has(mxfp4) && name.ends_with("_blocks")) return mxfp4_experts(tensor);
@@ -78,6 +78,37 @@ class TensorJoiner {
       if (scheme.kind == kind && (schemes_.size() == 1 || fits(scheme))) return scheme;
     }
     return *std::ranges::find(schemes_, kind, &Scheme::kind);
+  }
+
+  const StoredTensor* peek(std::string_view stem, std::string_view suffix) const {
+    const auto found = unused_.find(std::string(stem).append(suffix));
+    return found == unused_.end() ? nullptr : found->second;
+  }
+
+  // `name` is that of the unquantized weights. Despite its name, a weight_scale_inv multiplies too.
+  const StoredTensor* find_scales(std::string_view name) const {
+    for (const std::string_view suffix : {"_scale", "_scale_inv", "_weight_scale"}) {  // the last for fused experts
+      if (const StoredTensor* scales = peek(name, suffix)) return scales;
+    }
+    if (!name.ends_with(".weight")) return nullptr;
+    const StoredTensor* deepseek = peek(without_suffix(name, "weight"), "scale");
+    return deepseek ? deepseek : peek(without_suffix(name, "weight"), "qscale_weight");
+  }
+
+  const StoredTensor& require_scales(const StoredTensor& weights, std::string_view name) {
+    const StoredTensor* scales = find_scales(name);
+    if (!scales) {
+      throw stored_error(weights, fmt::format("is {} without a scale: {}_scale_inv or {}_scale is missing",
+                                              name_of(weights.dtype), name, name));
+    }
+    take(name, "_zero_point");  // symmetric, yet some versions save the zeros
+    return *take(scales->name);
+  }
+
+  bool has_input_scale(std::string_view name) const {
+    const std::string stem =
+        name.ends_with(".weight") ? std::string(without_suffix(name, "weight")) : std::string(name) + "_";
+    return peek(stem, "input_scale") || peek(stem, "input_global_scale");
   }
 
   const StoredTensor& require(const StoredTensor& weights, std::string_view stem, std::string_view suffix) {
@@ -106,32 +137,52 @@ class TensorJoiner {
     using enum ScaledEncoding::Code;
     const std::string_view name = weights.name;
     require_stored_as(weights, {Dtype::F8_E4M3, Dtype::F8_E5M2, Dtype::I8});
-    // Despite its name, a weight_scale_inv multiplies too.
-    const StoredTensor* scales = take(name, "_scale_inv");
-    if (!scales) scales = take(name, "_scale");
-    if (!scales) scales = take(name, "_weight_scale");  // ModelOpt's fused experts
-    if (!scales && name.ends_with(".weight")) scales = take(without_suffix(name, "weight"), "qscale_weight");
-    if (!scales) {
-      throw stored_error(weights, fmt::format("is {} without a scale: {}_scale_inv or {}_scale is missing",
-                                              name_of(weights.dtype), name, name));
-    }
-    take(name, "_zero_point");  // symmetric, yet some versions save the zeros
+    const StoredTensor& scales = require_scales(weights, name);
     require_stored_rank(weights, 2, 3);
-    const auto grid_in = [&](const Scheme& scheme) { return scale_grid(scheme, weights.shape, scales->shape); };
-    const auto scheme = std::ranges::find_if(schemes_, [&](const Scheme& one) { return grid_in(one).has_value(); });
-    if (scheme == schemes_.end()) {
-      throw stored_error(*scales,
-                         fmt::format("has shape {}, which quantization_config does not allow for weights of {}",
-                                     to_string(scales->shape), to_string(weights.shape)));
+    const Table table = weights.dtype == Dtype::I8 ? scale_table(scales) : float_code_scale_table(scales);
+    const auto grid_in = [&](const Scheme& scheme) { return scale_grid(scheme, weights.shape, scales.shape); };
+    const auto named = std::ranges::find_if(schemes_, [&](const Scheme& one) { return grid_in(one).has_value(); });
+    // MXFP8 is told by its scales, since a config that mixes it with blocks of FP8 names only those.
+    const Scheme scheme = named != schemes_.end() ? *named : Scheme{.block = Scheme::Block{1, 32}};
+    if (named == schemes_.end() && (table.dtype != Dtype::F8_E8M0 || !grid_in(scheme))) {
+      throw stored_error(scales, fmt::format("has shape {}, which quantization_config does not allow for weights of {}",
+                                             to_string(scales.shape), to_string(weights.shape)));
     }
     ScaledEncoding encoding{.code = weights.dtype == Dtype::I8        ? int8
                                     : weights.dtype == Dtype::F8_E4M3 ? e4m3
                                                                       : e5m2,
                             .row_bytes = row_length(weights.shape),
-                            .grid = *grid_in(*scheme),
-                            .scales = scale_table(*scales)};
-    encoding.column_groups = group_order(*scheme, weights, name, "_g_idx", encoding.row_bytes);
+                            .grid = grid_in(scheme).value(),
+                            .scales = table};
+    encoding.column_groups = group_order(scheme, weights, name, "_g_idx", encoding.row_bytes);
     return view_of(name, weights, std::move(encoding), weights.shape);
+  }
+
+  // Bytes are FP4 if their scales are bytes too.
+  bool holds_fp4(const StoredTensor& tensor) const {
+    if (tensor.dtype != Dtype::U8 && tensor.dtype != Dtype::I8) return false;
+    if (tensor.name.ends_with(".weight_packed") || peek(tensor.name, "_scale_2")) return true;
+    const StoredTensor* scales = find_scales(tensor.name);
+    return scales && size_of(scales->dtype) == 1;
+  }
+
+  View fp4(const StoredTensor& bytes) {
+    const bool is_compressed_tensors = bytes.name.ends_with("_packed");
+    const std::string_view name = without_suffix(bytes.name, is_compressed_tensors ? "_packed" : "");
+    const StoredTensor& scales = require_scales(bytes, name);
+    ScaledEncoding encoding = fp4_encoding(bytes, scales);
+    if (scales.dtype == Dtype::F8_E4M3) {
+      const StoredTensor& global =
+          is_compressed_tensors ? require(bytes, name, "_global_scale") : require(bytes, scales.name, "_2");
+      encoding.global_scales = {.table = matrix_scale_table(global, bytes), .divides = is_compressed_tensors};
+      encoding.quantizes_input = has_input_scale(name);
+    } else if (peek(name, "_global_scale") || peek(scales.name, "_2")) {
+      require_stored_as(scales, {Dtype::F8_E4M3});
+    }
+    take(name, "_shape");
+    Shape shape = bytes.shape;
+    shape[shape.size() - (encoding.pairs_rows ? 2 : 1)] *= 2;
+    return view_of(name, bytes, std::move(encoding), std::move(shape));
   }
 
   View packed(const StoredTensor& words) {
@@ -232,8 +283,11 @@ class TensorJoiner {
 
 }  // namespace
 
-std::map<std::string, View, std::less<>> logical_tensors(const std::vector<StoredTensor>& stored, const Json& config) {
-  TensorJoiner joiner(stored, read_quantization_schemes(config));
+std::map<std::string, View, std::less<>> logical_tensors(const std::vector<StoredTensor>& stored, const Json& config,
+                                                         const Json& modelopt) {
+  // The file is often left behind in a folder whose weights are no longer quantized.
+  const bool has_bytes = std::ranges::any_of(stored, [](const StoredTensor& one) { return size_of(one.dtype) == 1; });
+  TensorJoiner joiner(stored, read_quantization_schemes(config, has_bytes ? modelopt : Json()));
   std::map<std::string, View, std::less<>> tensors;
   const auto add = [&](const StoredTensor& tensor, View view) {
     const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;
@@ -255,6 +309,8 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<Store
   }
   return tensors;
 }
+
+Json read_modelopt_config(const Path& folder) { return io::load_json_if_present(folder / "hf_quant_config.json"); }
 
 void require_weights(const View& view) {
   for (const Piece& piece : view.pieces()) {

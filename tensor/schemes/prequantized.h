@@ -14,7 +14,10 @@ namespace togguf {
 // scales under one name. `config` is the whole config.json. An unknown quantization scheme is refused by name.
 // A tensor of integers that belongs to no scheme is kept, so that a family can drop it; require_weights() refuses it.
 std::map<std::string, View, std::less<>> logical_tensors(const std::vector<io::StoredTensor>& stored,
-                                                         const Json& config);
+                                                         const Json& config, const Json& modelopt = {});
+
+// hf_quant_config.json, where older releases of ModelOpt alone describe their weights. Empty if there is none.
+Json read_modelopt_config(const Path& folder);
 
 // Refuses a view of something that cannot be decoded to real numbers.
 void require_weights(const View& view);

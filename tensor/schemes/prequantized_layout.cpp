@@ -37,7 +37,64 @@ Table scale_table(const StoredTensor& scales) {
   return {scales.bytes, scales.dtype};
 }
 
+Table float_code_scale_table(const StoredTensor& scales) {
+  if (scales.dtype != Dtype::U8) return scale_table(scales);
+  require_stored_as(scales, {Dtype::U8});
+  return {scales.bytes, Dtype::F8_E8M0};
+}
+
+Table matrix_scale_table(const StoredTensor& scales, const StoredTensor& weights) {
+  require_stored_as(scales, {Dtype::F32, Dtype::BF16, Dtype::F16});
+  const uint64_t count = element_count(scales.shape);
+  if (count > 1 && (weights.shape.size() != 3 || scales.shape[0] != count || weights.shape[0] != count)) {
+    throw stored_error(scales, fmt::format("has shape {}, but should hold one number for {}, or one for each expert",
+                                           to_string(scales.shape), weights.name));
+  }
+  return {scales.bytes, scales.dtype};
+}
+
+ScaledEncoding fp4_encoding(const StoredTensor& bytes, const StoredTensor& scales) {
+  require_stored_as(bytes, {Dtype::U8, Dtype::I8});
+  require_stored_rank(bytes, 2, 3);
+  require_stored_as(scales, {Dtype::F8_E4M3, Dtype::F8_E8M0, Dtype::U8});
+  const bool is_nvfp4 = scales.dtype == Dtype::F8_E4M3;
+  const uint64_t rows = matrix_rows(bytes.shape);
+  const uint64_t width = row_length(bytes.shape);
+  ScaledEncoding encoding{.code = ScaledEncoding::Code::e2m1,
+                          .bits = 4,
+                          .row_bytes = width,
+                          .scales = {scales.bytes, is_nvfp4 ? Dtype::F8_E4M3 : Dtype::F8_E8M0}};
+  const auto has_groups = [&](size_t axis, uint64_t group) {
+    Shape shape = bytes.shape;
+    shape[axis] = shape[axis] * 2 / group;
+    return bytes.shape[axis] * 2 % group == 0 && scales.shape == shape;
+  };
+  const size_t last = bytes.shape.size() - 1;
+  // ModelOpt's W4A8 variant of NVFP4 has groups of 32.
+  for (const uint64_t group : {32, 16}) {
+    if (has_groups(last, group)) {
+      encoding.grid = {rows, 2 * width, 1, group};
+      return encoding;
+    }
+    if (!is_nvfp4) break;
+    // ModelOpt packs fused [expert, in, out] tensors along `in`.
+    if (last == 2 && has_groups(1, group)) {
+      encoding.grid = {2 * rows, width, group, 1};
+      encoding.pairs_rows = true;
+      return encoding;
+    }
+  }
+  throw stored_error(
+      scales, fmt::format("has shape {}, but {} has a scale for every {} of the bytes {}", to_string(scales.shape),
+                          is_nvfp4 ? "NVFP4" : "MXFP4", is_nvfp4 ? 8 : 16, to_string(bytes.shape)));
+}
+
 std::optional<BlockGrid> scale_grid(const QuantizationScheme& scheme, const Shape& shape, const Shape& scales) {
+  if (const uint64_t shards = scheme.row_shards; shards > 1) {
+    if (shape.size() != 2 || shape[0] % shards != 0 || !scheme.block) return std::nullopt;
+    const BlockGrid grid{shape[0] / shards, shape[1], scheme.block->rows, scheme.block->columns};
+    return scales == Shape{grid.scale_row(shape[0]), grid.scales_per_row()} ? std::optional(grid) : std::nullopt;
+  }
   const uint64_t rows = matrix_rows(shape);
   const uint64_t columns = row_length(shape);
   BlockGrid grid{rows, columns, rows, columns};

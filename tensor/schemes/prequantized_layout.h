@@ -17,6 +17,15 @@ void require_stored_rank(const io::StoredTensor& tensor, size_t least, size_t mo
 
 Table scale_table(const io::StoredTensor& scales);
 
+// The same for 8-bit and 4-bit floats, whose E8M0 scales are often saved as plain bytes.
+Table float_code_scale_table(const io::StoredTensor& scales);
+
+// Refuses anything but one float for all of `weights`, or one for each of its matrices.
+Table matrix_scale_table(const io::StoredTensor& scales, const io::StoredTensor& weights);
+
+// MXFP4 or NVFP4, as the dtype of the scales tells, from bytes of two codes. Without its global scales.
+ScaledEncoding fp4_encoding(const io::StoredTensor& bytes, const io::StoredTensor& scales);
+
 // Which of the one-byte weights of `shape` share each scale; nothing if the scheme has no scales of that shape.
 std::optional<BlockGrid> scale_grid(const QuantizationScheme& scheme, const Shape& shape, const Shape& scales);
 

@@ -93,6 +93,12 @@ std::string compressed_strategy(const Json& weights, bool packed) {
   return weights.has("group_size") ? "group" : "tensor";
 }
 
+bool reorders_groups(const Json& weights) {
+  const std::optional<Json> order = weights.find("actorder");
+  if (!order || order->is_bool()) return order && order->as<bool>();
+  return order->as<std::string_view>() == "group" || order->as<std::string_view>() == "dynamic";
+}
+
 QuantizationScheme compressed_group_scheme(const Json& weights, bool packed) {
   QuantizationScheme scheme{.bits = code_bits(weights.at("num_bits")), .symmetric = weights.get("symmetric", true)};
   if (packed) {
@@ -107,11 +113,16 @@ QuantizationScheme compressed_group_scheme(const Json& weights, bool packed) {
   const std::string strategy = compressed_strategy(weights, packed);
   if (strategy == "group") scheme.block = scale_group(weights.at("group_size"));
   if (strategy == "block") scheme.block = scale_block(weights.at("block_structure"));
-  if (const auto order = weights.find("actorder")) {
-    const std::string name = order->is_bool() ? "" : order->as<std::string>();
-    scheme.reorders_groups = order->is_bool() ? order->as<bool>() : name == "group" || name == "dynamic";
-  }
+  scheme.reorders_groups = reorders_groups(weights);
   return scheme;
+}
+
+// The tensors say all that decoding needs, so this only refuses what they would not show.
+QuantizationScheme compressed_fp4_scheme(const Json& weights) {
+  known_variant(weights.at("type"), {"float"});
+  if (!weights.get("symmetric", true)) throw unsupported_scheme(weights.at("symmetric"), "true, for FP4");
+  if (reorders_groups(weights)) throw unsupported_scheme(weights.at("actorder"), "static, for FP4");
+  return {};
 }
 
 Schemes compressed_tensors_schemes(const Json& settings) {
@@ -124,7 +135,8 @@ Schemes compressed_tensors_schemes(const Json& settings) {
   }
   const auto format_of = [](const Json& holder) {
     return known_variant(holder.at("format"),
-                         {"pack-quantized", "float-quantized", "int-quantized", "naive-quantized", "dense"});
+                         {"pack-quantized", "float-quantized", "int-quantized", "naive-quantized", "mxfp8-quantized",
+                          "nvfp4-pack-quantized", "mxfp4-pack-quantized", "dense"});
   };
   const bool is_mixed = settings.get<std::string_view>("format") == "mixed-precision";
   if (!is_mixed && format_of(settings) == "dense") return {};
@@ -133,24 +145,57 @@ Schemes compressed_tensors_schemes(const Json& settings) {
   for (const auto& [name, group] : settings.at("config_groups").members()) {
     const std::optional<Json> weights = group.find("weights");
     if (!weights) continue;
-    const std::string format = format_of(is_mixed ? group : settings);
-    if (format != "dense") add_scheme(schemes, compressed_group_scheme(*weights, format == "pack-quantized"), *weights);
+    const std::string format = format_of(is_mixed || group.has("format") ? group : settings);
+    if (format == "dense") continue;
+    const bool is_fp4 = format.ends_with("fp4-pack-quantized");
+    add_scheme(schemes,
+               is_fp4 ? compressed_fp4_scheme(*weights) : compressed_group_scheme(*weights, format == "pack-quantized"),
+               *weights);
   }
   return schemes;
 }
 
+// Those left out scale the input first (AWQ, SmoothQuant), add a low-rank term, or pack integers.
 QuantizationScheme modelopt_scheme(const Json& settings) {
-  if (known_variant(settings.at("quant_algo"), {"fp8", "fp8_per_channel_per_token", "fp8_pb_wo"}) != "fp8_pb_wo")
-    return {};
+  const std::string algorithm = known_variant(
+      settings.at("quant_algo"), {"fp8", "fp8_per_channel_per_token", "fp8_pb_wo", "mxfp8", "nvfp4", "w4a16_nvfp4",
+                                  "w4a8_nvfp4_fp8", "mxfp4", "w4a16_mxfp4", "w4a8_mxfp4_fp8"});
+  if (algorithm != "fp8_pb_wo") return {};
   std::optional<QuantizationScheme::Block> block = QuantizationScheme::Block{1, 128};
   if (const auto size = settings.find("group_size")) block = scale_group(*size);
   if (block) block->rows = block->columns;
   return {.block = block};
 }
 
+Schemes modelopt_schemes(const Json& settings, Schemes schemes = {}) {
+  if (!settings.has("quant_algo")) return schemes.empty() ? Schemes(1) : schemes;  // only the cache is quantized
+  if (lower_case(settings.get<std::string_view>("quant_algo")) != "mixed_precision") {
+    add_scheme(schemes, modelopt_scheme(settings), settings);
+    return schemes;
+  }
+  for (const auto& [module, layer] : settings.find("quantized_layers").value_or(Json()).members()) {
+    if (layer.has("quant_algo")) add_scheme(schemes, modelopt_scheme(layer), layer);
+  }
+  return schemes.empty() ? Schemes(1) : schemes;
+}
+
+Schemes fp8_schemes(const Json& settings, const Json& config) {
+  QuantizationScheme scheme;
+  if (const auto block = settings.find("weight_block_size")) scheme.block = scale_block(*block);
+  // ModelOpt keeps the settings of an FP8 model of which it made a part NVFP4.
+  Schemes schemes = modelopt_schemes(settings, {scheme});
+  // MiMo's attention was quantized after it had been cut up for as many GPUs as it has heads of keys.
+  const Json text = io::text_config_of(config);
+  if (scheme.block && text.get<std::string_view>("model_type", "").starts_with("mimo_v2")) {
+    scheme.row_shards = std::max(text.get<uint32_t>("num_key_value_heads", 1), 1U);
+    schemes.push_back(scheme);
+  }
+  return schemes;
+}
+
 }  // namespace
 
-std::vector<QuantizationScheme> read_quantization_schemes(const Json& config) {
+std::vector<QuantizationScheme> read_quantization_schemes(const Json& config, const Json& modelopt) {
   const std::initializer_list<std::string_view> keys = {"quantization_config", "compression_config"};
   std::optional<Json> settings = config.find(keys);
   if (!settings) settings = io::text_config_of(config).find(keys);
@@ -159,23 +204,24 @@ std::vector<QuantizationScheme> read_quantization_schemes(const Json& config) {
     if (const auto mlx = config.find("quantization"); mlx && mlx->is_object() && mlx->has("group_size")) {
       throw mlx->error("describes MLX weights, which togguf cannot decode; convert the unquantized model instead");
     }
-    if (!settings || settings->size() == 0) return Schemes(1);
-    if (settings->has("quant_algo")) return {modelopt_scheme(*settings)};
+    if (!settings || settings->size() == 0) settings = modelopt;
+    // hf_quant_config.json nests what config.json has at the top, and some releases copy the one into the other.
+    if (settings->has("quantization")) return modelopt_schemes(settings->at("quantization"));
+    if (settings->size() == 0 || settings->has("quant_algo")) return modelopt_schemes(*settings);
   }
 
-  const std::string method = known_variant(settings->at("quant_method"),
-                                           {"fp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4"});
+  const std::string method = known_variant(
+      settings->at("quant_method"), {"fp8", "mxfp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4"});
   if (method == "compressed-tensors") {
     const Schemes schemes = compressed_tensors_schemes(*settings);
     return schemes.empty() ? Schemes(1) : schemes;
   }
   if (method == "gptq") return gptq_schemes(*settings, config);
   if (method == "mxfp4") return {QuantizationScheme{.kind = SchemeKind::mxfp4, .bits = 4}};
-  if (method == "modelopt") return {modelopt_scheme(*settings)};
-
-  QuantizationScheme scheme{.scales_expert_columns = method == "fbgemm_fp8"};
-  if (const auto block = settings->find("weight_block_size")) scheme.block = scale_block(*block);
-  return {scheme};
+  if (method == "modelopt") return modelopt_schemes(settings->find("quantization").value_or(*settings));
+  Schemes schemes = fp8_schemes(*settings, config);
+  schemes.front().scales_expert_columns = method == "fbgemm_fp8";
+  return schemes;
 }
 
 }  // namespace togguf

@@ -20,7 +20,9 @@ TEST(Refusals, AnUnknownSchemeOrVariantIsNamed) {
       {R"({"text_config": )" + under(R"({"quant_method": "bitsandbytes"})") + "}", "bitsandbytes"},
       {under(R"({"load_in_4bit": true})"), "quant_method"},
       {R"({"quantization": {"group_size": 64, "bits": 4}})", "MLX"},
-      {under(R"({"quant_method": "modelopt", "quant_algo": "NVFP4"})"), "NVFP4"},
+      {under(R"({"quant_method": "modelopt", "quant_algo": "NVFP4_AWQ"})"), "NVFP4_AWQ"},
+      {under(R"({"quant_algo": "MIXED_PRECISION", "quantized_layers": {"a": {"quant_algo": "W4A8_AWQ"}}})"),
+       "W4A8_AWQ"},
       {under(R"({"quant_method": "gptq", "bits": 3, "group_size": 128})"), "bits is 3"},
       {under(R"({"quant_method": "gptq", "bits": 4, "group_size": 0})"), "group_size"},
       {under(R"({"quant_method": "gptq", "bits": 4, "group_size": 128, "checkpoint_format": "marlin"})"), "marlin"},
@@ -28,7 +30,8 @@ TEST(Refusals, AnUnknownSchemeOrVariantIsNamed) {
        "cannot tell apart"},
       {R"({"llm_config": )" + under(R"({"quant_method": "awq"})") + "}", "awq"},
       {under(R"({"quant_method": "fp8", "weight_block_size": [128, 0]})"), "weight_block_size"},
-      {under(compressed_scheme("nvfp4-pack-quantized", "")), "nvfp4-pack-quantized"},
+      {under(compressed_scheme("mxfp6-pack-quantized", "")), "mxfp6-pack-quantized"},
+      {under(compressed_scheme("nvfp4-pack-quantized", R"("type": "float", "symmetric": false)")), "symmetric"},
       {under(compressed_scheme("pack-quantized", R"("type": "int", "num_bits": 4, "strategy": "token")")), "token"},
       {under(compressed_scheme("int-quantized", R"("type": "int", "num_bits": 8, "symmetric": false)")), "symmetric"},
       {under(R"({"quant_method": "compressed-tensors", "sparsity_config": {"format": "sparse-24-bitmask"}})"),
@@ -54,6 +57,14 @@ TEST(Refusals, ACompanionThatIsMissingOrHasAnyOtherShapeOrDtypeIsNamed) {
       {R"({"quant_method": "gptq", "bits": 4, "group_size": 32, "desc_act": true})",
        {zeroed("w.qweight", I32, {8, 16}), zeroed("w.scales", F16, {2, 16}), zeroed("w.qzeros", I32, {2, 2}),
         zeroed("w.g_idx", I32, {64})}},
+      {R"({"quant_algo": "NVFP4"})",
+       {zeroed("w.weight", U8, {3, 24}), zeroed("w.weight_scale", F8_E4M3, {3, 3}),
+        zeroed("w.weight_scale_2", F32, {1})}},
+      {compressed_scheme("nvfp4-pack-quantized", R"("type": "float")"),
+       {zeroed("w.weight_packed", U8, {3, 24}), zeroed("w.weight_scale", F8_E4M3, {3, 3}),
+        zeroed("w.weight_global_scale", F32, {1})}},
+      {compressed_scheme("mxfp4-pack-quantized", R"("type": "float")"),
+       {zeroed("w.weight_packed", U8, {3, 32}), zeroed("w.weight_scale", U8, {3, 2})}},
       {R"({"quant_method": "mxfp4"})", {zeroed("w_blocks", U8, {2, 3, 2, 16}), zeroed("w_scales", U8, {2, 3, 2})}},
   };
   const Scratch scratch;
@@ -102,7 +113,7 @@ TEST(Refusals, IntegersMayBeDroppedButNeverPassForWeights) {
               testing::HasSubstr("w.qweight holds packed weights"));
   EXPECT_THAT(
       error_of([&] { joined(scratch, {zeroed("w.weight", U8, {1, 8}), zeroed("w.weight_scale", F8_E4M3, {1, 1})}); }),
-      testing::HasSubstr("NVFP4"));
+      testing::HasSubstr("w.weight_scale_2 is missing"));
 }
 
 }  // namespace
