@@ -133,8 +133,10 @@ void add_embeddings(const DecoderBuilder& decoder, const EmbeddingOptions& optio
                                                           : take_vocabulary(embedding, head, shape, tied);
 
   decoder.add("token_embd.weight", input);
-  decoder.add(fmt::format("{}.weight", options.final_norm_in_gguf),
-              offset_norm(decoder.under(options.final_norm).take("weight", {shape[1]}), decoder.norm_offset()));
+  if (!options.final_norm.empty()) {
+    decoder.add(fmt::format("{}.weight", options.final_norm_in_gguf),
+                offset_norm(decoder.under(options.final_norm).take("weight", {shape[1]}), decoder.norm_offset()));
+  }
   if (options.head == Head::tied) {
     if (!output || is_exact_copy(*output, input)) return;
     throw InputError(decoder.folder(), "{} differs from the embedding, which llama.cpp uses as this family's head",

@@ -93,7 +93,7 @@ enum class Head {
 struct EmbeddingOptions {
   Head head = Head::optional;
   std::string_view embedding = "embed_tokens";
-  std::string_view final_norm = "norm";
+  std::string_view final_norm = "norm";  // empty if there is none
   std::string_view final_norm_in_gguf = "output_norm";
 };
 

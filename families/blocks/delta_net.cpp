@@ -5,7 +5,7 @@
 
 namespace togguf::families {
 
-DeltaNet::DeltaNet(const DecoderBuilder& decoder, Layout layout)
+DeltaNet::DeltaNet(const DecoderBuilder& decoder, Layout layout, const DeltaNetOptions& options)
     : layout_(layout),
       key_heads_(decoder.config().count("linear_num_key_heads")),
       value_heads_(decoder.config().count("linear_num_value_heads")),
@@ -14,7 +14,11 @@ DeltaNet::DeltaNet(const DecoderBuilder& decoder, Layout layout)
   const Config& config = decoder.config();
   config.require_flag("attention_bias", false);
   config.require_flag("attn_output_gate", true);
-  config.require_text("output_gate_type", {"silu", "swish"});
+  if (!options.sigmoid_gate) {
+    config.require_text("output_gate_type", {"silu", "swish"});
+  } else if (config.get<std::string_view>("output_gate_type", "") != "sigmoid") {
+    throw config.unsupported("output_gate_type", "supports only \"sigmoid\" for this family");
+  }
   if (config.count("linear_value_head_dim") != head_) {
     throw config.unsupported("linear_value_head_dim", "needs it to equal linear_key_head_dim");
   }
@@ -22,7 +26,7 @@ DeltaNet::DeltaNet(const DecoderBuilder& decoder, Layout layout)
     throw config.unsupported("linear_num_value_heads", "needs a multiple of linear_num_key_heads");
   }
   const auto stated_interval = config.get<uint32_t>("full_attention_interval", 4);
-  linear_ = config.has("layer_types") ? decoder.marked_layers("layer_types", "linear_attention", "full_attention")
+  linear_ = config.has("layer_types") ? decoder.marked_layers("layer_types", "linear_attention", options.attention_type)
                                       : periodic_layers(decoder.layer_count(), stated_interval);
   const uint32_t period = period_of(decoder, linear_);
   if (period == 0) note_no_full_attention(decoder);
@@ -36,12 +40,13 @@ DeltaNet::DeltaNet(const DecoderBuilder& decoder, Layout layout)
 
 void DeltaNet::add_to(const LayerBuilder& layer) const {
   layer.add_norm("attn_norm", "input_layernorm");
-  if (layer.index < linear_.size() && linear_[layer.index]) {
-    add_linear_attention(layer);
-  } else {
-    add_attention(layer, {.qk_norm = QkNorm::per_head, .gated_query = true});
-  }
+  add_without_norms(layer);
   layer.add_norm("post_attention_norm", "post_attention_layernorm");
+}
+
+void DeltaNet::add_without_norms(const LayerBuilder& layer) const {
+  if (is_linear(layer.index)) return add_linear_attention(layer);
+  add_attention(layer, {.qk_norm = QkNorm::per_head, .gated_query = true});
 }
 
 void DeltaNet::add_linear_attention(const LayerBuilder& layer) const {

@@ -7,6 +7,11 @@
 
 namespace togguf::families {
 
+struct DeltaNetOptions {
+  bool sigmoid_gate = false;                           // on the output, in place of SiLU
+  std::string_view attention_type = "full_attention";  // in layer_types
+};
+
 // The token mixers of Qwen3-Next and Qwen3.5: gated DeltaNet, and gated attention in every Nth layer.
 class DeltaNet {
  public:
@@ -16,10 +21,13 @@ class DeltaNet {
   };
 
   // Writes the keys.
-  DeltaNet(const DecoderBuilder& decoder, Layout layout);
+  DeltaNet(const DecoderBuilder& decoder, Layout layout, const DeltaNetOptions& options = {});
 
   // Adds the mixer and the layer's two norms. Layers past the model's own attend.
   void add_to(const LayerBuilder& layer) const;
+  void add_without_norms(const LayerBuilder& layer) const;
+
+  bool is_linear(uint32_t layer) const { return layer < linear_.size() && linear_[layer]; }
 
  private:
   void add_linear_attention(const LayerBuilder& layer) const;

@@ -44,8 +44,14 @@ void add_feed_forward(const LayerBuilder& layer, const FeedForwardOptions& optio
   const auto add = [&](std::string_view role, std::string_view source_name, const Shape& shape) {
     source.copy_weight(fmt::format("ffn_{}{}", role, options.suffix), source_name, shape, options.bias);
   };
-  if (!options.names.gate.empty()) add("gate", options.names.gate, {width, hidden});
-  add("up", options.names.up, {width, hidden});
+  if (options.may_be_fused && source.has("gate_up_proj.weight")) {
+    const auto [gate, up] = source.take("gate_up_proj.weight", {2 * width, hidden}).split(0, {width, width});
+    layer.add(fmt::format("ffn_gate{}.weight", options.suffix), gate);
+    layer.add(fmt::format("ffn_up{}.weight", options.suffix), up);
+  } else {
+    if (!options.names.gate.empty()) add("gate", options.names.gate, {width, hidden});
+    add("up", options.names.up, {width, hidden});
+  }
   add("down", options.names.down, {hidden, width});
 }
 

@@ -23,7 +23,8 @@ struct FeedForwardOptions {
   Projections names;
   std::optional<uint64_t> width;  // the layer's feed_forward size otherwise
   bool bias = false;
-  std::string_view suffix;  // of the GGUF names: "_shexp" for a shared expert
+  std::string_view suffix;    // of the GGUF names: "_shexp" for a shared expert
+  bool may_be_fused = false;  // as gate_up_proj: the gate's rows and then the others, without a bias
 };
 
 void add_feed_forward(const LayerBuilder& layer, const FeedForwardOptions& options = {});

@@ -1,5 +1,7 @@
 #include "families/blocks/latent_attention.h"
 
+#include <cmath>
+
 #include "families/blocks/attention.h"
 #include "families/blocks/rope.h"
 
@@ -9,8 +11,13 @@ namespace {
 // YaRN's magnitude goes into the softmax scale here. llama.cpp gets that right only if the rotation keeps none of it.
 void add_latent_rope(DecoderBuilder decoder, uint64_t rotary, LatentRope kind) {
   if (kind == LatentRope::none) return decoder.set_count("rope.dimension_count", rotary);
+  Rope rope = read_rope(decoder);
+  // Mistral states the rotary part again, as a fraction of the head.
+  if (std::round(rope.fraction * static_cast<double>(decoder.sizes.head)) == static_cast<double>(rotary))
+    rope.fraction = 1;
   decoder.sizes.head = rotary;
-  const Rope rope = add_rope(decoder, {.own_yarn_magnitude = true, .inexact_yarn = true});
+  if (kind == LatentRope::usual) return add_rope(decoder, rope, {});
+  add_rope(decoder, rope, {.own_yarn_magnitude = true, .inexact_yarn = true});
   if (rope.type == "linear" || (rope.type == "yarn" && kind == LatentRope::unscaled)) {
     throw rope.parameters.json().error(fmt::format("is {}, which llama.cpp misreads in this family", rope.type));
   }
@@ -66,7 +73,13 @@ View LatentAttention::in_rope_order(const View& weight, uint64_t heads) const {
   return View::concat(parts);
 }
 
-void LatentAttention::add_to(const LayerBuilder& layer) const {
+void LatentAttention::add_to(const LayerBuilder& layer, const LatentLayer& kind) const {
+  if (!kind.turns) {
+    LatentAttention unturned = *this;
+    unturned.fixed_ += rotary_;
+    unturned.rotary_ = 0;
+    return unturned.add_to(layer, {.own_latent = kind.own_latent});
+  }
   const ModuleBuilder source = layer.part("self_attn");
   const uint64_t hidden = layer.sizes.hidden;
   const uint64_t heads = layer.sizes.heads;
@@ -78,9 +91,11 @@ void LatentAttention::add_to(const LayerBuilder& layer) const {
     source.copy_weight("attn_q_a_norm", "q_a_layernorm", {query_rank_});
     layer.add("attn_q_b.weight", in_rope_order(source.take("q_b_proj.weight", {query_rows, query_rank_}), heads));
   }
-  layer.add("attn_kv_a_mqa.weight",
-            in_rope_order(source.take("kv_a_proj_with_mqa.weight", {latent_ + rotary_, hidden}), 1));
-  source.copy_weight("attn_kv_a_norm", "kv_a_layernorm", {latent_});
+  if (kind.own_latent) {
+    layer.add("attn_kv_a_mqa.weight",
+              in_rope_order(source.take("kv_a_proj_with_mqa.weight", {latent_ + rotary_, hidden}), 1));
+    source.copy_weight("attn_kv_a_norm", "kv_a_layernorm", {latent_});
+  }
 
   // [head, key and value, latent]. The key's part is transposed, because it maps the query into the latent space.
   const auto [key, value] = source.take("kv_b_proj.weight", {heads * (fixed_ + value_), latent_})

@@ -7,6 +7,7 @@ namespace togguf::families {
 // What llama.cpp's graph for the architecture does with the rotary part of each head.
 enum class LatentRope {
   yarn,      // turns it, with DeepSeek's kind of YaRN if asked
+  usual,     // turns it, with any scaling as other families have it
   unscaled,  // turns it, but would misread any scaling
   none,      // leaves it as it is; it may be empty
 };
@@ -17,6 +18,12 @@ struct LatentOptions {
   bool lite_sizes = true;    // and insists on one at the sizes of DeepSeek V2 Lite and its kin
 };
 
+// Where a model's layers differ.
+struct LatentLayer {
+  bool turns = true;       // otherwise its heads are as wide, and all of a key comes from the latent
+  bool own_latent = true;  // otherwise it reads an earlier layer's
+};
+
 // DeepSeek's multi-head latent attention. llama.cpp caches the latent itself, as one key-value head that all heads
 // share, and folds kv_b_proj into the query and the output.
 class LatentAttention {
@@ -24,7 +31,7 @@ class LatentAttention {
   // Writes the keys, those of RoPE too.
   explicit LatentAttention(const DecoderBuilder& decoder, const LatentOptions& options = {});
 
-  void add_to(const LayerBuilder& layer) const;
+  void add_to(const LayerBuilder& layer, const LatentLayer& kind = {}) const;
 
  private:
   View in_rope_order(const View& weight, uint64_t heads) const;

@@ -25,6 +25,12 @@ std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period)
   return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");
 }
 
+std::string_view indexed_layer_type(const Config& config, std::initializer_list<std::string_view> older) {
+  const auto types = config.get<std::vector<std::string>>("layer_types", {});
+  const auto* const found = std::ranges::find_first_of(older, types);
+  return found == older.end() ? "indexed_attention" : *found;
+}
+
 uint32_t period_of(const DecoderBuilder& decoder, const std::vector<bool>& marked) {
   const auto first_unmarked = std::ranges::find(marked, false);
   const uint32_t period = first_unmarked == marked.end() ? 0 : first_unmarked - marked.begin() + 1;

@@ -12,6 +12,9 @@ std::vector<bool> periodic_layers(uint32_t layers, uint32_t period);
 // Which layers slide: those that layer_types names, or else the periodic ones.
 std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period);
 
+// The word that layer_types has for a layer with an indexer: one of the older ones, or else "indexed_attention".
+std::string_view indexed_layer_type(const Config& config, std::initializer_list<std::string_view> older);
+
 // The period that marks these layers. Any other pattern is refused in the name of layer_types.
 uint32_t period_of(const DecoderBuilder& decoder, const std::vector<bool>& marked);
 

@@ -186,6 +186,14 @@ std::optional<Rope> read_sliding_rope(const DecoderBuilder& decoder) {
   return Rope{Config(Json()), "default", config.positive(base_key), 1};
 }
 
+Rope with_rotary_dim(const DecoderBuilder& decoder, Rope rope) {
+  const Config& config = decoder.config();
+  if (rope.fraction != 1 || !config.has("rotary_dim")) return rope;
+  rope.fraction = config.count("rotary_dim") / static_cast<double>(decoder.sizes.head);
+  if (rope.fraction > 1) throw config.at("rotary_dim").error("is more than head_dim");
+  return rope;
+}
+
 Rope add_rope(const DecoderBuilder& decoder, const RopeOptions& options) {
   Rope rope = read_rope(decoder);
   add_rope(decoder, rope, options);

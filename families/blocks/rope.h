@@ -19,6 +19,9 @@ Rope read_rope(const DecoderBuilder& decoder);
 // That of the layers with a sliding window, where the config gives them their own.
 std::optional<Rope> read_sliding_rope(const DecoderBuilder& decoder);
 
+// For a config that gives the part that turns as a width, rotary_dim, and not as a fraction.
+Rope with_rotary_dim(const DecoderBuilder& decoder, Rope rope);
+
 // What llama.cpp's graph for the architecture can do. Whatever else the config asks for is refused.
 struct RopeOptions {
   bool partial = false;              // turn only a part of each head

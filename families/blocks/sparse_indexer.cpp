@@ -50,7 +50,7 @@ std::vector<bool> indexing_layers(const DecoderBuilder& decoder) {
 }
 
 SparseIndexer::SparseIndexer(const DecoderBuilder& decoder)
-    : sizes_(declare_indexer(decoder)), query_rank_(decoder.config().count("q_lora_rank")) {
+    : sizes_(declare_indexer(decoder)), query_rank_(decoder.config().count({"q_lora_rank", "hidden_size"})) {
   if (sizes_.head <= decoder.config().get<uint32_t>("qk_rope_head_dim")) {
     throw decoder.config().unsupported("index_head_dim", "needs it to be more than qk_rope_head_dim");
   }

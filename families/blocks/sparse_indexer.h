@@ -34,7 +34,7 @@ class SparseIndexer {
 
  private:
   IndexerSizes sizes_;
-  uint64_t query_rank_;
+  uint64_t query_rank_;  // the hidden state's width where the query is projected in one step
   std::vector<bool> indexing_;
 };
 

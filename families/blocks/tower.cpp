@@ -38,8 +38,9 @@ void add_tower_attention(const TowerBuilder& tower, const ModuleBuilder& attenti
       const View view = options.qkv == Qkv::split
                             ? attention.under(options.fused_name).take(kind, fused).slice(0, i * hidden, hidden)
                             : attention.take(fmt::format("{}_proj.{}", part, kind), shape);
-      const bool reordered = options.interleave_rope && part != 'v';
-      attention.add(fmt::format("attn_{}.{}", part, kind), reordered ? interleave_halves(view, tower.heads) : view);
+      const auto reorder = options.interleave_rope ? interleave_halves : options.rope_order;
+      attention.add(fmt::format("attn_{}.{}", part, kind),
+                    reorder != nullptr && part != 'v' ? reorder(view, tower.heads) : view);
     }
   };
   add("weight", {hidden, hidden});
@@ -162,11 +163,11 @@ void add_block(const TowerBuilder& tower, const ModuleBuilder& block, const Bloc
   mlp.copy_weight("ffn_down", options.names.down, {tower.hidden, tower.feed_forward}, options.bias);
 }
 
-void add_two_frame_patches(const TowerBuilder& tower) {
+void add_two_frame_patches(const TowerBuilder& tower, std::string_view module) {
   tower.config().require_number("temporal_patch_size", 2);
   tower.config().require_number("spatial_merge_size", 2);
   tower.set_count("spatial_merge_size", 2);
-  const View frames = tower.take("patch_embed.proj.weight", {tower.hidden, kColors, 2, tower.patch, tower.patch});
+  const View frames = tower.under(module).take("weight", {tower.hidden, kColors, 2, tower.patch, tower.patch});
   tower.add("v.patch_embd.weight", frames.select(2, 0));
   tower.add("v.patch_embd.weight.1", frames.select(2, 1));
 }

@@ -88,13 +88,15 @@ struct BlockOptions {
   bool bias = true;
   bool norm_bias = true;
   bool interleave_rope = false;  // as for a decoder's attention
+  // Any other order for the rows of the query and the key.
+  View (*rope_order)(const View& projection, uint64_t heads) = nullptr;
 };
 
 void add_block(const TowerBuilder& tower, const ModuleBuilder& block, const BlockOptions& options);
 
 // A convolution over two frames, which llama.cpp runs as two over one, and the merging of 2 by 2 patches that its
 // graphs for such towers have built in. Its bias is left to the caller.
-void add_two_frame_patches(const TowerBuilder& tower);
+void add_two_frame_patches(const TowerBuilder& tower, std::string_view module = "patch_embed.proj");
 
 // A linear layer over a flattened patch, [hidden, y * x * color], as a convolution: [hidden, color, y, x].
 View patch_convolution(const TowerBuilder& tower, const Checkpoint& linear);

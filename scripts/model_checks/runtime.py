@@ -39,11 +39,13 @@ def make_batch(ids: list[int], start: int) -> Any:
 
 
 class Runtime:
-    def __init__(self, gguf: Path) -> None:
+    def __init__(self, gguf: Path, **fields: Any) -> None:
+        """`fields` are those of llama_model_params."""
         llama.llama_backend_init()
         options = llama.llama_model_default_params()
         options.n_gpu_layers = 0
         options.use_extra_bufts = False
+        set_fields(options, fields)
         self.model = require(llama.llama_model_load_from_file(bytes(gguf), options), "load the model")
         self.vocabulary = llama.llama_model_get_vocab(self.model)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,3 +58,8 @@ class Saved:
         self.write_json("config.json", self.config)
         tensors = {name: tensor.contiguous().clone() for name, tensor in self.tensors.items()}
         save_file(tensors, self.folder / "model.safetensors", metadata={"format": "pt"})
+
+
+def save_under_own_names(model: Any) -> None:
+    """For `prepare`: the tensors keep the names that they have in transformers, not the published ones."""
+    model.save_pretrained = partial(model.save_pretrained, save_original_format=False)

@@ -25,12 +25,7 @@ void minimax_m2(const Checkpoint& source, Model& model) {
   const Experts experts = declare_experts(decoder, "intermediate_size");
   decoder.set("expert_gating_func", static_cast<uint32_t>(Gating::sigmoid));
 
-  Rope rope = read_rope(decoder);
-  if (rope.fraction == 1 && config.has("rotary_dim")) {
-    rope.fraction = config.count("rotary_dim") / static_cast<double>(decoder.sizes.head);
-    if (rope.fraction > 1) throw config.at("rotary_dim").error("is more than head_dim");
-  }
-  add_rope(decoder, rope, {.partial = true});
+  add_rope(decoder, with_rotary_dim(decoder, read_rope(decoder)), {.partial = true});
   add_embeddings(decoder, {.head = Head::required});
 
   for (const LayerBuilder& layer : decoder.layers()) {

@@ -1,6 +1,7 @@
 #include "families/blocks/delta_net.h"
-#include "families/blocks/prediction_layers.h"
+#include "families/blocks/pooling.h"
 #include "families/blocks/qwen_experts.h"
+#include "families/blocks/qwen_prediction.h"
 #include "families/blocks/rope.h"
 #include "families/registry.h"
 
@@ -11,24 +12,8 @@ namespace {
 std::vector<LayerBuilder> add_qwen3_5_mixers(const DecoderBuilder& decoder) {
   const DeltaNet mixers(decoder, DeltaNet::Layout::separate);
   add_multimodal_rope(decoder, {.partial = true}, {11, 11, 10});
-  add_embeddings(decoder);
-
-  std::vector<LayerBuilder> layers = decoder.layers();
-  const Checkpoint mtp = decoder.whole_checkpoint().under("mtp");
-  const auto stored = [&] { return layers.size() - decoder.layer_count(); };
-  while (layers.size() < kMaxLayers && !mtp.under(fmt::format("layers.{}", stored())).empty()) {
-    // Each of these blocks repeats the tensors that the checkpoint has once.
-    const LayerBuilder shared = decoder.layer(layers.size(), mtp);
-    shared.copy_weight("nextn.eh_proj", "fc", {decoder.sizes.hidden, 2 * decoder.sizes.hidden});
-    shared.add_norm("nextn.enorm", "pre_fc_norm_embedding");
-    shared.add_norm("nextn.hnorm", "pre_fc_norm_hidden");
-    shared.add_norm("nextn.shared_head_norm", "norm");
-    layers.push_back(decoder.layer(shared.index, mtp.under(fmt::format("layers.{}", stored()))));
-  }
-  note_missing_prediction_layers(decoder, stored());
-  decoder.set_count("block_count", layers.size());
-  decoder.set_count("nextn_predict_layers", stored());
-
+  add_embeddings_or_pooling(decoder);
+  std::vector<LayerBuilder> layers = layers_with_qwen_prediction(decoder);
   for (const LayerBuilder& layer : layers) mixers.add_to(layer);
   return layers;
 }
@@ -66,7 +51,7 @@ ConvertTower qwen3_vl_tower;
 
 const Registration kQwen35 = {
     Family{.name = "Qwen3.5",
-           .classes = {"Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration"},
+           .classes = {"Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration", "Qwen3_5TextModel"},
            .model_types = {"qwen3_5_text", "qwen3_5"},
            .architectures = {"qwen35"},
            .convert = qwen3_5},

@@ -1,6 +1,7 @@
 #include "families/blocks/delta_net.h"
 #include "families/blocks/prediction_layers.h"
 #include "families/blocks/qwen_experts.h"
+#include "families/blocks/qwen_prediction.h"
 #include "families/blocks/rope.h"
 #include "families/registry.h"
 
@@ -20,12 +21,12 @@ void qwen3_next(const Checkpoint& source, Model& model) {
   add_rope(decoder, {.partial = true});
   add_embeddings(decoder);
 
-  for (const LayerBuilder& layer : decoder.layers()) {
+  const bool predicts = keeps_prediction_layers(decoder);
+  for (const LayerBuilder& layer : predicts ? layers_with_qwen_prediction(decoder) : decoder.layers()) {
     mixers.add_to(layer);
     add_experts(layer, experts);
     add_gated_shared_expert(layer, shared_width);
   }
-  drop_prediction_layers(decoder);
 }
 
 const Registration kQwen3Next = {
@@ -37,6 +38,7 @@ const Registration kQwen3Next = {
            .convert = qwen3_next},
     Architecture{.name = "qwen3next",
                  .oldest_build = kOldestBuild,
+                 .oldest_lacks_prediction = true,
                  .tensors = delta_net_tensors(),
                  .lora = LoraLimits{},
                  .ollama = {.engine = OllamaEngine::own, .drops_prediction_layers = true}},

@@ -2,13 +2,26 @@
 #include "families/models/qwen/qwen_vl.h"
 
 namespace togguf::families {
+namespace {
+
+struct MergerNames {
+  std::string_view norm, first, second;
+  std::string_view deepstack_list;
+};
+
+}  // namespace
 
 // The tower of Qwen3-VL and of Qwen3.5, which ends in two layers over each 2 by 2 patches. Qwen3-VL has more such
 // pairs after some blocks ("deepstack"), whose outputs join the language model's first layers.
 void qwen3_vl_tower(const TowerJob& job) {
-  const TowerBuilder tower(job, "qwen3vl_merger", "visual", R"({
+  constexpr std::string_view kDefaults = R"({
       "hidden_size": 1152, "intermediate_size": 4304, "depth": 27, "num_heads": 16, "patch_size": 16,
-      "hidden_act": "gelu_pytorch_tanh", "num_position_embeddings": 2304})");
+      "hidden_act": "gelu_pytorch_tanh", "num_position_embeddings": 2304})";
+  const bool omni = job.source.config().has("thinker_config");
+  const Json config = multimodal_config(job.source).at("vision_config");
+  const TowerBuilder tower(job, "qwen3vl_merger", omni ? "thinker.visual" : "visual", Config(config, kDefaults));
+  const MergerNames names = omni ? MergerNames{"ln_q", "mlp.0", "mlp.2", "merger_list"}
+                                 : MergerNames{"norm", "linear_fc1", "linear_fc2", "deepstack_merger_list"};
   const uint64_t side = grid_side(tower.config().at("num_position_embeddings"));
   const uint64_t merged = 4 * tower.hidden;
   tower.require_rope_base(10000);
@@ -24,9 +37,9 @@ void qwen3_vl_tower(const TowerJob& job) {
   for (const ModuleBuilder& block : tower.blocks("blocks")) {
     add_block(tower, block, {.names = {.gate = "", .up = "linear_fc1", .down = "linear_fc2"}});
   }
-  tower.copy_weight_and_bias("v.post_ln", "merger.norm", {tower.hidden});
-  tower.copy_weight_and_bias("mm.0", "merger.linear_fc1", {merged, merged});
-  tower.copy_weight_and_bias("mm.2", "merger.linear_fc2", {tower.text_hidden, merged});
+  tower.part("merger").copy_weight_and_bias("v.post_ln", names.norm, {tower.hidden});
+  tower.part("merger").copy_weight_and_bias("mm.0", names.first, {merged, merged});
+  tower.part("merger").copy_weight_and_bias("mm.2", names.second, {tower.text_hidden, merged});
 
   const bool has_deepstack = job.language.metadata.architecture().starts_with("qwen3vl");
   const std::vector<uint32_t> tapped = has_deepstack ? deepstack_blocks(job.source) : std::vector<uint32_t>();
@@ -36,11 +49,11 @@ void qwen3_vl_tower(const TowerJob& job) {
       throw tower.config().unsupported("deepstack_visual_indexes", "needs distinct blocks of the tower");
     }
     is_tapped[tapped[i]] = true;
-    const ModuleBuilder merger(tower.under(fmt::format("deepstack_merger_list.{}", i)), job.projector,
+    const ModuleBuilder merger(tower.under(fmt::format("{}.{}", names.deepstack_list, i)), job.projector,
                                fmt::format("v.deepstack.{}.", tapped[i]));
-    merger.copy_weight_and_bias("norm", "norm", {merged});
-    merger.copy_weight_and_bias("fc1", "linear_fc1", {merged, merged});
-    merger.copy_weight_and_bias("fc2", "linear_fc2", {tower.text_hidden, merged});
+    merger.copy_weight_and_bias("norm", names.norm, {merged});
+    merger.copy_weight_and_bias("fc1", names.first, {merged, merged});
+    merger.copy_weight_and_bias("fc2", names.second, {tower.text_hidden, merged});
   }
   tower.set("is_deepstack_layers", is_tapped);
 }

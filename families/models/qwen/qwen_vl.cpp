@@ -23,10 +23,20 @@ void add_qwen3_vl(const DecoderBuilder& decoder) {
   for (const LayerBuilder& layer : decoder.layers()) add_normed_attention(layer, {.qk_norm = QkNorm::per_head});
 }
 
+void add_qwen3_vl_moe(const DecoderBuilder& decoder) {
+  const Experts experts = declare_qwen_experts(decoder, ExpertWeights::normalized);
+  add_qwen3_vl(decoder);
+  for (const LayerBuilder& layer : decoder.layers()) add_experts(layer, experts);
+}
+
 }  // namespace
 
+Json multimodal_config(const Checkpoint& source) {
+  return source.config().find("thinker_config").value_or(source.config());
+}
+
 std::vector<uint32_t> deepstack_blocks(const Checkpoint& source) {
-  const Json vision = source.config().find("vision_config").value_or(Json());
+  const Json vision = multimodal_config(source).find("vision_config").value_or(Json());
   return vision.get<std::vector<uint32_t>>("deepstack_visual_indexes", {8, 16, 24});
 }
 
@@ -64,10 +74,20 @@ void qwen3_vl_moe(const Checkpoint& source, Model& model) {
     "num_key_value_heads": 16, "max_position_embeddings": 128000, "rms_norm_eps": 1e-6,
     "rope_theta": 500000, "intermediate_size": 5632, "num_experts": 60, "num_experts_per_tok": 4,
     "moe_intermediate_size": 1408})";
-  const DecoderBuilder decoder(source, model, "qwen3vlmoe", {.defaults = kDefaults});
-  const Experts experts = declare_qwen_experts(decoder, ExpertWeights::normalized);
-  add_qwen3_vl(decoder);
-  for (const LayerBuilder& layer : decoder.layers()) add_experts(layer, experts);
+  add_qwen3_vl_moe(DecoderBuilder(source, model, "qwen3vlmoe", {.defaults = kDefaults}));
+}
+
+// Its "thinker" is a Qwen3-VL-MoE that also hears. The other parts turn the thinker's text into speech.
+void qwen3_omni_moe(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 3584, "hidden_size": 2048, "intermediate_size": 18944, "num_hidden_layers": 28,
+    "num_attention_heads": 28, "num_key_value_heads": 4, "max_position_embeddings": 32768, "rms_norm_eps": 1e-6,
+    "rope_theta": 1000000, "num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768})";
+  add_qwen3_vl_moe(DecoderBuilder(source.under("thinker"), model, "qwen3vlmoe", {.defaults = kDefaults}));
+  if (source.under("talker").empty()) return;
+  source.under("talker").drop_all();
+  source.under("code2wav").drop_all();
+  source.notice("speech-output-left-out", "the talker was left out, so the model answers in text alone");
 }
 
 ConvertTower qwen2_5_vl_tower, qwen3_vl_tower;
@@ -91,6 +111,15 @@ const Registration kQwenVl = {
            .model_types = {"qwen3_vl_moe"},
            .architectures = {"qwen3vlmoe"},
            .convert = qwen3_vl_moe},
+    Family{.name = "Qwen3-Omni",
+           .kind = FamilyKind::vision,
+           .classes = {"Qwen3OmniMoeForConditionalGeneration"},
+           .model_types = {"qwen3_omni_moe"},
+           .architectures = {"qwen3vlmoe"},
+           .convert = qwen3_omni_moe,
+           .towers = Towers{.vision = qwen3_vl_tower,
+                            .vision_modules = {"thinker.visual"},
+                            .audio_modules = {"thinker.audio_tower"}}},
     Architecture{.name = "qwen2vl",
                  .oldest_build = kOldestBuild,
                  .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm"}},
