@@ -117,6 +117,8 @@ struct Architecture {
   Towers towers;
   TokenizerQuirks tokenizer;
   std::optional<LoraLimits> lora;  // none until the graph has been read for them, and until then adapters get a notice
+  // Matrices, such as "attn_output", whose tensor of scales llama.cpp's graph ignores. scripts/check-models finds them.
+  NameList ignores_scales;
   PruningRule pruning;
   quant::MixExceptions mix;
   OllamaStatus ollama;

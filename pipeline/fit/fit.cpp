@@ -58,10 +58,10 @@ Code why_too_large(const Request& request, const quant::ModelFacts& model) {
   return {request.imatrix ? "too-small" : "too-small-without-imatrix"};
 }
 
-// The projector's tensors and file come after the model's.
-uint64_t model_bytes(const Plan& plan, size_t model_tensors) {
+// The projector's file comes after the model's.
+uint64_t model_bytes(const Plan& plan) {
   uint64_t bytes = 0;
-  for (const PlannedFile& file : plan.files) bytes += file.end_tensor <= model_tensors ? file.size : 0;
+  for (const PlannedFile& file : plan.files) bytes += file.whole == plan.files.front().whole ? file.size : 0;
   return bytes;
 }
 
@@ -85,7 +85,7 @@ FittedPlan make_fitted_plan(const Request& request, const Source& source, uint64
 
   std::vector<quant::TypeChoices> choices;
   // Each header is padded, by another amount once tensors move to another split.
-  uint64_t headers = model_bytes(unlimited, facts.size()) + (unlimited.files.size() - 1) * io::kGgufAlignment;
+  uint64_t headers = model_bytes(unlimited) + (unlimited.files.size() - 1) * io::kGgufAlignment;
   for (size_t i = 0; i < facts.size(); ++i) {
     facts[i].has_importance = unlimited.tensors[i].has_importance;
     const TensorType type = unlimited.tensors[i].placements.front().type;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "families/architecture.h"
 #include "pipeline/plan/fingerprint.h"
+#include "pipeline/plan/kept_scales.h"
 #include "pipeline/plan/prune.h"
 
 namespace togguf::pipeline {
@@ -57,13 +58,40 @@ void add_tensors(Plan& plan, families::Model& model, std::span<const quant::Tens
   }
 }
 
+// A ladder's other files want the same weights decoded, so there the variant gets tensors of its own.
+void add_kept_scales(Plan& plan, Variant& variant, std::span<const quant::TensorFacts> facts, const Request& request) {
+  const std::vector<size_t> kept = tensors_with_kept_scales(facts, variant.recipe.types);
+  if (kept.empty()) return;
+  if (request.types.size() > 1) {
+    variant.first_tensor = plan.tensors.size();
+    for (size_t i = 0; i < facts.size(); ++i) {
+      plan.tensors.push_back({facts[i].name, plan.tensors[i].view, facts[i].has_importance});
+    }
+  }
+  keep_scales(plan, variant.first_tensor, kept, variant.metadata);
+  variant.recipe.types.resize(plan.tensors.size() - variant.first_tensor, TensorType::F32);
+}
+
+std::shared_ptr<const quant::Imatrix> load_imatrix(const Request& request, std::span<quant::TensorFacts> facts,
+                                                   Notices& notices) {
+  quant::ImatrixOptions options = request.imatrix.value();
+  options.pruned_layers = request.pruned_layers;
+  return std::make_shared<const quant::Imatrix>(options, facts, notices);
+}
+
+// The importance matrix knows a tensor by its index, so it must learn of those that a variant has to itself.
+void extend_imatrix(Plan& plan, const Request& request) {
+  std::vector<quant::TensorFacts> facts;
+  for (const PlannedTensor& tensor : plan.tensors) facts.push_back({.name = tensor.name, .shape = tensor.view.shape()});
+  Notices repeated;
+  plan.imatrix = load_imatrix(request, facts, repeated);
+}
+
 void add_model(Plan& plan, const Request& request, Source& source) {
   if (!request.pruned_layers.empty()) prune_layers(source.model, request.pruned_layers, plan.notices);
   std::vector<quant::TensorFacts> facts = tensor_facts(source.model);
   if (request.imatrix) {
-    quant::ImatrixOptions options = *request.imatrix;
-    options.pruned_layers = request.pruned_layers;
-    plan.imatrix = std::make_shared<const quant::Imatrix>(options, facts, plan.notices);
+    plan.imatrix = load_imatrix(request, facts, plan.notices);
     plan.imatrix->describe(source.model.metadata);
     plan.inputs.push_back(std::make_shared<const io::SourceFile>(plan.imatrix->file()));
   }
@@ -77,9 +105,11 @@ void add_model(Plan& plan, const Request& request, Source& source) {
   for (const std::string& type : request.types) {
     Variant variant = make_variant(request.output, source.model.metadata,
                                    quant::choose_types(type, model, request.recipe, plan.notices), 0);
+    add_kept_scales(plan, variant, facts, request);
     io::apply_edits(request.edits, variant.metadata, plan.notices);
     add_files(plan, std::move(variant), request.splits, content);
   }
+  if (plan.imatrix && plan.tensors.size() > facts.size()) extend_imatrix(plan, request);
 }
 
 void add_projector(Plan& plan, const Request& request, families::Model& projector) {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "families/architecture.h"
+#include "families/scale_tensors.h"
 #include "quant/recipe/tensor_roles.h"
 
 namespace togguf::pipeline {
@@ -55,6 +56,21 @@ void prune_keys(Metadata& metadata, std::span<const uint32_t> layers, uint32_t l
   for (const std::string_view key : kTrailingLayerCounts) reduce(key, true);
 }
 
+void prune_tensor_list(Metadata& metadata, std::span<const uint32_t> layers) {
+  const Value* names = metadata.find(families::kTensorNamesKey);
+  const Value* flags = metadata.find(families::kFourBitInputKey);
+  if (names == nullptr || flags == nullptr || flags->numbers().size() != names->texts().size()) return;
+  std::vector<std::string> kept;
+  std::vector<uint32_t> removed;
+  for (const std::string_view name : names->texts()) {
+    std::optional<std::string> renamed = quant::name_after_pruning(name, layers);
+    renamed ? kept.push_back(std::move(*renamed))
+            : removed.push_back(static_cast<uint32_t>(kept.size() + removed.size()));
+  }
+  metadata.set(families::kFourBitInputKey, without_items(*flags, removed));
+  metadata.set(families::kTensorNamesKey, kept);
+}
+
 bool has_periodic_layers(const Metadata& metadata) {
   if (families::architecture_of(metadata).pruning.periodic) return true;
   const Value* pattern = metadata.find(metadata.architecture() + ".attention.sliding_window_pattern");
@@ -95,6 +111,7 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
   }
   model.tensors = std::move(kept);
   prune_keys(model.metadata, layers, layer_count);
+  prune_tensor_list(model.metadata, layers);
 
   const bool renumbers = layers.front() + layers.size() < layer_count;
   if (renumbers && has_periodic_layers(model.metadata)) {

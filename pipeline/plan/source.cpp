@@ -4,11 +4,13 @@
 #include <set>
 
 #include "families/card/model_card.h"
+#include "families/scale_tensors.h"
 #include "io/gguf/gguf.h"
 #include "io/store/hub_cache.h"
 #include "pipeline/plan/splits.h"
 #include "quant/codec.h"
 #include "tensor/decode/piece_reader.h"
+#include "tensor/separate_scales.h"
 #include "tensor/source_tensor.h"
 
 namespace togguf::pipeline {
@@ -60,6 +62,20 @@ void load_folder(Source& source, families::LoadOptions options) {
   }
 }
 
+// A GGUF holds a checkpoint's FP4 or FP8 as it is only if the view and the runtime allow it.
+void add_released_type(quant::TensorFacts& facts, const families::Model& model, const families::ModelTensor& tensor) {
+  const std::vector<Piece>& pieces = tensor.view.pieces();
+  facts.released_type = pieces.empty() ? std::nullopt : released_type(*pieces.front().source);
+  if (!facts.released_type) return;
+  const TensorType type = *facts.released_type;
+  const bool is_held =
+      type == TensorType::MXFP4
+          ? row_length(facts.shape) % layout_of(type).block_weights == 0 &&
+                std::ranges::all_of(pieces, [&](const Piece& piece) { return moves_unchanged(piece, type); })
+          : families::takes_scale(model, tensor) && separate_scales(tensor.view).has_value();
+  facts.native_type = is_held ? std::optional(type) : std::nullopt;
+}
+
 void sort_tensors(families::Model& model) {
   std::ranges::sort(model.tensors, quant::comes_before, &families::ModelTensor::name);
 }
@@ -91,6 +107,7 @@ std::vector<quant::TensorFacts> tensor_facts(const families::Model& model) {
     }
     const std::optional<TensorType> native = natives.size() == 1 ? *natives.begin() : std::nullopt;
     facts.push_back({tensor.name, tensor.view.shape(), native, tensor.fixed_type});
+    add_released_type(facts.back(), model, tensor);
   }
   return facts;
 }

@@ -35,6 +35,8 @@ TensorType commonest_of(const WeightsByType& weights) {
   return most == weights.end() ? TensorType::BF16 : most->first;
 }
 
+bool is_fp4(TensorType type) { return type == TensorType::MXFP4 || type == TensorType::NVFP4; }
+
 // The native type that most weights have. BF16 stands for FP8 and packed integers.
 TensorType commonest_type(const ModelFacts& model) {
   WeightsByType weights;
@@ -43,7 +45,7 @@ TensorType commonest_type(const ModelFacts& model) {
     const TensorType type = tensor.native_type.value_or(TensorType::BF16);
     if (model.from_gguf || is_float(type)) {
       weights[type] += element_count(tensor.shape);
-    } else if (type != TensorType::MXFP4) {
+    } else if (!is_fp4(type)) {
       weights[type == TensorType::F64 ? TensorType::F32 : TensorType::BF16] += element_count(tensor.shape);
     }
   }
@@ -74,14 +76,18 @@ Recipe mixed_recipe(const Mix* asked, const ModelFacts& model, const RecipeOptio
   const TensorType precision = is_float(mix.base) ? mix.base : commonest_type(model);
   Recipe recipe{std::string(mix.name), mix.file_type, assign_types(&mix, precision, model, options, notices)};
 
-  bool keeps_mxfp4 = false;
+  WeightsByType kept;
   for (size_t i = 0; i < recipe.types.size(); ++i) {
-    keeps_mxfp4 |= recipe.types[i] == TensorType::MXFP4 && model.tensors[i].native_type == TensorType::MXFP4;
+    const TensorType type = recipe.types[i];
+    if (is_fp4(type) && type == model.tensors[i].native_type) kept[type] += element_count(model.tensors[i].shape);
   }
-  if (keeps_mxfp4 && is_float(mix.base)) {
-    const Mix& mxfp4 = plain_mix_of(TensorType::MXFP4);
-    recipe.file_type = mxfp4.file_type;
-    if (asked == nullptr) recipe.name = mxfp4.name;
+  // What could not stay FP8 or NVFP4 is decoded, and that may be everything.
+  const bool is_decoded = (mix.base == TensorType::NVFP4 || mix.base == TensorType::F8_E4M3) &&
+                          std::ranges::count(recipe.types, mix.base) == 0;
+  if (is_decoded || (is_float(mix.base) && !kept.empty())) {
+    const Mix& held = plain_mix_of(kept.empty() ? precision : commonest_of(kept));
+    recipe.file_type = held.file_type;
+    if (asked == nullptr) recipe.name = held.name;
   }
   return recipe;
 }
@@ -95,7 +101,7 @@ void name_after_overrides(Recipe& recipe, const ModelFacts& model) {
     const TensorType type = recipe.types[i];
     const uint64_t count = element_count(model.tensors[i].shape);
     weights[type] += count;
-    const bool auto_keeps_it = type == model.tensors[i].native_type && (model.from_gguf || type == TensorType::MXFP4);
+    const bool auto_keeps_it = type == model.tensors[i].native_type && (model.from_gguf || is_fp4(type));
     (is_quantized(type) && !auto_keeps_it ? quantized_here : others) += count;
   }
   if (quantized_here <= others) return;

@@ -19,9 +19,11 @@ namespace togguf::quant {
 struct TensorFacts {
   std::string name;
   Shape shape;
-  std::optional<TensorType> native_type;  // holds the source's weights as they are; none for FP8, say
+  std::optional<TensorType> native_type;  // holds the source's weights as they are; none for GPTQ, say
   std::optional<TensorType> fixed_type;   // the only type that the runtime takes
   bool has_importance = false;
+  // The checkpoint's NVFP4, MXFP4 or F8_E4M3. It is also the native type, unless a GGUF cannot hold this tensor so.
+  std::optional<TensorType> released_type;
 };
 
 struct ModelFacts {

@@ -1,5 +1,6 @@
 #include "quant/recipe/type_assignment.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -14,7 +15,10 @@ namespace {
 class TypeChooser {
  public:
   TypeChooser(const Mix* mix, TensorType precision, const ModelFacts& model, const RecipeOptions& options)
-      : mix_(mix), model_(model), options_(options), precision_(precision) {}
+      : mix_(mix), model_(model), options_(options), precision_(precision) {
+    const bool has_scales = mix != nullptr && (mix->base == TensorType::NVFP4 || mix->base == TensorType::F8_E4M3);
+    keeps_release_ = has_scales && std::ranges::count(model.tensors, mix->base, &TensorFacts::released_type) > 0;
+  }
 
   std::vector<TensorType> choose(Notices& notices) {
     const auto overrides = match_overrides(model_, options_, notices);
@@ -26,6 +30,7 @@ class TypeChooser {
         types.push_back(make_possible(tensor, *overrides[index], true));
       } else if (const auto kept = kept_type(tensor)) {
         types.push_back(*kept);
+        note_if_decoded(tensor, *kept);
       } else {
         types.push_back(make_possible(tensor, options_.pure ? mix_->base : mixed[index], false));
       }
@@ -41,7 +46,8 @@ class TypeChooser {
     const bool left = options_.leave_output_tensor && role_of(tensor.name) == Role::output;
     if (mix_ == nullptr || left || !is_quantizable(tensor, model_.from_gguf)) return unquantized_type(tensor);
 
-    const bool wants_float = is_float(mix_->base);
+    const bool wants_float = is_float(mix_->base) || keeps_release_;
+    if (tensor.native_type == tensor.released_type && wants_to_keep(tensor.released_type)) return tensor.native_type;
     if (tensor.native_type == TensorType::MXFP4) {
       const bool widened = model_.from_gguf && options_.allow_requantize;
       if (mix_->base == TensorType::MXFP4 || (wants_float && !widened)) return tensor.native_type;
@@ -50,6 +56,20 @@ class TypeChooser {
     // More bits could not improve on the weights that the checkpoint has.
     if (tensor.native_type == TensorType::Q4_0 && mix_->base == TensorType::Q4_0) return tensor.native_type;
     return wants_float ? std::optional(unquantized_type(tensor)) : std::nullopt;
+  }
+
+  // Wider floats could add nothing to FP4. FP8 is kept only on request, since few runtimes have it.
+  bool wants_to_keep(std::optional<TensorType> released) const {
+    if (!released || mix_ == nullptr) return false;
+    if (released == mix_->base) return true;
+    if (released == TensorType::F8_E4M3) return false;
+    return keeps_release_ || (is_float(mix_->base) && (released == TensorType::MXFP4 || !options_.allow_requantize));
+  }
+
+  void note_if_decoded(const TensorFacts& tensor, TensorType type) {
+    if (tensor.released_type && wants_to_keep(tensor.released_type) && type != tensor.released_type) {
+      decoded_[{*tensor.released_type, type}].push_back(tensor.name);
+    }
   }
 
   TensorType unquantized_type(const TensorFacts& tensor) const {
@@ -125,6 +145,19 @@ class TypeChooser {
           {"imatrix-fallback", fmt::format("the importance matrix misses these, so they get {}, which needs none: {}",
                                            name_of(type), list_names(names))});
     }
+    for (const auto& [change, names] : decoded_) {
+      const auto [released, type] = change;
+      notices.push_back(
+          {"source-decoded",
+           fmt::format("llama.cpp could not run these as the checkpoint's {} ({}), so they are decoded to {}{}: {}",
+                       name_of(released),
+                       released == TensorType::MXFP4 ? "their blocks would be cut"
+                       : released == TensorType::NVFP4
+                           ? "it needs whole blocks, and applies a second scale only to some matrices"
+                           : "it takes one scale for a whole matrix, and only for some",
+                       name_of(type), type == TensorType::F32 ? "" : ", which may round them once more",
+                       list_names(names))});
+    }
     for (const auto& [type, count] : unscaled_) {
       notices.push_back(
           {"unscaled-type", fmt::format("{} tensors are rounded to {} with no scale for the whole tensor, so small "
@@ -144,11 +177,13 @@ class TypeChooser {
   const ModelFacts& model_;
   const RecipeOptions& options_;
   TensorType precision_;
+  bool keeps_release_ = false;  // the mix names the checkpoint's own format, and rounds nothing else to it
 
   std::map<std::pair<TensorType, TensorType>, size_t> fallbacks_;
   std::vector<std::string> unfit_overrides_;
   std::map<TensorType, std::vector<std::string>> substitutes_;
   std::map<TensorType, size_t> unscaled_;
+  std::map<std::pair<TensorType, TensorType>, std::vector<std::string>> decoded_;
   std::string missing_imatrix_;
   size_t requantized_mxfp4_ = 0;
 };

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import reference
-from .case import Case, Failed, Model, Part, Vision
+from . import formats, reference
+from .case import Case, Failed, Model, Output, Part, Vision
 from .runtime import Runtime
 from .saved import Saved
 from .vocabularies import TEXT
+
+# Of logits from FP8 and BF16 matrices against F32 ones. An ignored scale makes a matrix a thousand times too large.
+SCALE_TOLERANCE = 0.08
 
 
 class Differs(Failed):
@@ -174,6 +177,25 @@ class Trial:
             lambda: self.compare_rows(found, reference.expected_image_rows(vision, self.model), vision.tolerance),
         )
 
+    def check_scales(self) -> None:
+        """NVFP4 and FP8 are kept only with a tensor of scales, which a graph may load and then ignore."""
+        case = self.case
+        saved = Saved(shutil.copytree(self.checkpoint, self.folder / "fp8"))
+        is_quantized = any(tensor.element_size() == 1 for tensor in saved.tensors.values())
+        if case.output != Output.LOGITS or case.run or case.adapter is not None or case.arguments or is_quantized:
+            return
+        if not formats.pack_all(saved, r"^(?!.*(embed|conv)).*(layers\.|\bh\.|lm_head)", formats.tensor_fp8):
+            return
+        saved.write()
+        rows = []
+        for kind in ("f32", "f8_e4m3"):
+            self.run_togguf(saved.folder, self.folder / f"{kind}.gguf", "--type", kind)
+            rows.append(Runtime(self.folder / f"{kind}.gguf").evaluate(self.input_ids()))
+        # The median, since rounding sends some tokens to other experts.
+        error = np.median(np.linalg.norm(rows[1] - rows[0], axis=-1) / np.linalg.norm(rows[0], axis=-1))
+        if not error <= SCALE_TOLERANCE:
+            raise Failed(f"kept FP8 is {error:.1e} off decoded FP8: the architecture's ignores_scales lacks a tensor")
+
     def compare(self) -> str:
         runtime = Runtime(self.gguf)
         checks = [
@@ -202,4 +224,5 @@ def check_case(case: Case, togguf: Path, folder: Path) -> str:
     trial.convert()
     result = trial.compare()
     trial.check_aliases()
+    trial.check_scales()
     return result

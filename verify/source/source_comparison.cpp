@@ -10,6 +10,7 @@
 #include "quant/codec.h"
 #include "quant/recipe/name_list.h"
 #include "quant/recipe/tensor_roles.h"
+#include "simd/codes.h"
 #include "simd/differences.h"
 #include "verify/source/tensor_pairing.h"
 
@@ -67,7 +68,11 @@ MatrixTally tally_strip(const TensorPair& pair, const pipeline::Strip& strip, co
   const TensorType type = pair.stored->type;
   const Shape& shape = pair.source->shape();
   const uint64_t length = row_length(shape);
-  const std::span<const float> source = strip.decode();
+  const auto apply = [&](const std::vector<double>& scales, float* values, uint64_t count) {
+    if (!scales.empty()) simd::multiply(values, count, static_cast<float>(scales[strip.matrix()]));
+  };
+  const std::span<float> source = strip.decode();
+  apply(pair.source_scales, source.data(), source.size());
   thread_local std::vector<float> stored;
   stored.resize(std::max<size_t>(stored.size(), length));
 
@@ -76,6 +81,7 @@ MatrixTally tally_strip(const TensorPair& pair, const pipeline::Strip& strip, co
   for (uint64_t done = 0, count = 0; done < strip.count; done += count) {
     count = std::min(length, strip.count - done);
     quant::dequantize(type, blocks + byte_size(type, done), count, stored.data());
+    apply(pair.stored_scales, stored.data(), count);
     const simd::Difference difference =
         simd::measure_difference(&source[done], stored.data(), count, layout_of(type).block_weights, pair.limits.slack);
     MatrixTally row{difference.squared_error, difference.squared_expected};

@@ -4,9 +4,12 @@
 #include <map>
 #include <set>
 
+#include "families/scale_tensors.h"
 #include "quant/codec.h"
 #include "quant/recipe/tensor_roles.h"
 #include "tensor/decode/piece_reader.h"
+#include "tensor/plain_values.h"
+#include "tensor/separate_scales.h"
 #include "tensor/source_tensor.h"
 
 namespace togguf::verify {
@@ -18,6 +21,18 @@ bool is_exact_copy(const View& source, TensorType type) {
            return piece.steps.empty() && native_type(*piece.source) == type;
          });
 }
+
+bool has_scale_apart(std::optional<TensorType> type) {
+  return type == TensorType::NVFP4 || type == TensorType::F8_E4M3;
+}
+
+bool keeps_codes(const View& source, TensorType type) {
+  const std::optional<SeparateScales> parts = separate_scales(source);
+  return parts && parts->type == type;
+}
+
+// The same codes and scales differ only by the order in which they are multiplied.
+constexpr LossLimits kScaleRounding = {.matrix = 1e-5, .row = 1e-5, .block = 1e-5};
 
 bool is_decodable(const View& source) {
   return std::ranges::all_of(source.pieces(), [](const Piece& piece) {
@@ -49,8 +64,11 @@ class TensorPairer {
       stored_.try_emplace(kOutputName, stored_.at(kEmbeddingName));
     }
 
+    for (const auto& [name, stored] : stored_) take_scales(name, stored.first->type);
     for (const io::GgufFile& file : files) {
-      for (const io::GgufTensor& tensor : file.tensors) pair_stored(tensor.name);
+      for (const io::GgufTensor& tensor : file.tensors) {
+        if (!taken_scales_.contains(tensor.name)) pair_stored(tensor.name);
+      }
     }
     for (const auto& entry : std::map(views_)) {
       stored_.contains(entry.first) ? pair_stored(entry.first) : judge_missing(entry.first);
@@ -62,6 +80,24 @@ class TensorPairer {
  private:
   void set_aside(std::string_view name, TensorType type, Status status, std::string cause) {
     result_.unpaired.push_back({std::string(name), type, status, std::move(cause), 0, 0, {}, {}});
+  }
+
+  void take_scales(std::string_view name, TensorType type) {
+    const auto weights = views_.find(name);
+    if (weights == views_.end() || weights->second->pieces().empty()) return;
+    if (!has_scale_apart(type) && !has_scale_apart(native_type(*weights->second->pieces()[0].source))) return;
+    const std::string scale = families::scale_name(name);
+    const Shape shape = {quant::matrix_count(weights->second->shape())};
+    if (const auto found = stored_.find(scale); found != stored_.end()) {
+      const auto& [tensor, bytes] = found->second;
+      if (tensor->type != TensorType::F32 || tensor->shape != shape) return;
+      scales_[name].stored = io::read_numbers({.name = scale, .shape = shape, .bytes = bytes});
+      taken_scales_.insert(found->first);
+    }
+    if (const auto found = views_.find(scale); found != views_.end()) {
+      scales_[name].source = read_plain_values(found->second->expect(shape));
+      views_.erase(found);
+    }
   }
 
   void pair_stored(std::string_view name) {
@@ -80,7 +116,9 @@ class TensorPairer {
     } else {
       LossLimits limits = loss_limits(tensor->type, keys_.has("quantize.imatrix.file"));
       if (is_exact_copy(*view, tensor->type)) limits.block = 0;
-      result_.pairs.push_back({name, tensor, bytes, view, limits});
+      Scales& scales = scales_[name];
+      if (!scales.stored.empty() && keeps_codes(*view, tensor->type)) limits = kScaleRounding;
+      result_.pairs.push_back({name, tensor, bytes, view, limits, std::move(scales.stored), std::move(scales.source)});
     }
   }
 
@@ -98,7 +136,14 @@ class TensorPairer {
     }
   }
 
+  struct Scales {
+    std::vector<double> stored;
+    std::vector<double> source;
+  };
+
   TensorPairing result_;
+  std::map<std::string_view, Scales> scales_;  // by the name of their weights
+  std::set<std::string_view> taken_scales_;
   const Metadata& keys_;
   const Metadata& source_keys_;
   std::map<std::string_view, const View*> views_;  // those still unpaired

@@ -12,6 +12,9 @@ struct TensorPair {
   io::ByteRange bytes;
   const View* source;
   LossLimits limits;
+  // Where NVFP4 or FP8 comes with a tensor of scales, each matrix is compared times its own.
+  std::vector<double> stored_scales;
+  std::vector<double> source_scales;
 };
 
 struct TensorPairing {
