@@ -25,10 +25,16 @@ togguf_layer(tensor LINKS togguf_io togguf_simd)
 togguf_layer(quant KERNELS kernels LINKS togguf_io togguf_simd PkgConfig::re2)
 togguf_layer(families REGISTERED models LINKS togguf_tensor PkgConfig::re2 PkgConfig::yaml)
 togguf_layer(pipeline LINKS togguf_families togguf_quant TBB::tbb PkgConfig::xxhash)
-togguf_layer(tools LINKS togguf_pipeline)
-togguf_layer(verify LINKS togguf_pipeline)
+togguf_layer(convert LINKS togguf_pipeline)
+togguf_layer(tools LINKS togguf_convert)
+togguf_layer(verify LINKS togguf_convert)
 target_link_libraries(togguf_verify PRIVATE PkgConfig::httplib)
-togguf_layer(cli LINKS togguf_tools togguf_verify)
+
+# The program holds the same objects as the installed library, and so does not need it.
+add_library(togguf_api_objects OBJECT api/library.cpp api/togguf.cpp)
+set_target_properties(togguf_api_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(togguf_api_objects PUBLIC togguf_tools togguf_verify)
+togguf_layer(cli LINKS togguf_api_objects)
 
 add_executable(togguf cli/main.cpp)
 target_link_libraries(togguf PRIVATE togguf_cli)
@@ -37,8 +43,8 @@ if(NOT TOGGUF_SANITIZE) # AddressSanitizer cannot see into mimalloc.
   target_compile_definitions(togguf PRIVATE TOGGUF_MIMALLOC)
 endif()
 
-add_library(togguf_api SHARED api/togguf.cpp)
-target_link_libraries(togguf_api PRIVATE togguf_pipeline)
+add_library(togguf_api SHARED)
+target_link_libraries(togguf_api PRIVATE togguf_api_objects)
 target_include_directories(togguf_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api>
                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(togguf_api PUBLIC cxx_std_17)

@@ -21,5 +21,7 @@ class Sha256 {
 };
 
 std::string sha256(std::string_view bytes);
+// The 40 digits that Git names a file with these bytes by.
+std::string git_blob_id(std::string_view bytes);
 
 }  // namespace togguf

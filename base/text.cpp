@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 namespace togguf {
 
@@ -42,6 +43,11 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return items;
 }
 
+std::string as_python_text(std::string bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  return replace_all(replace_all(bytes, "\r\n", "\n"), "\r", "\n");
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";
   text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
@@ -54,6 +60,13 @@ std::string format_bytes(uint64_t bytes) {
   std::string_view prefixes = "kMGTPE";
   for (; value >= 999.5; value /= 1000) prefixes.remove_prefix(1);
   return fmt::format("{:.3g} {}B", value, prefixes.front());
+}
+
+std::string parameter_label(uint64_t parameters) {
+  double scaled = static_cast<double>(parameters) / 1000;
+  size_t suffix = 0;
+  for (; scaled >= 999.5 && suffix + 1 < kCountSuffixes.size(); ++suffix) scaled /= 1000;
+  return fmt::format("{:.{}f}{}", scaled, scaled < 9.95 ? 1 : 0, kCountSuffixes[suffix]);
 }
 
 }  // namespace togguf

@@ -18,6 +18,9 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 
 std::vector<std::string> split(std::string_view text, char separator);
 
+// As Python reads text: without a byte order mark, and with "\n" for "\r\n" and "\r".
+std::string as_python_text(std::string bytes);
+
 // Without the ASCII white space at either end.
 std::string_view trim(std::string_view text);
 
@@ -34,5 +37,9 @@ inline std::optional<uint64_t> parse_whole_number(std::string_view text) { retur
 
 // "1.25 GB": decimal, as file sizes are everywhere in togguf.
 std::string format_bytes(uint64_t bytes);
+
+inline constexpr std::string_view kCountSuffixes = "KMBT";
+// "7.6B", "135M"
+std::string parameter_label(uint64_t parameters);
 
 }  // namespace togguf

@@ -97,6 +97,18 @@ uint32_t parse_count(std::string_view text) {
   return *count;
 }
 
+std::vector<uint32_t> parse_layer_list(std::string_view text) {
+  std::vector<uint32_t> layers;
+  for (const std::string& item : split(replace_all(text, ", ", ","), ',')) {
+    const std::optional<uint32_t> layer = parse_number<uint32_t>(item);
+    if (!layer) throw UsageError("'{}' is not a list of layers, such as 20,21", text);
+    layers.push_back(*layer);
+  }
+  return layers;
+}
+
+std::vector<std::string> parse_name_list(std::string_view text) { return split(replace_all(text, " ", ""), ','); }
+
 uint64_t parse_file_size(std::string_view text) { return parse_size(text, 1000); }
 uint64_t parse_memory_size(std::string_view text) { return parse_size(text, 1024); }
 

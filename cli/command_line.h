@@ -66,6 +66,10 @@ CommandLine::Setter append(std::vector<T>& target) {
 // These throw a UsageError.
 // From 1 to a million.
 uint32_t parse_count(std::string_view text);
+// "20,21"
+std::vector<uint32_t> parse_layer_list(std::string_view text);
+// "q4_k_m, q8_0"
+std::vector<std::string> parse_name_list(std::string_view text);
 // "48G", "1.5GB", "500M": decimal, unless spelled "GiB".
 uint64_t parse_file_size(std::string_view text);
 // The same spellings, all binary.

@@ -6,6 +6,7 @@
 
 #include "cli/hints.h"
 #include "cli/terminal.h"
+#include "togguf/run.h"
 
 namespace togguf::cli {
 namespace {
@@ -43,7 +44,7 @@ int dispatch(std::span<const std::string> arguments, std::string& invoked) {
   if (!is_link && arguments.size() < 2) throw UsageError("name a command, such as convert");
   const std::string_view name = is_link ? kLinkName : arguments[1];
   if (name == "--version") {
-    print_line("togguf " TOGGUF_VERSION);
+    print_line("togguf " + version());
     return 0;
   }
   if (name == "help" && arguments.size() > 2 && arguments[2] != name) {

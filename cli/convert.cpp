@@ -1,13 +1,7 @@
-#include "cli/convert.h"
-
-#include "base/text.h"
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/conversion_report.h"
-#include "cli/fit_options.h"
-#include "cli/progress.h"
 #include "cli/shared_options.h"
-#include "cli/terminal.h"
-#include "pipeline/output/checksums.h"
 
 namespace togguf::cli {
 namespace {
@@ -21,109 +15,60 @@ constexpr const char* kConvertExamples =
 An interrupted run goes on where it stopped when given the same command again.)";
 
 // Breaks a list into the help's lines.
-std::string wrapped(const std::vector<std::string>& names) {
+std::string wrapped(const std::vector<FileType>& types) {
   constexpr size_t kNamesPerLine = 8;
   std::string text;
-  for (size_t i = 0; i < names.size(); ++i) text += (i % kNamesPerLine == 0 ? "\n" : " ") + names[i];
+  for (size_t i = 0; i < types.size(); ++i) text += (i % kNamesPerLine == 0 ? "\n" : " ") + types[i].name;
   return text;
 }
 
-void add_source_options(CommandLine& line, pipeline::Request& request) {
+void add_source_options(CommandLine& line, ConvertOptions& options) {
   line.group("Checkpoints");
-  line.optional("--mmproj", "FILE", "Also write the vision projector", store(request.projector_output));
-  line.optional("--mmproj-type", "TYPE", "Its type. Default: 16 bits", [&request](const std::string& text) {
-    const std::vector<std::string> types = parse_file_types(text);
-    if (!request.projector_output || types.size() != 1) throw UsageError("needs --mmproj, and takes one type");
-    request.projector_type = types[0];
-  });
-  line.optional("--base", "DIR", "The model that a LoRA adapter was trained on", store(request.load.base));
+  line.optional("--mmproj", "FILE", "Also write the vision projector", store(options.mmproj));
+  line.optional("--mmproj-type", "TYPE", "Its type. Default: 16 bits", store(options.mmproj_type));
+  line.optional("--base", "DIR", "The model that a LoRA adapter was trained on", store(options.checkpoint.base));
   line.optional("--pre-tokenizer", "NAME", "llama.cpp's name for rules that togguf does not recognize",
-                store(request.load.pre_tokenizer));
+                store(options.checkpoint.pre_tokenizer));
   line.flag("--prediction-layers", "Keep next-token-prediction layers even if older llama.cpp then refuses the file",
-            request.load.prediction_layers);
+            options.checkpoint.prediction_layers);
 }
 
 void add_split_options(CommandLine& line, ConvertOptions& options) {
-  pipeline::SplitOptions& splits = options.request.splits;
   line.group("Splits and clusters");
   line.optional("--split-max-size", "SIZE", "Write splits of at most this size, such as 48G",
-                store(splits.max_size, parse_file_size));
+                store(options.split_max_size, parse_file_size));
   line.optional("--split-max-tensors", "N", "Write splits of at most N tensors",
-                store(splits.max_tensors, parse_count));
-  line.flag("--no-tensor-first-split", "Put only metadata into the first split", splits.metadata_only_first);
+                store(options.split_max_tensors, parse_count));
+  line.flag("--no-tensor-first-split", "Put only metadata into the first split", options.no_tensor_first_split);
   line.flag("--checksums", "Write OUT.sha256 for sha256sum -c", options.checksums);
   line.optional("--part", "I/N|auto|auto/N", "Write only this node's share of the splits",
                 store(options.part, parse_part));
 }
 
-void carry_out(const ConvertOptions& options, ConversionOutcome& outcome) {
-  const std::vector<size_t>& files = outcome.share().files;
-  with_resumable_progress(options.stream, [&](const pipeline::StreamOptions& stream) {
-    outcome.run = pipeline::run_plan(outcome.plan, files, stream);
-    if (!options.checksums) return;
-    const Part part = options.part;
-    const std::string label = part.count > 1 ? fmt::format("part-{}-of-{}", part.index + 1, part.count) : "";
-    outcome.checksum_lists = pipeline::write_checksums(outcome.plan, files, label, stream);
-  });
-  print_notices(outcome.run->notices);
-}
-
 }  // namespace
-
-void run_conversion(ConvertOptions options) {
-  const Stopwatch stopwatch;
-  options.request.recipe.allow_missing_imatrix = options.dry_run;
-  pipeline::Plan plan = pipeline::plan_with(options.planner, options.request, pipeline::load_source(options.request));
-  if (plan.files.size() < options.part.count) {
-    plan.notices.push_back(
-        {"idle-parts", fmt::format("{} parts share {} files, so some have nothing to do; lower --split-max-size",
-                                   options.part.count, plan.files.size())});
-  }
-  print_notices(plan.notices);
-
-  ConversionOutcome outcome = {plan, pipeline::deal_files(plan, options.part.count), options.part};
-  if (options.dry_run) {
-    outcome.planned_memory = pipeline::planned_memory(plan, outcome.share().files, options.stream);
-  } else {
-    carry_out(options, outcome);
-  }
-  outcome.seconds = stopwatch.seconds();
-  if (outcome.run) print_summary(outcome);
-  if (options.json) {
-    print_outcome_json(outcome);
-  } else if (options.dry_run) {
-    print_dry_run(outcome);
-  }
-}
 
 int convert_command(CommandLine& line) {
   ConvertOptions options;
-  FitOptions fit;
-  pipeline::Request& request = options.request;
+  bool json = false;
   line.required("SRC", "", "A checkpoint or LoRA folder, an org/name in the Hugging Face cache, or a GGUF",
-                store(request.source));
-  line.optional("-o,--output", "OUT", "The GGUF to write; {type} in it becomes the type's name", store(request.output));
+                store(options.source));
+  line.optional("-o,--output", "OUT", "The GGUF to write; {type} in it becomes the type's name", store(options.output));
   line.optional("--type", "TYPE[,TYPE...]",
-                "One file for each. Default: auto, the source's precision" + wrapped(quant::file_type_names()),
-                store(request.types, parse_file_types));
-  add_fit_options(line, fit);
+                "One file for each. Default: auto, the source's precision" + wrapped(file_types()),
+                store(options.types, parse_name_list));
+  add_fit_options(line, options.quantize);
   line.flag("--dry-run", "Show each tensor's type and the sizes, and write nothing", options.dry_run);
-  line.flag("--json", "Print the result as one JSON object", options.json);
-  add_source_options(line, request);
-  add_type_options(line, request);
-  add_edit_options(line, request.edits);
+  line.flag("--json", "Print the result as one JSON object", json);
+  add_source_options(line, options);
+  add_type_options(line, options.quantize);
+  add_edit_options(line, options.edits);
   add_split_options(line, options);
-  add_stream_options(line, options.stream);
+  add_resource_options(line, options.resources);
   line.examples(kConvertExamples);
   line.parse();
 
-  if (request.output.empty() && !options.dry_run) throw UsageError("name the output with -o OUT");
-  if (request.output.empty()) request.output = "model-{type}.gguf";
-  if (options.part.count > 1 && !request.splits.any() && request.types.size() == 1) {
-    throw UsageError("--part shares out whole files, so it needs --split-max-size or --split-max-tensors");
-  }
-  options.planner = fitting_planner(fit, options.stream, options.json);
-  run_conversion(std::move(options));
+  const ConvertReport report = convert_model(options, Console(json).observer);
+  print_conversion(report, json);
   return 0;
 }
 

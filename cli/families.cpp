@@ -1,34 +1,19 @@
-#include <fmt/core.h>
+#include "togguf/families.h"
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "families/registry.h"
 
 namespace togguf::cli {
 namespace {
 
-void print_families_json() {
-  nlohmann::json list = nlohmann::json::array();
-  for (const families::Family& family : families::all_families()) {
-    list.push_back({{"name", family.name},
-                    {"kind", kind_name(family.kind)},
-                    {"architectures", family.classes},
-                    {"model_types", family.model_types},
-                    {"gguf_architecture", family.architectures.front()}});
-  }
-  print_json({{"families", list}});
-}
-
-void print_families_table() {
+void print_families_table(const std::vector<ModelFamily>& families) {
   std::vector<std::array<std::string, 4>> rows = {{"Family", "Kind", "GGUF", "Architectures in config.json"}};
-  for (const families::Family& family : families::all_families()) {
-    rows.push_back({std::string(family.name), std::string(kind_name(family.kind)),
-                    std::string(family.architectures.front()), join({family.classes.begin(), family.classes.end()})});
+  for (const ModelFamily& family : families) {
+    rows.push_back({family.name, family.kind, family.gguf_architecture, join(family.architectures)});
   }
   std::array<size_t, 3> widths = {};
   for (const auto& row : rows) {
@@ -46,7 +31,7 @@ int families_command(CommandLine& line) {
   line.flag("--json", "Print one JSON object", json);
   line.examples("  togguf families | grep Qwen3MoeForCausalLM\n  togguf families --json");
   line.parse();
-  json ? print_families_json() : print_families_table();
+  json ? print_json(list_families()) : print_families_table(list_families());
   return 0;
 }
 

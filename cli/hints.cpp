@@ -17,13 +17,20 @@ constexpr Hint kHints[] = {
     {"bad-imatrix-entry", "--exclude-weights leaves that tensor out"},
     {"cannot-map", "try --io direct"},
     {"checkpoint-too-large", "cut it with --layers and --experts, or use --sparse"},
+    {"edit-of-blob", "write an edited copy with -o FILE"},
+    {"empty-store", "--store needs a folder"},
     {"empty-template-file", "to remove the template, use --unset tokenizer.chat_template"},
+    {"filter-without-imatrix", "--include-weights or --exclude-weights needs --imatrix"},
     {"fit-with-type", "--fit takes neither --type nor --pure"},
+    {"idle-parts", "lower --split-max-size"},
     {"imatrix-filters", "--include-weights and --exclude-weights cannot be used together"},
     {"imatrix-unused", "--imatrix needs a --type that quantizes"},
+    {"interrupted-resumable", "the same command again goes on from here"},
+    {"keep-split-needs-gguf", "--keep-split needs a GGUF as the input"},
     {"needs-base", "name the model that it adapts with --base DIR"},
     {"needs-checkpoint", "--mmproj, --base and --pre-tokenizer apply to checkpoints"},
     {"needs-imatrix", "make one with llama-imatrix and pass it with --imatrix"},
+    {"needs-output", "name the output with -o OUT"},
     {"no-ollama-store", "name Ollama's store with --store"},
     {"no-output-tensor", "--leave-output-tensor has no effect, see --token-embedding-type"},
     {"no-runtime", "name llama.cpp's folder with --runtime"},
@@ -32,10 +39,14 @@ constexpr Hint kHints[] = {
     {"not-an-adapter", "--base is only for a PEFT adapter"},
     {"ollama-bos-token", "--set does that"},
     {"ollama-ignores-template", "--chat-template has no effect there"},
+    {"other-ollama-store", "name that with --store if it is the server that you use"},
     {"out-of-memory", "try a smaller --memory"},
     {"oversized-splits", "raise --split-max-size to hold it"},
+    {"part-without-splits", "--part needs --split-max-size or --split-max-tensors"},
     {"pre-tokenizer-assumed", "--pre-tokenizer NAME also names them"},
     {"prediction-layers-optional", "--prediction-layers keeps them"},
+    {"recipe-without-fit", "--save-recipe needs --fit"},
+    {"runtime-and-none", "--runtime and --no-runtime exclude each other"},
     {"runtime-timeout", "--timeout allows more"},
     {"shape-too-narrow", "choose a wider --shape"},
     {"size-with-layers", "give only --size or --layers"},
@@ -44,9 +55,11 @@ constexpr Hint kHints[] = {
     {"too-small-to-copy", "--allow-requantize lets its quantized tensors shrink"},
     {"too-small-without-imatrix", "--imatrix allows smaller types"},
     {"tool-template-remains", "--unset removes it"},
+    {"type-without-mmproj", "--mmproj-type needs --mmproj"},
     {"unfit-weights", "--tensor-type 'NAME=bf16' does that"},
     {"unknown-pre-tokenizer",
      "if one of llama.cpp's pre-tokenizers splits text the same way, name it with --pre-tokenizer NAME"},
+    {"unknown-type", "--type takes one of these"},
     {"unsupported-tower", "leave out --mmproj"},
     {"vision-tower-left-out", "add --mmproj FILE to convert it too"},
     {"wrong-base", "is --base right?"},
@@ -59,10 +72,8 @@ std::string with_hint(std::string_view code, std::string_view text) {
   return hint == std::end(kHints) ? std::string(text) : std::string(text).append("; ").append(hint->text);
 }
 
-std::vector<std::string> shown_texts(const Notices& notices) {
-  std::vector<std::string> texts;
-  for (const Notice& notice : notices) texts.push_back(with_hint(notice.code, notice.text));
-  return texts;
+void add_hints(Notices& notices) {
+  for (Notice& notice : notices) notice.text = with_hint(notice.code, notice.text);
 }
 
 }  // namespace togguf::cli

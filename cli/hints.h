@@ -10,6 +10,6 @@ namespace togguf::cli {
 // The text of an error or a notice, followed by the flag that helps with its code, if there is one.
 std::string with_hint(std::string_view code, std::string_view text);
 
-std::vector<std::string> shown_texts(const Notices& notices);
+void add_hints(Notices& notices);
 
 }  // namespace togguf::cli

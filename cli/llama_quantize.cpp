@@ -4,13 +4,10 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/convert.h"
+#include "cli/console.h"
+#include "cli/conversion_report.h"
+#include "cli/shared_options.h"
 #include "cli/terminal.h"
-#include "io/gguf/gguf.h"
-#include "pipeline/plan/prune.h"
-#include "quant/recipe/mixes.h"
-#include "quant/recipe/overrides.h"
-#include "quant/recipe/tensor_roles.h"
 
 namespace togguf::cli {
 namespace {
@@ -42,55 +39,45 @@ Options:
 // The types are listed as llama-quantize lists them: "  15  or  Q4_K_M".
 void print_llama_quantize_help() {
   std::string help = std::string(kLlamaQuantizeHelp) + "Types:\n";
-  std::map<std::string, uint32_t, std::less<>> numbers;
-  for (const quant::Mix& mix : quant::mixes()) numbers.emplace(mix.name, mix.file_type);
-  for (const std::string& name : quant::file_type_names()) {
-    const auto number = numbers.find(upper_case(name));
-    help += fmt::format("{:>10}{}\n", number == numbers.end() ? "" : fmt::format("{}  or  ", number->second),
-                        upper_case(name));
+  for (const FileType& type : file_types()) {
+    help += fmt::format("{:>10}{}\n", type.number ? fmt::format("{}  or  ", *type.number) : "", upper_case(type.name));
   }
   print_verbatim(help);
 }
 
 // In upper case. A type may be given by its number, which llama-quantize takes for the alias where there is one.
 std::optional<std::string> type_named_by(std::string_view word) {
-  const auto number = parse_number<int32_t>(word);
-  const std::string name =
-      lower_case(number ? quant::shortest_name(quant::file_type_name(*number).value_or("")) : word);
-  return std::ranges::count(quant::file_type_names(), name) > 0 ? std::optional(upper_case(name)) : std::nullopt;
+  const auto number = parse_number<uint32_t>(word);
+  for (const FileType& type : file_types()) {
+    if (number ? type.number == number : type.name == lower_case(word))
+      return upper_case(number ? type.shortest_name : type.name);
+  }
+  return std::nullopt;
 }
 
 // Returns the other words.
-std::vector<std::string> take_llama_quantize_options(const std::vector<std::string>& words, ConvertOptions& options,
-                                                     bool& keep_split) {
-  pipeline::Request& request = options.request;
-  quant::RecipeOptions& recipe = request.recipe;
-  quant::ImatrixOptions imatrix;
+std::vector<std::string> take_llama_quantize_options(const std::vector<std::string>& words, ConvertOptions& options) {
+  QuantizeOptions& quantize = options.quantize;
   const std::map<std::string_view, bool*> flags = {
-      {"--leave-output-tensor", &recipe.leave_output_tensor},
-      {"--pure", &recipe.pure},
-      {"--allow-requantize", &recipe.allow_requantize},
-      {"--keep-split", &keep_split},
+      {"--leave-output-tensor", &quantize.leave_output_tensor},
+      {"--pure", &quantize.pure},
+      {"--allow-requantize", &quantize.allow_requantize},
+      {"--keep-split", &options.keep_split},
       {"--dry-run", &options.dry_run},
   };
   const std::map<std::string_view, CommandLine::Setter> setters = {
-      {"--imatrix", store(imatrix.path)},
-      {"--include-weights", append(imatrix.include_weights)},
-      {"--exclude-weights", append(imatrix.exclude_weights)},
-      {"--tensor-type", [&](const std::string& text) { recipe.tensor_types.push_back(quant::parse_override(text)); }},
-      {"--tensor-type-file",
-       [&](const std::string& path) {
-         std::ranges::move(quant::read_overrides(path), std::back_inserter(recipe.tensor_types));
-       }},
-      {"--output-tensor-type", store(recipe.output_tensor_type, quant::parse_tensor_type)},
-      {"--token-embedding-type", store(recipe.token_embedding_type, quant::parse_tensor_type)},
+      {"--imatrix", store(quantize.imatrix)},
+      {"--include-weights", append(quantize.include_weights)},
+      {"--exclude-weights", append(quantize.exclude_weights)},
+      {"--tensor-type", append_rule(quantize)},
+      {"--tensor-type-file", append_rule_file(quantize)},
+      {"--output-tensor-type", store(quantize.output_tensor_type)},
+      {"--token-embedding-type", store(quantize.token_embedding_type)},
       {"--prune-layers",
        [&](const std::string& text) {
-         std::vector<uint32_t> layers;
-         std::ranges::set_union(request.pruned_layers, pipeline::parse_layer_list(text), std::back_inserter(layers));
-         request.pruned_layers = std::move(layers);
+         std::ranges::copy(parse_layer_list(text), std::back_inserter(quantize.prune_layers));
        }},
-      {"--override-kv", append(request.edits.set)},
+      {"--override-kv", append(options.edits.set)},
   };
 
   std::vector<std::string> others;
@@ -110,7 +97,9 @@ std::vector<std::string> take_llama_quantize_options(const std::vector<std::stri
       others.push_back(*word);
     }
   }
-  if (!imatrix.path.empty()) request.imatrix = imatrix;
+  if (quantize.imatrix == Path()) quantize.imatrix.reset();
+  // As in llama-quantize, filters without a matrix do nothing.
+  if (!quantize.imatrix) quantize.include_weights = quantize.exclude_weights = {};
   return others;
 }
 
@@ -121,49 +110,29 @@ void take_llama_quantize_arguments(std::vector<std::string> words, ConvertOption
   }
   const auto type = words.size() > 2 ? type_named_by(words[2]) : std::nullopt;
   if (!type) {
+    std::vector<std::string> names;
+    std::ranges::transform(file_types(), std::back_inserter(names), &FileType::name);
     throw UsageError("there is no type '{}'; there are {}", words[std::min<size_t>(2, words.size() - 1)],
-                     upper_case(join(quant::file_type_names())));
+                     upper_case(join(names)));
   }
   if (words.size() > 4) throw UsageError("unexpected argument '{}'", words[4]);
   const auto threads = words.size() > 3 ? parse_number<int32_t>(words[3]) : 0;
   if (!threads) throw UsageError("'{}' is not a number of threads", words[3]);
 
   constexpr int32_t kMostUsefulThreads = 1024;
-  options.request.source = words[0];
-  options.request.output = words[1];
-  options.request.types = {*type};
-  options.stream.threads = static_cast<unsigned>(std::clamp(*threads, 0, kMostUsefulThreads));
-}
-
-// Each tensor goes to the split of the same number as the one that it came from.
-pipeline::Plan plan_same_splits(pipeline::Request request, pipeline::Source source) {
-  if (!source.is_gguf) throw UsageError("--keep-split needs a GGUF as the input");
-  const std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
-  std::map<std::string_view, size_t> file_of_tensor;
-  for (size_t index = 0; index < files.size(); ++index) {
-    uint64_t& count = request.splits.tensor_counts.emplace_back(0);
-    for (const io::GgufTensor& tensor : files[index].tensors) {
-      file_of_tensor[tensor.name] = index;
-      if (quant::name_after_pruning(tensor.name, request.pruned_layers)) ++count;
-    }
-  }
-  std::ranges::stable_sort(source.model.tensors, {},
-                           [&](const families::ModelTensor& tensor) { return file_of_tensor.at(tensor.name); });
-
-  if (request.output.extension() != ".gguf") request.output += ".gguf";
-  // llama-quantize numbers even a single file.
-  if (files.size() == 1) request.output = io::split_path(request.output, 0, 1);
-  return pipeline::make_plan(request, std::move(source));
+  options.source = words[0];
+  options.output = words[1];
+  options.types = {*type};
+  options.resources.threads = static_cast<unsigned>(std::clamp(*threads, 0, kMostUsefulThreads));
 }
 
 }  // namespace
 
 int llama_quantize_command(CommandLine& line) {
   ConvertOptions options;
-  bool keep_split = false;
-  take_llama_quantize_arguments(take_llama_quantize_options(line.words(), options, keep_split), options);
-  if (keep_split) options.planner = plan_same_splits;
-  run_conversion(std::move(options));
+  take_llama_quantize_arguments(take_llama_quantize_options(line.words(), options), options);
+  const ConvertReport report = convert_model(options, Console().observer);
+  print_conversion(report, /*json=*/false);
   return 0;
 }
 

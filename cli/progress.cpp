@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "base/text.h"
 #include "cli/terminal.h"
@@ -28,8 +29,8 @@ std::string describe_progress(uint64_t done, uint64_t total, double seconds) {
                      done == 0 ? "" : "  " + format_duration(static_cast<double>(total - done) / rate) + " left");
 }
 
-ProgressDisplay::~ProgressDisplay() {
-  if (bar_shown_) std::fputs(kEraseLine, stderr);
+void ProgressDisplay::erase() {
+  if (std::exchange(bar_shown_, false)) std::fputs(kEraseLine, stderr);
 }
 
 void ProgressDisplay::update(uint64_t done, uint64_t total) {

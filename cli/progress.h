@@ -1,18 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 
+#include "base/stopwatch.h"
+
 namespace togguf::cli {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - began_).count(); }
-
- private:
-  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-};
 
 // " 42%  1.1 GB of 2.6 GB  2.31 GB/s  12 s left"
 std::string describe_progress(uint64_t done, uint64_t total, double seconds);
@@ -21,11 +14,14 @@ std::string describe_progress(uint64_t done, uint64_t total, double seconds);
 class ProgressDisplay {
  public:
   ProgressDisplay() = default;
-  ~ProgressDisplay();
+  ~ProgressDisplay() { erase(); }
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
 
   void update(uint64_t done, uint64_t total);
+  void erase();
+  // Rates count from now.
+  void restart() { stopwatch_ = {}; }
 
  private:
   Stopwatch stopwatch_;

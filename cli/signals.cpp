@@ -23,7 +23,9 @@ void request_stop(int number) {
 
 }  // namespace
 
-const std::atomic<bool>& stop_on_signals() {
+const std::atomic<bool>& stop_flag() { return stop_requested; }
+
+void stop_on_signals() {
   std::signal(SIGPIPE, SIG_IGN);  // a log that goes away must not end hours of work
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action = {};
@@ -33,7 +35,6 @@ const std::atomic<bool>& stop_on_signals() {
     action.sa_flags = SA_RESTART;
     sigaction(number, &action, nullptr);
   }
-  return stop_requested;
 }
 
 void die_if_signalled() {

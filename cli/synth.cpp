@@ -1,18 +1,15 @@
 #include "cli/synth.h"
-
-#include <nlohmann/json.hpp>
-
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/progress.h"
+#include "cli/console.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 
 namespace togguf::cli {
 
-void add_checkpoint_options(CommandLine& line, tools::SynthOptions& options) {
+void add_checkpoint_options(CommandLine& line, SynthOptions& options) {
   std::string shapes = "The model to imitate. Default: small";
-  for (const tools::SynthShape& shape : tools::synth_shapes()) {
+  for (const SynthShape& shape : list_synth_shapes()) {
     shapes += fmt::format("\n  {:<16} {}", shape.name, shape.description);
   }
   line.group("The checkpoint");
@@ -25,7 +22,7 @@ void add_checkpoint_options(CommandLine& line, tools::SynthOptions& options) {
   line.flag("--bf16", "Store BF16 where the release has FP8, INT4 or MXFP4", options.bf16);
 }
 
-std::string describe_checkpoint(const tools::SynthReport& checkpoint) {
+std::string describe_checkpoint(const SynthReport& checkpoint) {
   const auto weights = static_cast<double>(checkpoint.weights);
   return fmt::format("{} of {} experts, {:.1f} {} weights, {} in {}", counted(checkpoint.layers, "layer"),
                      checkpoint.experts, weights / (weights < 1e9 ? 1e6 : 1e9), weights < 1e9 ? "million" : "billion",
@@ -34,7 +31,7 @@ std::string describe_checkpoint(const tools::SynthReport& checkpoint) {
 
 int synth_command(CommandLine& line) {
   Path folder;
-  tools::SynthOptions options;
+  SynthOptions options;
   bool json = false;
   line.required("DIR", "", "A new or empty folder", store(folder));
   line.flag("--json", "Print one JSON object", json);
@@ -52,32 +49,12 @@ int synth_command(CommandLine& line) {
       "  togguf synth whole --shape deepseek-v3 --sparse");
   line.parse();
 
-  const Stopwatch stopwatch;
-  tools::SynthReport report;
-  {
-    ProgressDisplay display;
-    options.on_progress = [&display, &stop = stop_on_signals()](uint64_t done, uint64_t total) {
-      if (stop) throw Error("interrupted");
-      display.update(done, total);
-    };
-    report = tools::synthesize(folder, options);
-  }
-  if (report.layers < report.least_runnable_layers) {
-    print_notices({{"runtime-cannot-run",
-                    fmt::format("this cut converts, but llama.cpp runs this family only with {} layers or more",
-                                report.least_runnable_layers)}});
-  }
+  stop_on_signals();
+  const SynthReport report = synthesize_checkpoint(folder, options, Console().observer);
   if (json) {
-    nlohmann::json object = run_json(stopwatch.seconds(), 0, options.sparse ? 0 : report.bytes);
-    object.update({{"bytes", report.bytes},
-                   {"weights", report.weights},
-                   {"layers", report.layers},
-                   {"experts", report.experts},
-                   {"tensors", report.tensors},
-                   {"shards", report.shards}});
-    print_json(object);
+    print_json(report);
   } else {
-    print_line(fmt::format("Wrote {} in {}: {}{}", folder.string(), format_duration(stopwatch.seconds()),
+    print_line(fmt::format("Wrote {} in {}: {}{}", folder.string(), format_duration(report.totals.seconds),
                            describe_checkpoint(report), options.sparse ? ", sparse" : ""));
   }
   return 0;

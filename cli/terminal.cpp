@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstdio>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "cli/hints.h"
@@ -32,17 +31,6 @@ void print_notices(const Notices& notices) {
 }
 
 void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
-
-void print_json(const nlohmann::json& object) {
-  print_verbatim(object.dump(2, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");
-}
-
-nlohmann::json run_json(double seconds, uint64_t bytes_read, uint64_t bytes_written, uint64_t bytes_resumed) {
-  return {{"seconds", seconds},
-          {"bytes_read", bytes_read},
-          {"bytes_written", bytes_written},
-          {"bytes_resumed", bytes_resumed}};
-}
 
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

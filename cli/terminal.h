@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "cli/hints.h"
 
 // Results go to standard output; notices, progress and errors to standard error.
 namespace togguf::cli {
@@ -20,10 +20,13 @@ void print_notices(const Notices& notices);
 
 // For the program's own text, such as help.
 void print_verbatim(std::string_view text);
-void print_json(const nlohmann::json& object);
 
-// The fields that the JSON of every run holds.
-nlohmann::json run_json(double seconds, uint64_t bytes_read, uint64_t bytes_written, uint64_t bytes_resumed = 0);
+// Its notices get their hints, as on standard error.
+template <typename Report>
+void print_json(Report report) {
+  if constexpr (requires { report.notices; }) add_hints(report.notices);
+  print_verbatim(to_json(report) + "\n");
+}
 
 // "1 file", "2 files"
 std::string counted(uint64_t count, std::string_view noun);

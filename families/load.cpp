@@ -6,6 +6,7 @@
 #include "families/projector.h"
 #include "families/registry.h"
 #include "families/tokenizer/tokenizer.h"
+#include "io/checkpoint/unwritten.h"
 #include "io/checkpoint/weights.h"
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized.h"
@@ -41,7 +42,7 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
     // Ends before the tokenizer is read, so that the two take memory together only for a projector, which may need it.
     const auto read_tensors = [&] {
       const std::vector<io::StoredTensor> stored = io::read_weights(folder);
-      io::notice_zero_tails(stored, loaded.notices);
+      io::notice_unwritten_parts(stored, loaded.notices);
       return logical_tensors(stored, config, read_modelopt_config(folder));
     };
     const Checkpoint source(folder, config, read_tensors(), loaded.notices,

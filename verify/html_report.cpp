@@ -55,7 +55,7 @@ std::string cross_load_table(std::span<const FileReport> reports) {
   std::string rows;
   size_t count = 0;
   for (const FileReport& report : reports) {
-    for (const Attempt& attempt : report.attempts) {
+    for (const RuntimeAttempt& attempt : report.attempts) {
       ++count;
       rows += fmt::format("<tr><td>{}</td>{}{}{}<td>{}</td></tr>\n", html_text(report.file.string()),
                           status_cell(attempt.parses), status_cell(attempt.loads), status_cell(attempt.runs),

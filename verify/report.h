@@ -18,12 +18,8 @@ inline std::string first_of(const std::vector<std::string>& items) {
   return fmt::format("{}; and {} more", join({items.begin(), items.begin() + kShown}, "; "), items.size() - kShown);
 }
 
-struct Check {
-  std::string name;
-  Status status = Status::skipped;
-  std::string detail;  // what was found, the cause of a failure, or the reason for a skip
-  std::string code;    // of the failure or the skip, if it has one
-};
+// The code of a skip that leaves nothing unchecked, such as serving for an embedding model.
+inline constexpr const char* kNotApplicable = "not-applicable";
 
 struct Layer {
   std::string_view name;
@@ -55,20 +51,6 @@ struct Layer {
   }
 };
 
-// How far one runtime gets with one file.
-struct Attempt {
-  Path runtime;
-  Status parses = Status::skipped;
-  Status loads = Status::skipped;
-  Status runs = Status::skipped;
-};
-
-// In tokens a second, on the CPU.
-struct Rates {
-  double prefill = 0;
-  double decode = 0;
-};
-
 struct FileReport {
   Path file;
   Layer format{"format"};
@@ -78,8 +60,8 @@ struct FileReport {
   Layer serving{"serving"};
   std::optional<Layer> source;  // with --source
   std::optional<SourceComparison> comparison;
-  std::vector<Attempt> attempts;  // one for each runtime, if any was tried
-  std::optional<Rates> rates;
+  std::vector<RuntimeAttempt> attempts;  // one for each runtime, if any was tried
+  std::optional<TokenRates> rates;
   uint64_t bytes_read = 0;
   Notices notices;
 

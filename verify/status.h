@@ -1,14 +1,9 @@
 #pragma once
 
-#include <string_view>
+#include "togguf/verify.h"
 
 namespace togguf::verify {
 
-// Worst first.
-enum class Status { failed, skipped, passed };
-
-inline std::string_view name_of(Status status) {
-  return status == Status::failed ? "failed" : status == Status::skipped ? "skipped" : "passed";
-}
+using Status = CheckStatus;
 
 }  // namespace togguf::verify

@@ -4,9 +4,11 @@
 #include <set>
 
 #include "io/gguf/container_format.h"
+#include "io/os/input_log.h"
 #include "io/os/machine.h"
 #include "pipeline/plan/prune.h"
 #include "pipeline/plan/source.h"
+#include "verify/file/digests.h"
 #include "verify/file/format_layer.h"
 #include "verify/file/graph_layer.h"
 #include "verify/runtime/runtime_layers.h"
@@ -46,12 +48,21 @@ std::string judge_comparison(const SourceComparison& comparison) {
   return fmt::format("{} tensors lose no more than their types should", comparison.count(Status::passed));
 }
 
+bool suggests_damage(const Notice& notice) {
+  constexpr std::string_view kCodes[] = {"zeros-in-shard", "tokenizer-file-missing", "small-vocabulary",
+                                         "empty-chat-template"};
+  return std::ranges::count(kCodes, notice.code) > 0;
+}
+
 // A source that cannot be read is the caller's mistake, not the file's, so that throws.
 void compare_source(const VerifyRequest& request, std::span<const io::GgufFile> splits,
                     const pipeline::StreamOptions& options, FileReport& report) {
   families::LoadOptions load = request.load;
   load.projector = is_projector(splits[0].metadata) && !io::is_gguf(*request.source);
+  const io::InputLog inputs;
   pipeline::Source source = pipeline::load_source(*request.source, load);
+  std::ranges::copy_if(source.notices, std::back_inserter(report.notices), suggests_damage);
+  check_digests(std::set(inputs.paths()), options, *report.source, report);
   if (!is_projector(splits[0].metadata)) pipeline::prune_layers(source.model, request.pruned_layers, report.notices);
   report.source->check("weights", [&] {
     report.comparison = compare_with_source(splits, source.projector ? *source.projector : source.model, options);
@@ -102,19 +113,23 @@ void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> sp
   if (!splits.empty()) {
     if (request.source) compare_source(request, splits, options, report);
     check_finite(splits, options, report);
+    check_chat_templates(splits[0].metadata, report.format);
+    std::set<Path> paths;
+    for (const io::GgufFile& split : splits) paths.insert(split.file->path);
+    check_digests(paths, options, report.format, report);
     if (splits[0].metadata.number(io::kContainerKey) == 1) {
       report.format.check("container", [&] {
         return fmt::format("a valid container of {} files", io::read_container(splits).paths.size());
       });
     }
-    if (const auto reason = why_no_model(splits[0].metadata)) return skip_empty_layers(report, *reason);
+    if (const auto reason = why_no_model(splits[0].metadata)) return skip_empty_layers(report, *reason, kNotApplicable);
     if (!report.format.failed()) check_graph_statically(splits, report.graph, report.notices);
   } else if (request.source) {
     report.source->skip("", "the format layer failed");
   }
   run_if_possible(request, splits, cross_load, options, report);
   if (!cross_load && report.cross_load.checks.empty())
-    report.cross_load.skip("", "needs several files or several runtimes");
+    report.cross_load.skip("", "needs several files or several runtimes", kNotApplicable);
   for (const Layer* layer : report.layers()) {
     if (layer->failed()) return skip_empty_layers(report, fmt::format("the {} layer failed", layer->name));
   }

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-// togguf as a library. Every failure is a std::exception whose message names the file, tensor or key and the cause.
+// A conversion with the common options, planned first and run later. togguf/convert.h has every option, and the other
+// headers the other commands. Every failure is a togguf::Failure (togguf/error.h), which is a std::exception.
 namespace togguf {
 
 // Each field is the option of `togguf convert` with the same name. Empty and zero mean the default.

@@ -13,8 +13,6 @@
 namespace togguf::families {
 namespace {
 
-constexpr std::string_view kCountSuffixes = "KMBT";
-
 std::vector<std::string> words_of_id(const std::string& id) {
   static const RE2 kWord("([^- ]+)");
   std::vector<std::string> words;
@@ -81,13 +79,6 @@ ModelName parse_model_name(std::string_view id, uint64_t parameters) {
   parsed.finetune = join(tuning, "-");
   if (base.size() < words.size() || !parsed.version.empty()) parsed.basename = join(base, "-");
   return parsed;
-}
-
-std::string parameter_label(uint64_t parameters) {
-  double scaled = static_cast<double>(parameters) / 1000;
-  size_t suffix = 0;
-  for (; scaled >= 999.5 && suffix + 1 < kCountSuffixes.size(); ++suffix) scaled /= 1000;
-  return fmt::format("{:.{}f}{}", scaled, scaled < 9.95 ? 1 : 0, kCountSuffixes[suffix]);
 }
 
 }  // namespace togguf::families

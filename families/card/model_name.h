@@ -19,7 +19,4 @@ struct ModelName {
 // `parameters` tells a size from a context length such as "128K"; it is 0 if unknown.
 ModelName parse_model_name(std::string_view id, uint64_t parameters);
 
-// "7.6B", "135M"
-std::string parameter_label(uint64_t parameters);
-
 }  // namespace togguf::families

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 
+#include "base/jinja.h"
 #include "io/store/failed_download.h"
 #include "io/store/json_file.h"
 
@@ -80,6 +81,12 @@ void add_chat_templates(const TokenizerFiles& files, Metadata& keys, Notices& no
   std::vector<std::string> names;
   for (const auto& [name, text] : templates) {
     keys.set(name == "default" ? "tokenizer.chat_template" : "tokenizer.chat_template." + name, text);
+    if (const auto fault = jinja_fault(text)) {
+      notices.push_back(
+          {"broken-chat-template",
+           fmt::format("{}: its {} chat template is not whole, so llama-server will refuse it: {}; download it again",
+                       folder.string(), name, *fault)});
+    }
     if (name != "default") names.push_back(name);
   }
   if (!names.empty()) keys.set("tokenizer.chat_templates", names);

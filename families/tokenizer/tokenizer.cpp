@@ -7,6 +7,7 @@
 #include "families/tokenizer/chat_templates.h"
 #include "families/tokenizer/read_vocabulary.h"
 #include "families/tokenizer/special_tokens.h"
+#include "io/os/file.h"
 #include "io/store/json_file.h"
 
 namespace togguf::families {
@@ -149,6 +150,28 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
   }
 }
 
+// Nothing else shows that these small files were left behind.
+void notice_missing_settings(const TokenizerFiles& files, const Vocabulary& vocabulary, const Metadata& keys,
+                             Notices& notices) {
+  if (keys.has("tokenizer.chat_template")) return;
+  const Path& folder = files.request.folder;
+  if (!io::is_present(folder / "tokenizer_config.json")) {
+    notices.push_back(
+        {"tokenizer-file-missing", fmt::format("{} has no tokenizer_config.json, so the file gets no chat template and "
+                                               "may get other special tokens; copy it in if the model has one",
+                                               folder.string())});
+    return;
+  }
+  constexpr std::string_view kEndsOfTurn[] = {"<|im_end|>",    "<|eot_id|>", "<|eot|>",
+                                              "<end_of_turn>", "<|end|>",    "<|return|>"};
+  const auto end = static_cast<size_t>(keys.number("tokenizer.ggml.eos_token_id").value_or(kMaxTokens));
+  if (end < vocabulary.tokens.size() && std::ranges::count(kEndsOfTurn, vocabulary.tokens[end].text) > 0) {
+    notices.push_back({"tokenizer-file-missing", fmt::format("{} has no chat template, though it ends its texts with "
+                                                             "{} as a chat model does; is chat_template.jinja missing?",
+                                                             folder.string(), vocabulary.tokens[end].text)});
+  }
+}
+
 }  // namespace
 
 void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices& notices) {
@@ -165,6 +188,7 @@ void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices&
   Metadata keys;
   add_special_tokens(files, vocabulary, keys, notices);
   add_chat_templates(files, keys, notices);
+  notice_missing_settings(files, vocabulary, keys, notices);
   respell_for_runtime(vocabulary);
   clear_duplicates(vocabulary);
   fill_gaps(vocabulary);

@@ -10,6 +10,7 @@
 #include "io/checkpoint/pytorch.h"
 #include "io/checkpoint/safetensors.h"
 #include "io/checkpoint/weight_files.h"
+#include "io/os/input_log.h"
 
 namespace togguf::io {
 namespace {
@@ -25,6 +26,7 @@ std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& fi
     while (headers.size() < std::min(taken + kReadAhead, files.names.size())) {
       headers.push_back(std::async(read, folder / files.names[headers.size()]));
     }
+    InputLog::note(folder / files.names[taken]);
     std::ranges::move(headers[taken].get(), std::back_inserter(tensors));
     if (tensors.size() > kMaxTensors) throw InputError(folder, "has more tensors than the limit of {}", kMaxTensors);
   }
@@ -72,33 +74,6 @@ std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem
                      twice[0].bytes.file->path.filename().string(), twice[1].bytes.file->path.filename().string());
   }
   return tensors;
-}
-
-void notice_zero_tails(const std::vector<StoredTensor>& tensors, Notices& notices) {
-  constexpr uint64_t kSampleBytes = 512;
-  // The first and the last matrix of each file.
-  std::map<std::string_view, std::pair<const StoredTensor*, const StoredTensor*>> ends;
-  for (const StoredTensor& tensor : tensors) {
-    if (tensor.shape.size() < 2 || tensor.bytes.size < 2 * kSampleBytes) continue;
-    auto& [first, last] = ends.try_emplace(tensor.bytes.file->path.native(), &tensor, &tensor).first->second;
-    if (tensor.bytes.offset < first->bytes.offset) first = &tensor;
-    if (tensor.bytes.offset > last->bytes.offset) last = &tensor;
-  }
-  for (const auto& [path, matrices] : ends) {
-    const File file = File::open_to_read(path);
-    const auto is_zero_at = [&](uint64_t offset) {
-      return file.read_at(offset, kSampleBytes).find_first_not_of('\0') == std::string::npos;
-    };
-    // The end alone would not do: an embedding's padding is often zero.
-    const ByteRange& last = matrices.second->bytes;
-    if (is_zero_at(last.end() - kSampleBytes) && is_zero_at(last.offset + last.size / 2) &&
-        !is_zero_at(matrices.first->bytes.offset)) {
-      notices.push_back(
-          {"zeros-in-shard",
-           fmt::format("{} ends in zeros, in {}, as an unfinished download does; check it against its SHA-256", path,
-                       matrices.second->name)});
-    }
-  }
 }
 
 }  // namespace togguf::io

@@ -11,8 +11,4 @@ namespace togguf::io {
 // `stem` is "model", or "adapter_model" for a LoRA folder.
 std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem = "model");
 
-// A download that took its full size at once and then stopped has a sound header, some weights, and then zeros. A
-// matrix may really be zero, so this only gives a notice.
-void notice_zero_tails(const std::vector<StoredTensor>& tensors, Notices& notices);
-
 }  // namespace togguf::io

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/jinja.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/utf8.h"
@@ -10,6 +11,7 @@
 #include "io/gguf/known_keys.h"
 #include "io/store/failed_download.h"
 #include "io/store/json_file.h"
+#include "io/store/named_text.h"
 
 namespace togguf::io {
 namespace {
@@ -151,11 +153,25 @@ void set_key(std::string_view assignment, Metadata& metadata, Notices& notices) 
   metadata.set(key, std::move(value));
 }
 
-void set_chat_template(const Path& path, Metadata& metadata, Notices& notices) {
+std::string read_chat_template(const Path& path) {
+  std::string text = read_named_text(path, kMaxJsonBytes);
+  require_downloaded_text(text, path);
   // As text, a tokenizer_config.json would pass for a template that prints itself.
-  const std::string text = path.extension() == ".json" ? load_json(path).get<std::string>("chat_template")
-                                                       : read_downloaded_text(path, kMaxTemplateBytes);
+  const std::string_view start = trim(text);
+  if (path.extension() == ".json" || (start.starts_with('{') && trim(start.substr(1)).starts_with('"'))) {
+    text = Json::parse(text, path).get<std::string>("chat_template");
+  }
   if (text.empty()) throw InputError(Code{"empty-template-file"}, path, "is empty");
+  return text;
+}
+
+void set_chat_template(const MetadataEdits& edits, Metadata& metadata, Notices& notices) {
+  const std::string text = *with_template_read(edits).chat_template_text;
+  const Path origin = edits.chat_template.value_or("the chat template");
+  if (text.size() > kMaxTemplateBytes) throw InputError(origin, "is past the limit of {} bytes", kMaxTemplateBytes);
+  if (const auto fault = jinja_fault(text)) {
+    throw InputError(Code{"broken-chat-template"}, origin, "is no whole Jinja template: {}; was it cut short?", *fault);
+  }
   metadata.set(kTemplateKey, text);
   if (metadata.has("tokenizer.chat_template.tool_use")) {
     notices.push_back({"tool-template-remains", "requests with tools still use tokenizer.chat_template.tool_use"});
@@ -164,6 +180,12 @@ void set_chat_template(const Path& path, Metadata& metadata, Notices& notices) {
 
 }  // namespace
 
+MetadataEdits with_template_read(MetadataEdits edits) {
+  if (edits.chat_template && !edits.chat_template_text)
+    edits.chat_template_text = read_chat_template(*edits.chat_template);
+  return edits;
+}
+
 void apply_edits(const MetadataEdits& edits, Metadata& metadata, Notices& notices) {
   for (const std::string& key : edits.unset) {
     require_editable(key);
@@ -171,7 +193,7 @@ void apply_edits(const MetadataEdits& edits, Metadata& metadata, Notices& notice
     if (!metadata.erase(key)) notices.push_back({"no-such-key", fmt::format("there is no key {} to unset", key)});
   }
   for (const std::string& assignment : edits.set) set_key(assignment, metadata, notices);
-  if (edits.chat_template) set_chat_template(*edits.chat_template, metadata, notices);
+  if (edits.chat_template || edits.chat_template_text) set_chat_template(edits, metadata, notices);
 }
 
 }  // namespace togguf::io

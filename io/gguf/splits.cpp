@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "io/gguf/gguf.h"
+#include "io/gguf/split_name.h"
 
 namespace togguf::io {
 namespace {
@@ -39,6 +40,17 @@ std::vector<Path> sibling_splits(const GgufFile& given) {
 Path split_path(const Path& whole, uint32_t index, uint32_t count) {
   const Path prefix = whole.extension() == ".gguf" ? Path(whole).replace_extension() : whole;
   return prefix.string() + split_suffix(index, count);
+}
+
+std::optional<SplitName> parse_split_name(const Path& path) {
+  const std::string& text = path.native();
+  const size_t suffix_size = split_suffix(0, 1).size();
+  if (text.size() < suffix_size) return std::nullopt;
+  const size_t at = text.size() - suffix_size;
+  const auto number = parse_number<uint32_t>(text.substr(at + 1, 5));
+  const auto count = parse_number<uint32_t>(text.substr(at + 10, 5));
+  if (!number || !count || *number == 0 || !text.ends_with(split_suffix(*number - 1, *count))) return std::nullopt;
+  return SplitName{text.substr(0, at) + ".gguf", *number - 1, *count};
 }
 
 std::vector<GgufFile> read_gguf_splits(const Path& path) {

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "io/os/input_log.h"
 
 namespace togguf::io {
 namespace {
@@ -27,6 +28,7 @@ File::File(Path path, int flags) : File() {
   descriptor_ = open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
   if (descriptor_ < 0) throw SystemError(path_, (flags & O_CREAT) != 0 ? "create" : "open");
   if ((flags & O_DIRECTORY) == 0 && !S_ISREG(status_of(*this).st_mode)) throw InputError(path_, "is not a file");
+  if ((flags & (O_ACCMODE | O_DIRECTORY)) == O_RDONLY) InputLog::note(path_);
   // io_uring would honour the flag, and fail where it should wait.
   if (fcntl(descriptor_, F_SETFL, flags) != 0) throw SystemError(path_, "open");
 }
@@ -106,11 +108,7 @@ std::string read_file(const Path& path, uint64_t limit) {
   return file.read_at(0, size);
 }
 
-std::string read_text(const Path& path, uint64_t limit) {
-  std::string text = read_file(path, limit);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
-}
+std::string read_text(const Path& path, uint64_t limit) { return as_python_text(read_file(path, limit)); }
 
 bool means_unsupported(int error) {
   constexpr int kKernelNotSupported = 524;  // ENOTSUPP, which is meant to stay inside the kernel
@@ -128,7 +126,7 @@ void rename_durably(const Path& from, const Path& to) {
   sync_folder(folder_of(to));
 }
 
-Path replacement_path(const Path& path) { return path.string() + ".new"; }
+Path replacement_path(const Path& path) { return path.string() + ".togguf-new"; }
 
 void replace_file(const Path& path, std::string_view bytes) {
   const File file(replacement_path(path), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);

@@ -38,12 +38,16 @@ void refuse_failed_download(const File& file) {
   refuse_failed_download(file.read_at(0, std::min<uint64_t>(file.size(), kTellingBytes)), file.path());
 }
 
-std::string read_downloaded_text(const Path& path, uint64_t limit) {
-  std::string text = read_text(path, limit);
+void require_downloaded_text(std::string_view text, const Path& path) {
   if (!text.empty()) refuse_failed_download(text, path);
   if (!is_utf8(text) || text.find('\0') != std::string::npos) {
     throw InputError(path, "is not UTF-8 text; download it again, or save it in that encoding");
   }
+}
+
+std::string read_downloaded_text(const Path& path, uint64_t limit) {
+  std::string text = read_text(path, limit);
+  require_downloaded_text(text, path);
   return text;
 }
 

@@ -34,6 +34,26 @@ bool is_there(const Path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
+// As Python's expanduser and then expandvars, which huggingface_hub applies: an unset variable stays as it is written.
+Path expanded_path(std::string text) {
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && (text == "~" || text.starts_with("~/"))) text.replace(0, 1, home);
+  for (size_t at = text.find('$'); at != std::string::npos; at = text.find('$', at)) {
+    const bool braced = text.compare(at, 2, "${") == 0;
+    const size_t first = at + (braced ? 2 : 1);
+    size_t end = first;
+    while (end < text.size() && (std::isalnum(static_cast<unsigned char>(text[end])) != 0 || text[end] == '_')) ++end;
+    const char* value = std::getenv(text.substr(first, end - first).c_str());
+    if (value == nullptr || (braced && text.compare(end, 1, "}") != 0)) {
+      at = first;
+      continue;
+    }
+    text.replace(at, end + (braced ? 1 : 0) - at, value);
+    at += std::string_view(value).size();
+  }
+  return text;
+}
+
 // In huggingface_hub's order.
 Path hub_cache_root() {
   for (const auto& [variable, below] : {std::pair{"HF_HUB_CACHE", ""},
@@ -43,9 +63,7 @@ Path hub_cache_root() {
                                         {"HOME", ".cache/huggingface/hub"}}) {
     const char* value = std::getenv(variable);
     if (value == nullptr || *value == '\0') continue;
-    const char* home = std::getenv("HOME");
-    const bool in_home = home != nullptr && std::string_view(value).starts_with("~/");
-    return (in_home ? Path(home) / (value + 2) : Path(value)) / below;
+    return expanded_path(value) / below;
   }
   return ".cache/huggingface/hub";
 }

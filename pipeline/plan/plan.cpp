@@ -149,9 +149,8 @@ Source load_source(const Request& request) {
 Plan make_plan(const Request& request) { return make_plan(request, load_source(request)); }
 
 Plan make_plan(const Request& request, Source source) {
-  if (request.types.empty()) throw UsageError("--type names no type");
   if (request.types.size() > 1 && request.output.string().find(kTypePlaceholder) == std::string::npos) {
-    throw UsageError("several types need {0} in the output's name, as in -o 'model-{0}.gguf'", kTypePlaceholder);
+    throw UsageError("several types need {0} in the output's name, as in 'model-{0}.gguf'", kTypePlaceholder);
   }
   Plan plan = {.source = source.path, .inputs = source.files, .notices = source.notices};
   add_model(plan, request, source);

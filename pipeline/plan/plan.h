@@ -21,7 +21,7 @@ struct Request {
   quant::RecipeOptions recipe;
   std::optional<quant::ImatrixOptions> imatrix;
   std::vector<uint32_t> pruned_layers;
-  io::MetadataEdits edits;
+  MetadataEdits edits;
   SplitOptions splits;
   std::optional<Path> projector_output;
   std::optional<std::string> projector_type;

@@ -81,22 +81,11 @@ bool has_periodic_layers(const Metadata& metadata) {
 
 }  // namespace
 
-std::vector<uint32_t> parse_layer_list(std::string_view text) {
-  std::set<uint32_t> layers;
-  for (const std::string& item : split(replace_all(text, ", ", ","), ',')) {
-    const uint64_t layer = parse_whole_number(item).value_or(UINT64_MAX);
-    if (layer > UINT32_MAX) throw UsageError("'{}' is not a list of layers, such as 20,21", text);
-    layers.insert(static_cast<uint32_t>(layer));
-  }
-  return {layers.begin(), layers.end()};
-}
-
 void prune_layers(families::Model& model, std::span<const uint32_t> layers, Notices& notices) {
   if (layers.empty()) return;
   const uint32_t layer_count = quant::hyperparameter(model.metadata, "block_count").value_or(0);
   if (layers.back() >= layer_count) {
-    throw Error("--prune-layers names layer {}, but the model has {} layers, counted from 0", layers.back(),
-                layer_count);
+    throw Error("there is no layer {} to prune: the model has {} layers, counted from 0", layers.back(), layer_count);
   }
   if (layers.size() == layer_count) throw Error("--prune-layers names all {} layers of the model", layer_count);
 

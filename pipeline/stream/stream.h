@@ -10,15 +10,9 @@
 #include <vector>
 
 #include "io/os/file.h"
+#include "togguf/run.h"
 
 namespace togguf::pipeline {
-
-enum class IoMode {
-  automatic,  // mmap for a source that is in the page cache, else direct
-  mmap,
-  direct,
-  sync,  // pread and pwrite on threads, without io_uring
-};
 
 struct StreamOptions {
   unsigned threads = 0;            // 0: every usable core

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "io/os/file.h"
+#include "io/store/named_text.h"
 #include "quant/recipe/mixes.h"
 #include "quant/recipe/name_list.h"
 #include "quant/recipe/tensor_roles.h"
@@ -104,7 +104,7 @@ TypeOverride parse_override(std::string_view text) {
 }
 
 std::vector<TypeOverride> read_overrides(const Path& path) {
-  const std::string text = io::read_text(path, kLargestOverrideFile);
+  const std::string text = io::read_named_text(path, kLargestOverrideFile);
   const RE2 item_or_comment(R"(\s*(#.*|\S+))", RE2::Latin1);
   re2::StringPiece rest(text);
   std::vector<TypeOverride> overrides;

@@ -8,13 +8,13 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/command_line.h"
-#include "cli/part.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/sample_gguf.h"
 #include "tests/support/scratch.h"
+#include "togguf/convert.h"
 #include "tools/synth/synth.h"
 
 namespace togguf::test {
@@ -76,13 +76,18 @@ TEST(Sizes, AreDecimalForFilesAndBinaryForMemory) {
   }
 }
 
+TEST(Layers, AreAListOfNumbers) {
+  EXPECT_THAT(cli::parse_layer_list("11,1, 5"), testing::ElementsAre(11, 1, 5));
+  for (const char* text : {"", "1,", "-1", "1-3", "a"}) EXPECT_THROW(cli::parse_layer_list(text), UsageError) << text;
+}
+
 // "2/3", or the error.
 std::string part_under(const std::string& environment, const std::string& text) {
   const std::vector<std::string> settings = split(replace_all(environment, "@", "SLURM_ARRAY_TASK_"), ' ');
   for (const std::string& setting : settings)
     setenv(split(setting, '=')[0].c_str(), split(setting, '=').back().c_str(), 1);
-  cli::Part part;
-  const std::string error = error_of([&] { part = cli::parse_part(text); });
+  Part part;
+  const std::string error = error_of([&] { part = parse_part(text); });
   for (const std::string& setting : settings) unsetenv(split(setting, '=')[0].c_str());
   return error.empty() ? fmt::format("{}/{}", part.index + 1, part.count) : error;
 }
@@ -104,6 +109,8 @@ TEST(Part, IsRefusedWhenSomeSplitsWouldNeverBeWritten) {
   EXPECT_THAT(part_under("@ID=2 @MIN=1 @MAX=5 @STEP=1 @COUNT=3", "auto"), testing::HasSubstr("not evenly spaced"));
   EXPECT_THAT(part_under("@ID=2 @MIN=1 @MAX=3", "auto/4"), testing::HasSubstr("started 3 tasks"));
   EXPECT_THAT(part_under("JOB_COMPLETION_INDEX=1", "auto"), testing::HasSubstr("auto/N"));
+  EXPECT_THAT(part_under("SLURM_PROCID=0 SLURM_NTASKS=4", "auto"), testing::HasSubstr("start it with srun"));
+  EXPECT_EQ(part_under("SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=4", "auto"), "1/4");
 }
 
 TEST(Terminal, NamesCannotDriveItOrForgeALine) {
@@ -113,7 +120,8 @@ TEST(Terminal, NamesCannotDriveItOrForgeALine) {
 }
 
 void signal_twice(std::chrono::milliseconds pause) {
-  const std::atomic<bool>& stop = cli::stop_on_signals();
+  cli::stop_on_signals();
+  const std::atomic<bool>& stop = cli::stop_flag();
   std::raise(SIGTERM);
   std::this_thread::sleep_for(pause);
   std::raise(SIGTERM);

@@ -11,8 +11,6 @@
 namespace togguf::test {
 namespace {
 
-using pipeline::IoMode;
-
 struct Scenario {
   std::string name;
   Fault fault;

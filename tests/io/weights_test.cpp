@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
+#include "io/checkpoint/unwritten.h"
 #include "io/store/hub_cache.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
@@ -81,10 +82,10 @@ TEST(Weights, AFileThatEndsInZerosGivesANoticeButPaddingDoesNot) {
   const std::vector<float> ones(1024, 1);
   const std::string whole =
       test::safetensors_bytes({test::weight("b", {32, 32}, ones), test::weight("a", {32, 32}, ones)});
-  for (const auto& [zeros, expected] : {std::pair{0, 0}, {1024, 0}, {2048, 1}, {6000, 1}, {8192, 0}}) {
+  for (const auto& [zeros, expected] : {std::pair{0, 0}, {1024, 0}, {2048, 1}, {6000, 1}, {8192, 1}}) {
     scratch.write("model.safetensors", whole.substr(0, whole.size() - zeros) + std::string(zeros, '\0'));
     Notices notices;
-    notice_zero_tails(read_weights(scratch.path()), notices);
+    notice_unwritten_parts(read_weights(scratch.path()), notices);
     EXPECT_THAT(test::texts_of(notices),
                 testing::Contains(HasSubstr("model.safetensors ends in zeros, in a")).Times(expected))
         << zeros;

@@ -18,7 +18,6 @@
 namespace togguf::test {
 namespace {
 
-using pipeline::IoMode;
 using testing::ElementsAre;
 using testing::HasSubstr;
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 
+#include "io/gguf/container_format.h"
 #include "io/gguf/gguf.h"
 #include "tests/support/scratch.h"
 
@@ -44,10 +45,10 @@ TEST(Container, AFolderComesBackExactlyAndPacksToTheSameBytes) {
   create_directories(scratch / "in/empty/too");
   create_symlink(scratch.write("blob", "linked"), scratch / "in/link");
 
-  EXPECT_EQ(pack_folder(scratch / "in/", {}, scratch / "1.gguf").files, 5);
-  unpack_container(scratch / "1.gguf", scratch / "out");
+  EXPECT_EQ(pack({scratch / "in/", scratch / "1.gguf"}).files, 5);
+  unpack({scratch / "1.gguf", scratch / "out"});
   EXPECT_EQ(tree_of(scratch / "out"), tree_of(scratch / "in"));
-  pack_folder(scratch / "out", {}, scratch / "2.gguf");
+  pack({scratch / "out", scratch / "2.gguf"});
   EXPECT_TRUE(test::contents(scratch / "1.gguf") == test::contents(scratch / "2.gguf"));
 }
 
@@ -55,12 +56,10 @@ TEST(Container, PackRefusesItsOwnOutputAndWhatIsNoFile) {
   const test::Scratch scratch;
   scratch.write("in/sub/a", "a");
   for (const char* output : {"in/c.gguf", "in/sub/a"}) {
-    EXPECT_THAT(test::error_of([&] { pack_folder(scratch / "in", {}, scratch / output); }),
-                HasSubstr("inside the folder"));
+    EXPECT_THAT(test::error_of([&] { pack({scratch / "in", scratch / output}); }), HasSubstr("inside the folder"));
   }
   create_directory_symlink(scratch.path(), scratch / "in/loop");
-  EXPECT_THAT(test::error_of([&] { pack_folder(scratch / "in", {}, scratch / "c.gguf"); }),
-              HasSubstr("loop: cannot be packed"));
+  EXPECT_THAT(test::error_of([&] { pack({scratch / "in", scratch / "c.gguf"}); }), HasSubstr("loop: cannot be packed"));
 }
 
 TEST(Container, UnpackNeverLeavesItsFolderAndReplacesNothing) {
@@ -81,13 +80,13 @@ TEST(Container, UnpackNeverLeavesItsFolderAndReplacesNothing) {
   };
   for (const auto& item : cases) {
     const Path container = scratch.write("c.gguf", container_naming(item.first));
-    EXPECT_THAT(test::error_of([&] { unpack_container(container, scratch / "top/out"); }), HasSubstr(item.second));
+    EXPECT_THAT(test::error_of([&] { unpack({container, scratch / "top/out"}); }), HasSubstr(item.second));
     EXPECT_EQ(tree_of(scratch / "top"), before);
   }
   const Path model = scratch.write("model.gguf", io::encode_gguf_header({}, {}));
-  EXPECT_THAT(test::error_of([&] { unpack_container(model, scratch / "top/out"); }), HasSubstr("not a container"));
+  EXPECT_THAT(test::error_of([&] { unpack({model, scratch / "top/out"}); }), HasSubstr("not a container"));
 
-  unpack_container(scratch.write("c.gguf", container_naming({"a", "b"}, 04755)), scratch / "top/out");
+  unpack({scratch.write("c.gguf", container_naming({"a", "b"}, 04755)), scratch / "top/out"});
   EXPECT_EQ(status(scratch / "top/out/a").permissions(), std::filesystem::perms(0755));
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Way = EditResult::Way;
+using Way = EditReport::Way;
 
 class GgufEdit : public testing::Test {
  protected:
@@ -27,8 +27,9 @@ class GgufEdit : public testing::Test {
     return scratch_.write(name, io::encode_gguf_header(metadata, tensors) + std::string(kWeights));
   }
 
-  EditResult set_name(const Path& file, const std::string& name, const std::optional<Path>& output = std::nullopt) {
-    return edit_gguf(file, {.set = {"general.name=" + name}}, output, notices_);
+  EditReport set_name(const Path& file, const std::string& name, const std::optional<Path>& output = std::nullopt) {
+    const auto keep = [this](const Notice& notice) { notices_.push_back(notice); };
+    return edit_gguf({file, output, {.set = {"general.name=" + name}}}, {.on_notice = keep});
   }
 
   // Checks the weights too.
@@ -73,7 +74,7 @@ TEST_F(GgufEdit, AnEditThatFitsMovesNothingAndAnyOtherMakesRoom) {
       EXPECT_EQ(name_in(file), std::string(length, 'n'));
       EXPECT_EQ(file_size(file), size);
     }
-    const EditResult result = set_name(file, std::string(room + 35, 'n'));
+    const EditReport result = set_name(file, std::string(room + 35, 'n'));
     EXPECT_EQ(result.way, Way::rewritten);
     EXPECT_GE(result.spare_bytes, 64 << 10);
     EXPECT_EQ(name_in(file).size(), room + 35);
@@ -96,7 +97,7 @@ TEST_F(GgufEdit, InterruptedAnywhereTheFileIsOldOrRefusedAndTheNextRunMendsIt) {
         // A power cut may leave anything where a write was under way.
         for (size_t at = 13'100; at < 16'000; ++at) bytes[at] = static_cast<char>(random());
         scratch_.write("m.gguf", bytes);
-        edit_gguf(file, {}, std::nullopt, notices_);
+        edit_gguf({file});
       } else {
         EXPECT_EQ(name_in(file), "old");
         set_name(file, name);

@@ -76,28 +76,28 @@ TEST(Synth, NeverWritesAmongOtherFilesAndLeavesNothingAfterAFailure) {
   const auto stop_half_way = [](uint64_t done, uint64_t total) {
     if (done > total / 2) throw Error("stopped");
   };
-  EXPECT_EQ(error_of([&] { synthesize(scratch / "new", {.shape = "tiny", .on_progress = stop_half_way}); }), "stopped");
+  EXPECT_EQ(error_of([&] { synthesize(scratch / "new", {.shape = "tiny"}, {.on_progress = stop_half_way}); }),
+            "stopped [bad-input]");
   EXPECT_FALSE(std::filesystem::exists(scratch / "new"));
 }
 
 TEST(Bench, ReportsEveryStageAndLeavesTheFolderAsItWas) {
   const Scratch scratch;
-  tools::BenchOptions options{
+  const BenchOptions options{
       .folder = scratch.path(), .checkpoint = {.shape = "tiny"}, .types = {"q8_0"}, .rounds = 1, .kernel_seconds = 0};
-  const tools::BenchReport report = tools::run_bench(options);
+  const BenchReport report = tools::run_bench(options);
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
   ASSERT_EQ(report.conversions.size(), 1);
   EXPECT_NEAR(static_cast<double>(report.conversions[0].bytes_written) / report.checkpoint.weights, 34.0 / 32, 0.03);
   using testing::Field;
-  using tools::KernelRate;
   EXPECT_THAT(report.decoders,
               Contains(AllOf(Field(&KernelRate::name, "INT4"), Field(&KernelRate::bytes_per_weight, 18.0 / 32))));
   EXPECT_THAT(report.quantizers, Contains(Field(&KernelRate::name, "Q4_K")));
 
-  options.on_step = [](std::string_view step) {
+  const auto stop_converting = [](std::string_view step) {
     if (step.starts_with("converting")) throw Error("stopped");
   };
-  EXPECT_EQ(error_of([&] { tools::run_bench(options); }), "stopped");
+  EXPECT_EQ(error_of([&] { tools::run_bench(options, {.on_step = stop_converting}); }), "stopped [bad-input]");
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
 }
 

@@ -74,7 +74,7 @@ double disk_seconds(std::span<const Path> inputs, const Path& output, uint64_t w
   // Noise, which no disk or file system can compress. Filling also takes the first touch out of the timing.
   io::Arena arena(2 * kProbeDepth * kProbeBytes);
   NoiseSource().fill(Noise::fp8_codes, 1, arena.memory());
-  std::unique_ptr<io::TransferQueue> queue = options.io == pipeline::IoMode::sync ? nullptr : io::open_ring_queue();
+  std::unique_ptr<io::TransferQueue> queue = options.io == IoMode::sync ? nullptr : io::open_ring_queue();
   if (!queue) queue = io::open_thread_queue(2 * kProbeDepth);
 
   const auto began = std::chrono::steady_clock::now();

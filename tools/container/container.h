@@ -1,21 +1,14 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
-
-#include "io/gguf/container_format.h"
+#include "base/error.h"
+#include "togguf/container.h"
 
 namespace togguf::tools {
 
-struct ContainerTotals {
-  uint64_t files = 0;
-  uint64_t bytes = 0;
-};
+ContainerReport pack(const PackOptions& options, const Observer& observer = {});
 
-// `metadata` goes before the container's own keys. A symbolic link to a file is stored as that file.
-ContainerTotals pack_folder(const Path& folder, Metadata metadata, const Path& output);
-
-// Makes `folder` if need be. Writes nothing outside it, and replaces nothing in it.
-ContainerTotals unpack_container(const Path& container, const Path& folder);
+// Writes nothing outside the folder. What is there already stays: it must be just what the container holds, as after
+// a run that was killed.
+ContainerReport unpack(const UnpackOptions& options);
 
 }  // namespace togguf::tools

@@ -1,10 +1,18 @@
 #include <algorithm>
 
 #include "base/utf8.h"
+#include "convert/session.h"
+#include "families/registry.h"
+#include "families/tokenizer/tokenizer.h"
 #include "io/checkpoint/stored_tensor.h"
+#include "io/gguf/container_format.h"
 #include "io/gguf/gguf.h"
+#include "io/gguf/metadata_edits.h"
 #include "io/os/lock.h"
 #include "io/os/new_file.h"
+#include "io/store/hub_cache.h"
+#include "io/store/json_file.h"
+#include "io/store/output_guard.h"
 #include "tools/container/container.h"
 
 namespace togguf::tools {
@@ -29,6 +37,7 @@ FolderListing list_for_packing(const Path& folder) {
     if (listing.files.size() + listing.folders.size() == io::kMaxTensors) {
       throw InputError(folder, "holds more entries than the limit of {}", io::kMaxTensors);
     }
+    io::require_plain_path(name, folder);
     (is_folder ? listing.folders : listing.files).push_back(name);
   }
   std::ranges::sort(listing.files);
@@ -47,13 +56,55 @@ void require_output_outside(const Path& folder, const Path& output) {
   if (*inside.begin() != "..") throw InputError(output, "lies inside the folder that is packed; choose another place");
 }
 
+// The checkpoint needs no weights, and no family that togguf converts.
+void add_vocabulary_of(const Path& folder, const std::optional<std::string>& pre_tokenizer, Metadata& metadata,
+                       Notices& notices) {
+  const Json config = io::load_json_if_present(folder / "config.json");
+  // Some tokenizer rules go by the family.
+  try {
+    metadata.set("general.architecture", families::find_family(config).architectures.front());
+  } catch (const Error&) {
+    notices.push_back({"unknown-family", fmt::format("{}: is of no known family, so the tokenizer's files alone decide",
+                                                     folder.string())});
+  }
+  const std::optional<Json> size = config.find("text_config").value_or(config).find("vocab_size");
+  families::add_tokenizer({folder, config, size ? std::optional(size->as<uint32_t>()) : std::nullopt, pre_tokenizer},
+                          metadata, notices);
+}
+
+uint32_t mode_of(const Path& path) {
+  return static_cast<uint32_t>(std::filesystem::status(path).permissions() & std::filesystem::perms::all);
+}
+
+void add_folder_keys(const Path& folder, const std::vector<std::string>& names, Metadata& metadata) {
+  constexpr uint32_t kUsualMode = 0755;
+  if (!names.empty()) metadata.set(io::kContainerFoldersKey, names);
+  std::vector<uint32_t> modes;
+  modes.reserve(names.size());
+  for (const std::string& name : names) modes.push_back(mode_of(folder / name));
+  if (std::ranges::any_of(modes, [](uint32_t mode) { return mode != kUsualMode; }))
+    metadata.set(io::kContainerFolderModesKey, modes);
+  if ((mode_of(folder) & kUsualMode) != kUsualMode) metadata.set(io::kContainerRootModeKey, mode_of(folder));
+}
+
 }  // namespace
 
-ContainerTotals pack_folder(const Path& folder, Metadata metadata, const Path& output) {
+ContainerReport pack(const PackOptions& options, const Observer& observer) {
+  const convert::Session session(observer);
+  const Path& folder = options.folder;
+  const Path& output = options.output;
+  const io::InputLog inputs;
+  Metadata metadata;
+  Notices notices;
+  if (options.vocabulary)
+    add_vocabulary_of(io::locate_source(*options.vocabulary), options.pre_tokenizer, metadata, notices);
+  metadata.set("general.architecture", io::kContainerArchitecture);
+  io::apply_edits(options.edits, metadata, notices);
   const FolderListing listing = list_for_packing(folder);
   require_output_outside(folder, output);
 
-  ContainerTotals totals{.files = listing.files.size()};
+  ContainerReport report = {.output = output, .files = listing.files.size()};
+  session.announce(notices, report.notices);
   std::vector<std::shared_ptr<const io::SourceFile>> sources;
   std::vector<io::GgufTensor> tensors;
   std::vector<uint32_t> modes;
@@ -62,17 +113,17 @@ ContainerTotals pack_folder(const Path& folder, Metadata metadata, const Path& o
     const io::SourceFile& source =
         *sources.emplace_back(io::SourceFile::describe(io::File::open_to_read(folder / name)));
     tensors.push_back({packed_tensor_name(name, tensors.size()), {source.size}, TensorType::I8, data_bytes});
-    modes.push_back(
-        static_cast<uint32_t>(std::filesystem::status(source.path).permissions() & std::filesystem::perms::all));
+    modes.push_back(mode_of(source.path));
     data_bytes += round_up(source.size, io::kGgufAlignment);
-    totals.bytes += source.size;
+    report.bytes += source.size;
   }
   metadata.set(io::kContainerKey, true);
   metadata.set(io::kContainerPathsKey, listing.files);
   metadata.set(io::kContainerModesKey, modes);
-  if (!listing.folders.empty()) metadata.set(io::kContainerFoldersKey, listing.folders);
+  add_folder_keys(folder, listing.folders, metadata);
   const std::string header = io::encode_gguf_header(metadata, tensors);
 
+  io::OutputGuard(inputs).require_safe(output);
   const io::Lock lock(output);
   io::NewFile container(output);
   container.file().preallocate(header.size() + data_bytes);
@@ -82,7 +133,9 @@ ContainerTotals pack_folder(const Path& folder, Metadata metadata, const Path& o
     sources[i]->require_unchanged();
   }
   container.finish(header);
-  return totals;
+  report.totals = {
+      .seconds = session.seconds(), .bytes_read = report.bytes, .bytes_written = header.size() + data_bytes};
+  return report;
 }
 
 }  // namespace togguf::tools

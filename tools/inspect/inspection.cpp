@@ -15,6 +15,7 @@
 #include "io/store/hub_cache.h"
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized.h"
+#include "tools/inspect/keys.h"
 
 namespace togguf::tools {
 namespace {
@@ -48,33 +49,35 @@ std::string_view role_by_name(std::string_view name) {
   return "other";
 }
 
-Inspection::Role& total_of(Inspection& inspection, std::string_view role) {
-  const auto found = std::ranges::find(inspection.roles, role, &Inspection::Role::name);
-  return found != inspection.roles.end() ? *found : inspection.roles.emplace_back(Inspection::Role{role});
+InspectedRole& total_of(Inspection& inspection, std::string_view role) {
+  const auto found = std::ranges::find(inspection.roles, role, &InspectedRole::name);
+  return found != inspection.roles.end() ? *found : inspection.roles.emplace_back(InspectedRole{std::string(role)});
 }
 
 void count_bytes(Inspection& inspection, const InspectedTensor& tensor) {
-  Inspection::Role& total = total_of(inspection, tensor.role);
+  InspectedRole& total = total_of(inspection, tensor.role);
   total.bytes += tensor.bytes;
   if (std::ranges::count(total.types, tensor.type) == 0) total.types.emplace_back(tensor.type);
 }
 
-void inspect_gguf(Inspection& inspection) {
+Metadata inspect_gguf(Inspection& inspection) {
   std::vector<io::GgufFile> splits = io::read_gguf_splits(inspection.path);
   inspection.format = "gguf";
-  inspection.metadata = std::move(splits[0].metadata);
-  inspection.architecture = inspection.metadata.architecture();
-  const bool is_container = inspection.metadata.has(io::kContainerKey);
+  Metadata metadata = std::move(splits[0].metadata);
+  inspection.architecture = metadata.architecture();
+  const bool is_container = metadata.has(io::kContainerKey);
   for (const io::GgufFile& split : splits) {
     inspection.files.push_back(split.file->path);
     inspection.file_bytes += split.file->size;
     for (const io::GgufTensor& tensor : split.tensors) {
       const std::string_view role = is_container ? "files" : role_by_name(tensor.name);
-      inspection.tensors.push_back({tensor.name, tensor.shape, name_of(tensor.type), tensor.bytes(), role});
+      inspection.tensors.push_back(
+          {tensor.name, tensor.shape, std::string(name_of(tensor.type)), tensor.bytes(), std::string(role)});
       count_bytes(inspection, inspection.tensors.back());
       if (!is_container) total_of(inspection, role).weights += element_count(tensor.shape);
     }
   }
+  return metadata;
 }
 
 void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>& stored, const Json& config) {
@@ -83,7 +86,8 @@ void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>&
   for (const io::StoredTensor& tensor : stored) {
     if (files.insert(tensor.bytes.file->path).second) inspection.file_bytes += tensor.bytes.file->size;
     const uint64_t size = element_count(tensor.shape) * size_of(tensor.dtype);
-    inspection.tensors.push_back({tensor.name, tensor.shape, name_of(tensor.dtype), size, role_by_name(tensor.name)});
+    inspection.tensors.push_back(
+        {tensor.name, tensor.shape, std::string(name_of(tensor.dtype)), size, std::string(role_by_name(tensor.name))});
   }
   // PyTorch stores tied tensors once, under both names. Going backwards meets the embedding before lm_head.
   std::vector<io::StoredTensor> distinct;
@@ -109,22 +113,23 @@ void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>&
 }
 
 // A checkpoint that convert refuses is still worth describing.
-void inspect_keys(Inspection& inspection, const Json& config) {
+Metadata inspect_keys(Inspection& inspection, const Json& config) {
   try {
-    inspection.metadata = families::load_checkpoint(inspection.path, {}).model.metadata;
-    return;
+    return families::load_checkpoint(inspection.path, {}).model.metadata;
   } catch (const Error& error) {
     inspection.notices.push_back({"not-convertible", fmt::format("convert would stop here: {}", error.what())});
   }
+  Metadata metadata;
   try {
-    families::add_tokenizer({inspection.path, config}, inspection.metadata, inspection.notices);
+    families::add_tokenizer({inspection.path, config}, metadata, inspection.notices);
   } catch (const Error& error) {
     if (!inspection.notices.back().text.ends_with(error.what()))
       inspection.notices.push_back({"not-convertible", error.what()});
   }
+  return metadata;
 }
 
-void inspect_checkpoint(Inspection& inspection) {
+Metadata inspect_checkpoint(Inspection& inspection) {
   const Path& folder = inspection.path;
   const bool is_adapter =
       exists(folder / "adapter_config.json") && io::find_weight_files(folder, "model").names.empty();
@@ -135,11 +140,11 @@ void inspect_checkpoint(Inspection& inspection) {
   inspection.format = is_pytorch ? "pytorch" : "safetensors";
   if (is_adapter) {
     inspection.architecture = "LoRA adapter";
-    return;
+    return {};
   }
   inspection.architecture =
       join(config.get<std::vector<std::string>>("architectures", {config.get<std::string>("model_type", "")}));
-  inspect_keys(inspection, config);
+  return inspect_keys(inspection, config);
 }
 
 }  // namespace
@@ -147,14 +152,19 @@ void inspect_checkpoint(Inspection& inspection) {
 Inspection inspect(const Path& source) {
   Inspection inspection{.path = io::locate_source(source)};
   if (is_directory(inspection.path)) {
-    inspect_checkpoint(inspection);
+    describe_keys(inspect_checkpoint(inspection), inspection);
   } else if (inspection.path.extension() == ".safetensors") {
     inspection.format = "safetensors";
     inspect_stored(inspection, io::read_safetensors(inspection.path), {});
   } else {
-    inspect_gguf(inspection);
+    describe_keys(inspect_gguf(inspection), inspection);
   }
-  std::ranges::stable_sort(inspection.roles, std::greater(), &Inspection::Role::bytes);
+  std::ranges::stable_sort(inspection.roles, std::greater(), &InspectedRole::bytes);
+  inspection.all.name = "all";
+  for (const InspectedRole& role : inspection.roles) {
+    inspection.all.weights += role.weights;
+    inspection.all.bytes += role.bytes;
+  }
   return inspection;
 }
 

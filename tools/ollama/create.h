@@ -12,6 +12,7 @@ class Creation {
   Creation(OllamaStore store, OllamaName name, const Modelfile& modelfile, const WeightOptions& options);
 
   const Notices& notices() const { return notices_; }
+  const WeightPlans& weights() const { return weights_; }
   const std::string& chat_format() const { return texts_.chat_format; }
 
   struct Report {

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
-#include "io/os/file.h"
+#include "io/store/named_text.h"
 
 namespace togguf::tools {
 namespace {
@@ -174,7 +174,10 @@ class ModelfileParser {
 }  // namespace
 
 Path Modelfile::resolve(const std::string& written) const {
-  if (!written.starts_with('~')) return path.parent_path() / written;
+  // A pipe or standard input has no folder of its own.
+  const bool is_descriptor =
+      path == "/dev/stdin" || path.parent_path() == "/dev/fd" || path.parent_path() == "/proc/self/fd";
+  if (!written.starts_with('~')) return is_descriptor ? Path(written) : path.parent_path() / written;
   const size_t slash = std::min(written.find('/'), written.size());
   const std::string user = written.substr(1, slash - 1);
   const passwd* account = user.empty() ? nullptr : getpwnam(user.c_str());
@@ -185,6 +188,8 @@ Path Modelfile::resolve(const std::string& written) const {
 
 Modelfile parse_modelfile(std::string_view text, const Path& origin) { return ModelfileParser(text, origin).parse(); }
 
-Modelfile read_modelfile(const Path& path) { return parse_modelfile(io::read_text(path, kMaxModelfileBytes), path); }
+Modelfile read_modelfile(const Path& path) {
+  return parse_modelfile(io::read_named_text(path, kMaxModelfileBytes), path);
+}
 
 }  // namespace togguf::tools

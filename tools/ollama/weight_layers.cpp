@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/json.h"
+#include "convert/planning.h"
 #include "families/registry.h"
 #include "io/gguf/container_format.h"
 #include "io/gguf/gguf.h"
@@ -88,7 +89,7 @@ Origins origins_of(const Modelfile& modelfile, const OllamaStore& store) {
 bool changes_weights(const WeightOptions& options) {
   const pipeline::Request& request = options.request;
   const quant::RecipeOptions& recipe = request.recipe;
-  return options.planner || request.types != pipeline::Request().types || !request.edits.empty() ||
+  return options.fit || request.imatrix || request.types != pipeline::Request().types || !request.edits.empty() ||
          !request.pruned_layers.empty() || !recipe.tensor_types.empty() || recipe.output_tensor_type ||
          recipe.token_embedding_type;
 }
@@ -143,8 +144,9 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
   }
   weights.metadata = edited_keys();
 
-  const pipeline::Plan& plan =
-      weights.plans.emplace_back(pipeline::plan_with(options.planner, request, std::move(source)));
+  convert::ChosenPlan chosen = convert::choose_plan(request, std::move(source), options.fit, options.stream);
+  weights.fitted_rules = std::move(chosen.fitted_rules);
+  const pipeline::Plan& plan = weights.plans.emplace_back(std::move(chosen.plan));
   weights.type_name = plan.files[0].type_name;
   for (const pipeline::PlannedTensor& tensor : std::span(plan.tensors).first(plan.files[0].end_tensor)) {
     weights.parameter_count += element_count(tensor.view.shape());
@@ -172,7 +174,7 @@ void plan_or_inherit_model(const Path& path, const Path& output, const Modelfile
          fmt::format("the renderer of the FROM model wrote the BOS token; start the TEMPLATE with it, or set {}=true",
                      kAddBosKey)});
   }
-  if (options.request.edits.chat_template && renderer) {
+  if (options.request.edits.chat_template_text && renderer) {
     weights.notices.push_back({"ollama-ignores-template", "Ollama 0.24 will use this model's TEMPLATE or RENDERER"});
   }
 }

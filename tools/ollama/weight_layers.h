@@ -1,6 +1,7 @@
 #pragma once
 
-#include "pipeline/plan/planner.h"
+#include "pipeline/plan/plan.h"
+#include "pipeline/stream/stream.h"
 #include "tools/ollama/modelfile.h"
 #include "tools/ollama/store.h"
 
@@ -14,14 +15,16 @@ struct WeightPlans {
   uint64_t parameter_count = 0;
   std::string type_name;         // empty if the parent's weights serve as they are
   bool has_chat_format = false;  // the Modelfile or the parent has a template or a renderer
+  std::vector<std::string> fitted_rules;
   Notices notices;
 
   bool has(std::string_view kind) const;
 };
 
 struct WeightOptions {
-  pipeline::Request request;  // its source and outputs are set here
-  pipeline::Planner planner;  // for the model
+  pipeline::Request request;       // its source and outputs are set here
+  std::optional<uint64_t> fit;     // for the model
+  pipeline::StreamOptions stream;  // for the samples that fitting reads
   bool no_projector = false;
 };
 

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "convert/session.h"
 #include "tools/synth/blueprint.h"
 
 namespace togguf::tools {
@@ -40,8 +41,8 @@ std::vector<SynthShard> cut_into_shards(const Blueprint& model) {
 // Creates the files, and takes them away again unless they were all written.
 class SynthWriter {
  public:
-  SynthWriter(Path folder, const SynthOptions& options, uint64_t total)
-      : folder_(std::move(folder)), options_(options), total_(total) {
+  SynthWriter(Path folder, const SynthOptions& options, const Observer& observer, uint64_t total)
+      : folder_(std::move(folder)), options_(options), observer_(observer), total_(total) {
     std::error_code error;
     made_folder_ = std::filesystem::create_directories(folder_, error);
     const bool empty = !error && std::filesystem::is_empty(folder_, error);
@@ -108,11 +109,13 @@ class SynthWriter {
   void advance(uint64_t bytes) {
     const std::scoped_lock lock(progress_mutex_);
     done_ += bytes;
-    if (options_.on_progress) options_.on_progress(done_, total_);
+    if (observer_.stop != nullptr && *observer_.stop) throw Interrupted();
+    if (observer_.on_progress) observer_.on_progress(done_, total_);
   }
 
   Path folder_;
   const SynthOptions& options_;
+  const Observer& observer_;
   uint64_t total_;
   bool made_folder_ = false;
   std::vector<Path> unfinished_;
@@ -123,10 +126,14 @@ class SynthWriter {
 
 }  // namespace
 
-SynthReport synthesize(const Path& folder, const SynthOptions& options) {
+SynthReport synthesize(const Path& folder, const SynthOptions& options, const Observer& observer) {
+  const convert::Session session(observer);
+  if (options.layers == 0U || options.experts == 0U || options.vocabulary == 0U || options.shard_size == 0U) {
+    throw UsageError("a checkpoint's counts and sizes cannot be 0");
+  }
   const Blueprint model = draw_blueprint(options);
   const std::vector<SynthShard> shards = cut_into_shards(model);
-  SynthWriter writer(folder, options, model.bytes());
+  SynthWriter writer(folder, options, observer, model.bytes());
   writer.require_space();
 
   std::vector<std::string> index;
@@ -144,13 +151,15 @@ SynthReport synthesize(const Path& folder, const SynthOptions& options) {
   // Last, so that a killed run leaves nothing that passes for a checkpoint.
   writer.create("config.json").write_at(0, fmt::format("{{\n  {}\n}}\n", join(model.config, ",\n  ")));
   writer.keep();
-  return {model.layers,
-          model.experts,
-          shards.size(),
-          model.tensors.size(),
-          model.weights,
-          model.bytes(),
-          model.least_runnable_layers};
+  SynthReport report = {model.layers, model.experts, shards.size(), model.tensors.size(), model.weights, model.bytes()};
+  if (model.layers < model.least_runnable_layers) {
+    session.announce({{"runtime-cannot-run",
+                       fmt::format("this cut converts, but llama.cpp runs this family only with {} layers or more",
+                                   model.least_runnable_layers)}},
+                     report.notices);
+  }
+  report.totals = {.seconds = session.seconds(), .bytes_written = options.sparse ? 0 : report.bytes};
+  return report;
 }
 
 }  // namespace togguf::tools

@@ -1,6 +1,9 @@
+#include <array>
 #include <cstring>
+#include <map>
 #include <unordered_set>
 
+#include "quant/codec.h"
 #include "verify/file/format_layer.h"
 
 namespace togguf::verify {
@@ -19,12 +22,30 @@ template <typename Word>
   return found != 0;
 }
 
+// Stops at the first weight that is not zero, so a sound matrix costs next to nothing.
+bool decodes_to_zeros(TensorType type, const std::byte* blocks, uint64_t weights) {
+  std::array<float, 256> values = {};
+  for (uint64_t done = 0; done < weights; done += values.size()) {
+    const uint64_t count = std::min<uint64_t>(values.size(), weights - done);
+    quant::dequantize(type, blocks + byte_size(type, done), count, values.data());
+    if (std::any_of(values.begin(), values.begin() + count, [](float value) { return value != 0; })) return false;
+  }
+  return true;
+}
+
+// Biases, small gates and convolutions may well be zero.
+bool is_weight_matrix(const io::GgufTensor& tensor) {
+  constexpr uint64_t kLeastSide = 16;
+  return tensor.name.ends_with(".weight") && quant::has_codec(tensor.type) && tensor.shape.size() >= 2 &&
+         row_length(tensor.shape) >= kLeastSide && matrix_rows(tensor.shape) >= kLeastSide;
+}
+
 class FiniteScan : public pipeline::Workload {
  public:
   void add(const io::GgufTensor& tensor, const io::ByteRange& bytes) {
     const uint64_t step = round_down(4 << 20, layout_of(tensor.type).block_bytes);
     for (uint64_t at = 0; at < bytes.size; at += step)
-      stretches_.push_back({&tensor, bytes.part(at, std::min(step, bytes.size - at))});
+      stretches_.push_back({&tensor, bytes.part(at, std::min(step, bytes.size - at)), at});
   }
 
   size_t job_count() const override { return stretches_.size(); }
@@ -33,8 +54,16 @@ class FiniteScan : public pipeline::Workload {
   std::vector<pipeline::Write> compute(size_t job, std::span<const std::byte* const> reads,
                                        std::byte* /*buffer*/) override {
     Stretch& stretch = stretches_[job];
-    const TensorType type = stretch.tensor->type;
-    stretch.damaged = has_non_finite(type, reads[0], stretch.bytes.size / layout_of(type).block_bytes);
+    const TypeLayout& layout = layout_of(stretch.tensor->type);
+    stretch.damaged = has_non_finite(layout.type, reads[0], stretch.bytes.size / layout.block_bytes);
+    if (!is_weight_matrix(*stretch.tensor)) return {};
+    const uint64_t matrix_bytes = matrix_bytes_of(*stretch.tensor);
+    for (uint64_t at = 0, size = 0; at < stretch.bytes.size; at += size) {
+      size = std::min(stretch.bytes.size - at, matrix_bytes - (stretch.start + at) % matrix_bytes);
+      if (decodes_to_zeros(layout.type, reads[0] + at, size / layout.block_bytes * layout.block_weights)) {
+        stretch.zero_bytes[(stretch.start + at) / matrix_bytes] = size;
+      }
+    }
     return {};
   }
 
@@ -47,12 +76,31 @@ class FiniteScan : public pipeline::Workload {
     return names;
   }
 
+  std::vector<std::string> zero_matrices() const {
+    std::vector<std::string> names;
+    std::map<std::pair<const io::GgufTensor*, uint64_t>, uint64_t> found;
+    for (const Stretch& stretch : stretches_) {
+      const io::GgufTensor& tensor = *stretch.tensor;
+      for (const auto& [matrix, bytes] : stretch.zero_bytes) {
+        if ((found[{&tensor, matrix}] += bytes) < matrix_bytes_of(tensor)) continue;
+        names.push_back(tensor.shape.size() > 2 ? fmt::format("matrix {} of {}", matrix, tensor.name) : tensor.name);
+      }
+    }
+    return names;
+  }
+
  private:
   struct Stretch {
     const io::GgufTensor* tensor;
     io::ByteRange bytes;
+    uint64_t start;  // within the tensor
     bool damaged = false;
+    std::map<uint64_t, uint64_t> zero_bytes;  // by matrix, where all its bytes in this stretch decode to zeros
   };
+
+  static uint64_t matrix_bytes_of(const io::GgufTensor& tensor) {
+    return byte_size(tensor.type, row_length(tensor.shape) * matrix_rows(tensor.shape));
+  }
 
   std::vector<Stretch> stretches_;
 };
@@ -90,7 +138,7 @@ void check_finite(std::span<const io::GgufFile> splits, const pipeline::StreamOp
   std::unordered_set<std::string_view> known_good;
   if (report.comparison) {
     for (const TensorComparison& tensor : report.comparison->tensors) {
-      if (tensor.status == Status::passed) known_good.insert(tensor.name);
+      if (tensor.status == Status::passed && !tensor.has_zero_matrix) known_good.insert(tensor.name);
     }
   }
   FiniteScan scan;
@@ -103,7 +151,10 @@ void check_finite(std::span<const io::GgufFile> splits, const pipeline::StreamOp
     if (scan.job_count() > 0) report.bytes_read += pipeline::stream(scan, options).bytes_read;
     const std::vector<std::string> damaged = scan.damaged_tensors();
     if (!damaged.empty()) throw Error("NaN or infinity in {}", first_of(damaged));
-    return "every scale and weight is finite";
+    const std::vector<std::string> zeros = scan.zero_matrices();
+    if (!zeros.empty())
+      throw Error(Code{"zero-matrix"}, "only zeros, as an unfinished download leaves, in {}", first_of(zeros));
+    return "every scale and weight is finite, and no matrix is all zeros";
   });
 }
 

@@ -1,5 +1,6 @@
 #include "verify/file/format_layer.h"
 
+#include "base/jinja.h"
 #include "pipeline/plan/splits.h"
 
 namespace togguf::verify {
@@ -44,6 +45,20 @@ std::vector<io::GgufFile> check_headers(const Path& path, Layer& layer) {
   });
   if (!one_plan) splits.clear();
   return splits;
+}
+
+void check_chat_templates(const Metadata& metadata, Layer& layer) {
+  constexpr std::string_view kKey = "tokenizer.chat_template";
+  if (!metadata.has(kKey)) return;
+  layer.check("template", [&] {
+    for (const auto& [key, value] : metadata.entries()) {
+      if (key != kKey && !key.starts_with(std::string(kKey) + ".")) continue;
+      if (const auto fault = jinja_fault(metadata.text(key).value_or(""))) {
+        throw Error(Code{"broken-chat-template"}, "{} is cut short: {}", key, *fault);
+      }
+    }
+    return "every tag and block is closed";
+  });
 }
 
 }  // namespace togguf::verify

@@ -15,8 +15,8 @@ class Trial {
       : file_(file), metadata_(metadata), runtime_(runtime) {}
 
   // Fills the rest of the graph layer and the start of the dispatch layer, on the CPU.
-  Attempt load_and_evaluate(FileReport& report) {
-    Attempt attempt{runtime_.program};
+  RuntimeAttempt load_and_evaluate(FileReport& report) {
+    RuntimeAttempt attempt{runtime_.program};
     if (!report.graph.check("load", [&] { return load(report.serving); })) {
       const std::string& cause = report.graph.checks.back().detail;
       attempt.loads = Status::failed;

@@ -80,7 +80,7 @@ std::string check_stopping(const Server& server, const Metadata& metadata, std::
   return "stops at a stop word, at the end of text" + check_end_of_turn(server, metadata, between_turns);
 }
 
-Rates measure_rates(const Server& server, const Metadata& metadata) {
+TokenRates measure_rates(const Server& server, const Metadata& metadata) {
   const Json timings =
       server
           .post(
@@ -96,7 +96,7 @@ Rates measure_rates(const Server& server, const Metadata& metadata) {
 
 void check_serving(const Server& server, const Metadata& metadata, FileReport& report) {
   Layer& layer = report.serving;
-  if (is_encoder(metadata)) return layer.skip("", "an embedding model generates no text");
+  if (is_encoder(metadata)) return layer.skip("", "an embedding model generates no text", kNotApplicable);
   std::string between_turns;
   if (metadata.has("tokenizer.chat_template")) {
     layer.check("template", [&] {

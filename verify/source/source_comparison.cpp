@@ -163,6 +163,7 @@ TensorComparison judge(const TensorPair& pair, std::span<const MatrixTally> matr
                           pair.limits.matrix,
                           {},
                           {}};
+  result.has_zero_matrix = std::ranges::count(matrices, 0.0, &MatrixTally::squared_source) > 0;
   // A convolution's kernels are no experts.
   const bool has_experts = shape.size() == 3 && quant::is_stack(shape);
   if (has_experts) {

@@ -23,6 +23,7 @@ struct TensorComparison {
   double limit = 0;                      // the most that an honest matrix loses, apart from clipping for importance
   std::vector<double> expert_errors;     // for each matrix of a stack; empty for a single matrix
   std::vector<uint64_t> failed_experts;  // worst first; one damaged block fails an expert that is within the limit
+  bool has_zero_matrix = false;          // in the source
 };
 
 struct SourceComparison {

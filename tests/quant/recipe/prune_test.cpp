@@ -25,7 +25,7 @@ families::Model twelve_layers() {
 TEST(Prune, RenumbersTheLayersAndTheKeysThatDescribeThem) {
   families::Model model = twelve_layers();
   Notices notices;
-  prune_layers(model, parse_layer_list("11,1, 5,1"), notices);
+  prune_layers(model, std::vector<uint32_t>{1, 5, 11}, notices);
   std::vector<std::string> names;
   names.reserve(model.tensors.size());
   for (const families::ModelTensor& tensor : model.tensors) names.push_back(tensor.name);
@@ -37,22 +37,21 @@ TEST(Prune, RenumbersTheLayersAndTheKeysThatDescribeThem) {
 }
 
 TEST(Prune, WarnsWhenItRenumbersLayersWhoseKindGoesByTheirNumber) {
-  for (const auto& [layers, warnings] : {std::pair{"1", 1U}, {"11", 0U}}) {
+  for (const auto& [layers, warnings] : {std::pair{1U, 1U}, {11U, 0U}}) {
     families::Model model = twelve_layers();
     model.metadata.set("general.architecture", "llama4");
     model.metadata.set("llama4.block_count", uint32_t{12});
     Notices notices;
-    prune_layers(model, parse_layer_list(layers), notices);
+    prune_layers(model, std::vector{layers}, notices);
     EXPECT_EQ(notices.size(), warnings) << layers;
   }
 }
 
-TEST(Prune, RefusesLayersThatTheModelLacksAndBadLists) {
+TEST(Prune, RefusesLayersThatTheModelLacks) {
   families::Model model = twelve_layers();
   Notices notices;
-  EXPECT_THAT(test::error_of([&] { prune_layers(model, parse_layer_list("12"), notices); }),
+  EXPECT_THAT(test::error_of([&] { prune_layers(model, std::vector<uint32_t>{12}, notices); }),
               testing::HasSubstr("has 12 layers"));
-  for (const char* text : {"", "1,", "-1", "1-3", "a"}) EXPECT_THROW(parse_layer_list(text), UsageError) << text;
 }
 
 }  // namespace

@@ -1,0 +1,77 @@
+#include "api/failures.h"
+#include "convert/conversion.h"
+#include "convert/part.h"
+#include "convert/report_json.h"
+#include "convert/request.h"
+#include "tools/bench/bench.h"
+#include "tools/container/container.h"
+#include "tools/edit/gguf_edit.h"
+#include "tools/inspect/family_list.h"
+#include "tools/inspect/inspection.h"
+#include "tools/ollama/create_model.h"
+#include "tools/report_json.h"
+#include "tools/synth/synth.h"
+#include "verify/report_json.h"
+#include "verify/verification.h"
+
+namespace togguf {
+
+std::string version() { return TOGGUF_VERSION; }
+
+Part parse_part(std::string_view text) {
+  return with_failures_only([&] { return convert::parse_part(text); });
+}
+
+std::vector<FileType> file_types() { return convert::file_types(); }
+
+ConvertReport convert_model(const ConvertOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return convert::run_conversion(options, observer); });
+}
+
+VerifyReport verify_models(const VerifyOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return verify::run_verification(options, observer); });
+}
+
+Inspection inspect_model(const Path& source) {
+  return with_failures_only([&] { return tools::inspect(source); });
+}
+
+CreateReport create_ollama_model(const CreateOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::create_model(options, observer); });
+}
+
+EditReport edit_metadata(const EditOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::edit_gguf(options, observer); });
+}
+
+std::vector<ModelFamily> list_families() { return tools::family_list(); }
+
+ContainerReport pack_container(const PackOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::pack(options, observer); });
+}
+
+ContainerReport unpack_container(const UnpackOptions& options) {
+  return with_failures_only([&] { return tools::unpack(options); });
+}
+
+std::vector<SynthShape> list_synth_shapes() { return tools::synth_shapes(); }
+
+SynthReport synthesize_checkpoint(const Path& folder, const SynthOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::synthesize(folder, options, observer); });
+}
+
+BenchReport run_benchmark(const BenchOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::run_bench(options, observer); });
+}
+
+std::string to_json(const ConvertReport& report) { return convert::report_json(report); }
+std::string to_json(const VerifyReport& report) { return verify::report_json(report); }
+std::string to_json(const Inspection& inspection) { return tools::report_json(inspection); }
+std::string to_json(const CreateReport& report) { return tools::report_json(report); }
+std::string to_json(const EditReport& report) { return tools::report_json(report); }
+std::string to_json(const std::vector<ModelFamily>& families) { return tools::report_json(families); }
+std::string to_json(const ContainerReport& report) { return tools::report_json(report); }
+std::string to_json(const SynthReport& report) { return tools::report_json(report); }
+std::string to_json(const BenchReport& report) { return tools::report_json(report); }
+
+}  // namespace togguf

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <string_view>
+
+#include "togguf/options.h"
+#include "togguf/run.h"
+
+namespace togguf {
+
+struct Part {
+  size_t index = 0;  // from 0
+  size_t count = 1;
+
+  bool operator==(const Part& other) const { return index == other.index && count == other.count; }
+};
+
+// "I/N" with I from 1, or "auto" or "auto/N", which ask Slurm's and Kubernetes's environment variables.
+TOGGUF_API Part parse_part(std::string_view text);
+
+struct ConvertOptions {
+  std::filesystem::path source = {};    // a checkpoint or LoRA folder, an org/name in the Hugging Face cache, or a GGUF
+  std::filesystem::path output = {};    // "{type}" in it becomes the type's name; a dry run needs none
+  std::vector<std::string> types = {};  // one file for each; none means "auto"
+  bool dry_run = false;
+
+  CheckpointOptions checkpoint = {};
+  std::optional<std::filesystem::path> mmproj = {};
+  std::optional<std::string> mmproj_type = {};
+  QuantizeOptions quantize = {};
+  MetadataEdits edits = {};
+
+  std::optional<uint64_t> split_max_size = {};
+  std::optional<uint64_t> split_max_tensors = {};
+  bool no_tensor_first_split = false;
+  bool keep_split = false;  // write the same splits as a GGUF source has
+  bool checksums = false;
+  Part part = {};
+
+  Resources resources = {};
+};
+
+struct ConvertedTensor {
+  std::string name;
+  std::vector<uint64_t> shape;  // in PyTorch's order
+  std::string type;
+  uint64_t bytes = 0;
+  size_t index = 0;  // the same in each file of a ladder that holds this tensor
+};
+
+struct ConvertedFile {
+  std::filesystem::path path;
+  std::string type;
+  uint64_t bytes = 0;
+  uint64_t weights = 0;
+  double bits_per_weight = 0;  // 0 if it has no weights
+  std::vector<ConvertedTensor> tensors;
+};
+
+// One node's work.
+struct PartShare {
+  std::vector<size_t> files;  // indices into ConvertReport::files
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
+};
+
+struct ConvertReport {
+  std::vector<ConvertedFile> files;  // of all parts
+  std::vector<PartShare> parts;
+  Part part;
+  std::vector<std::string> fitted_rules;
+  Notices notices;
+
+  std::optional<uint64_t> planned_memory;  // of a dry run
+  std::optional<StreamFacts> stream;       // of a real one
+  std::vector<std::filesystem::path> checksum_lists;
+  RunTotals totals;
+  uint64_t peak_memory = 0;  // of the process
+
+  const PartShare& share() const { return parts.at(part.index); }
+};
+
+// Converts, or goes on from where an earlier run of the same conversion stopped.
+TOGGUF_API ConvertReport convert_model(const ConvertOptions& options, const Observer& observer = {});
+// As the command prints it.
+TOGGUF_API std::string to_json(const ConvertReport& report);
+
+}  // namespace togguf

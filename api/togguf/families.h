@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "togguf/error.h"
+
+namespace togguf {
+
+struct ModelFamily {
+  std::string name;
+  std::string kind;                        // "dense", "moe", "vision" or "embedding"
+  std::vector<std::string> architectures;  // config.json's
+  std::vector<std::string> model_types;    // for a config that names no architecture
+  std::string gguf_architecture;
+};
+
+// By kind, then by name.
+TOGGUF_API std::vector<ModelFamily> list_families();
+TOGGUF_API std::string to_json(const std::vector<ModelFamily>& families);
+
+}  // namespace togguf

@@ -1,0 +1,96 @@
+#include "convert/conversion.h"
+
+#include "convert/planning.h"
+#include "convert/request.h"
+#include "io/os/machine.h"
+#include "io/store/blob_digest.h"
+#include "pipeline/output/checksums.h"
+#include "pipeline/plan/parts.h"
+#include "pipeline/run.h"
+
+namespace togguf::convert {
+namespace {
+
+std::vector<ConvertedFile> files_of(const pipeline::Plan& plan) {
+  std::vector<ConvertedFile> files;
+  files.reserve(plan.files.size());
+  for (const pipeline::PlannedFile& file : plan.files) files.push_back({file.path, file.type_name, file.size});
+  for (size_t index = 0; index < plan.tensors.size(); ++index) {
+    const pipeline::PlannedTensor& tensor = plan.tensors[index];
+    const uint64_t weights = element_count(tensor.view.shape());
+    for (const pipeline::Placement& placement : tensor.placements) {
+      ConvertedFile& file = files[placement.file];
+      file.weights += weights;
+      file.tensors.push_back({tensor.name, tensor.view.shape(), std::string(name_of(placement.type)),
+                              byte_size(placement.type, weights), index});
+    }
+  }
+  for (size_t index = 0; index < files.size(); ++index) {
+    ConvertedFile& file = files[index];
+    const uint64_t bits = 8 * (file.bytes - plan.files[index].header.size());
+    if (file.weights > 0) file.bits_per_weight = static_cast<double>(bits) / static_cast<double>(file.weights);
+  }
+  return files;
+}
+
+}  // namespace
+
+Conversion::Conversion(ConvertOptions options, const Session& session) : options_(std::move(options)) {
+  const io::InputLog inputs;
+  Notices notices;
+  pipeline::Request request = request_of(options_, notices);
+  pipeline::Source source = pipeline::load_source(request);
+  if (options_.keep_split) keep_splits(request, source);
+  ChosenPlan chosen = choose_plan(request, std::move(source), options_.quantize.fit, session.quiet_stream());
+  plan_ = std::move(chosen.plan);
+  guard_ = io::OutputGuard(inputs);
+  io::notice_changed_small_blobs(inputs, notices);
+  if (const auto& recipe = options_.quantize.save_recipe) save_recipe(*recipe, chosen.fitted_rules, plan_, guard_);
+
+  report_ = {.files = files_of(plan_), .part = options_.part, .fitted_rules = std::move(chosen.fitted_rules)};
+  for (pipeline::Share& share : pipeline::deal_files(plan_, options_.part.count)) {
+    report_.parts.push_back({std::move(share.files), share.bytes_read, share.bytes_written});
+  }
+  notices.insert(notices.end(), plan_.notices.begin(), plan_.notices.end());
+  if (plan_.files.size() < options_.part.count) {
+    notices.push_back({"idle-parts", fmt::format("{} parts share {} files, so some have nothing to do",
+                                                 options_.part.count, plan_.files.size())});
+  }
+  session.announce_fitted(report_.fitted_rules);
+  session.announce(notices, report_.notices);
+  if (options_.dry_run) {
+    report_.planned_memory = pipeline::planned_memory(plan_, report_.share().files, session.stream());
+  }
+}
+
+void Conversion::run(const Session& session) {
+  const std::vector<size_t>& files = report_.share().files;
+  const Part part = options_.part;
+  const std::string label = part.count > 1 ? fmt::format("part-{}-of-{}", part.index + 1, part.count) : "";
+  // Every part refuses what any would.
+  for (const pipeline::PlannedFile& file : plan_.files) {
+    guard_.require_safe(file.path);
+    if (file.is_split()) guard_.require_safe_beside(file.whole);
+  }
+  pipeline::RunReport run;
+  session.run_resumably([&](const pipeline::StreamOptions& stream) {
+    run = pipeline::run_plan(plan_, files, stream);
+    if (options_.checksums) report_.checksum_lists = pipeline::write_checksums(plan_, files, label, stream);
+  });
+  session.announce(run.notices, report_.notices);
+  report_.stream = facts_of(run.stream);
+  report_.totals = {
+      .bytes_read = run.stream.bytes_read, .bytes_written = run.bytes_written, .bytes_resumed = run.bytes_resumed};
+}
+
+ConvertReport run_conversion(const ConvertOptions& options, const Observer& observer) {
+  const Session session(observer, options.resources);
+  Conversion conversion(options, session);
+  if (!options.dry_run) conversion.run(session);
+  ConvertReport report = conversion.report();
+  report.totals.seconds = session.seconds();
+  report.peak_memory = io::peak_resident_bytes();
+  return report;
+}
+
+}  // namespace togguf::convert

@@ -1,0 +1,55 @@
+#include "convert/planning.h"
+
+#include <algorithm>
+#include <map>
+
+#include "convert/side_file.h"
+#include "io/gguf/gguf.h"
+#include "pipeline/fit/fit.h"
+#include "quant/recipe/overrides.h"
+#include "quant/recipe/tensor_roles.h"
+
+namespace togguf::convert {
+
+ChosenPlan choose_plan(const pipeline::Request& request, pipeline::Source source, std::optional<uint64_t> fit,
+                       const pipeline::StreamOptions& stream) {
+  if (!fit) return {pipeline::make_plan(request, std::move(source))};
+  pipeline::FittedPlan fitted = pipeline::make_fitted_plan(request, source, *fit, stream);
+  ChosenPlan chosen = {std::move(fitted.plan)};
+  std::ranges::transform(fitted.recipe, std::back_inserter(chosen.fitted_rules), quant::format_override);
+  return chosen;
+}
+
+void keep_splits(pipeline::Request& request, pipeline::Source& source) {
+  if (!source.is_gguf) throw UsageError(Code{"keep-split-needs-gguf"}, "a checkpoint has no splits to keep");
+  const std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
+  std::map<std::string_view, size_t> file_of_tensor;
+  for (size_t index = 0; index < files.size(); ++index) {
+    uint64_t& count = request.splits.tensor_counts.emplace_back(0);
+    for (const io::GgufTensor& tensor : files[index].tensors) {
+      file_of_tensor[tensor.name] = index;
+      if (quant::name_after_pruning(tensor.name, request.pruned_layers)) ++count;
+    }
+  }
+  std::ranges::stable_sort(source.model.tensors, {},
+                           [&](const families::ModelTensor& tensor) { return file_of_tensor.at(tensor.name); });
+
+  if (request.output.extension() != ".gguf") request.output += ".gguf";
+  // llama-quantize numbers even a single file.
+  if (files.size() == 1) request.output = io::split_path(request.output, 0, 1);
+}
+
+void save_recipe(const Path& path, const std::vector<std::string>& rules, const pipeline::Plan& plan,
+                 const io::OutputGuard& guard) {
+  const auto is_recipe_file = [&](const pipeline::PlannedFile& file) {
+    return weakly_canonical(absolute(file.path)) == weakly_canonical(absolute(path));
+  };
+  if (std::ranges::any_of(plan.files, is_recipe_file)) {
+    throw UsageError("the recipe {} is also an output", path.string());
+  }
+  std::string text;
+  for (const std::string& rule : rules) text += rule + "\n";
+  SideFile{.path = path, .own_start = "^"}.write(text, guard);
+}
+
+}  // namespace togguf::convert

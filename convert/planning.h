@@ -1,0 +1,25 @@
+#pragma once
+
+#include "io/store/output_guard.h"
+#include "pipeline/plan/plan.h"
+#include "pipeline/stream/stream.h"
+
+namespace togguf::convert {
+
+struct ChosenPlan {
+  pipeline::Plan plan;
+  std::vector<std::string> fitted_rules;  // in place of the size to fit, these give the same plan
+};
+
+// With a size to fit, reads a sample of each tensor's rows.
+ChosenPlan choose_plan(const pipeline::Request& request, pipeline::Source source, std::optional<uint64_t> fit,
+                       const pipeline::StreamOptions& stream);
+
+// Arranges that each tensor goes to the split of the same number as the one that it came from.
+void keep_splits(pipeline::Request& request, pipeline::Source& source);
+
+// Refuses a path that is also one of the plan's files.
+void save_recipe(const Path& path, const std::vector<std::string>& rules, const pipeline::Plan& plan,
+                 const io::OutputGuard& guard);
+
+}  // namespace togguf::convert

@@ -1,0 +1,19 @@
+#include "tools/inspect/family_list.h"
+
+#include "families/registry.h"
+
+namespace togguf::tools {
+
+std::vector<ModelFamily> family_list() {
+  std::vector<ModelFamily> list;
+  for (const families::Family& family : families::all_families()) {
+    list.push_back({.name = std::string(family.name),
+                    .kind = std::string(kind_name(family.kind)),
+                    .architectures = {family.classes.begin(), family.classes.end()},
+                    .model_types = {family.model_types.begin(), family.model_types.end()},
+                    .gguf_architecture = std::string(family.architectures.front())});
+  }
+  return list;
+}
+
+}  // namespace togguf::tools

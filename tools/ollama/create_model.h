@@ -1,0 +1,9 @@
+#pragma once
+
+#include "togguf/ollama.h"
+
+namespace togguf::tools {
+
+CreateReport create_model(const CreateOptions& options, const Observer& observer);
+
+}  // namespace togguf::tools
