@@ -47,6 +47,7 @@ constexpr Hint kHints[] = {
     {"prediction-layers-optional", "--prediction-layers keeps them"},
     {"recipe-without-fit", "--save-recipe needs --fit"},
     {"runtime-and-none", "--runtime and --no-runtime exclude each other"},
+    {"ring-refused", "try --io sync"},
     {"runtime-timeout", "--timeout allows more"},
     {"shape-too-narrow", "choose a wider --shape"},
     {"size-with-layers", "give only --size or --layers"},

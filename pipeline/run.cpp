@@ -1,12 +1,15 @@
 #include "pipeline/run.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 #include "io/os/machine.h"
 #include "pipeline/jobs/conversion_jobs.h"
 #include "pipeline/jobs/encode.h"
+#include "pipeline/output/leftovers.h"
 #include "pipeline/output/output_set.h"
+#include "pipeline/plan/fingerprint.h"
 #include "pipeline/stream/budget.h"
 
 namespace togguf::pipeline {
@@ -52,6 +55,13 @@ class Conversion final : public Workload {
       options_.throw_if_stopped();
       if (const uint64_t rounded = encode_strip(plan_, strip, targets[strip.task_index])) rounded_scales_ += rounded;
     });
+
+    // Now, while the source's bytes are in the cache.
+    const std::vector<uint64_t> digests = task_digests(plan_, job, reads);
+    for (size_t i = 0; i < pointers.size(); ++i) {
+      const auto& [task, placement] = outputs.entries[i];
+      outputs_.find(placement.file)->note_task(outputs.ranges[i].offset, outputs.ranges[i].end(), digests[task]);
+    }
 
     std::vector<Write> writes;
     for (const BufferLayout::Extent& extent : layout.extents()) {
@@ -102,25 +112,28 @@ RunReport run_plan(const Plan& plan, const StreamOptions& options) {
 }
 
 RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options,
-                   std::chrono::milliseconds journal_interval) {
-  OutputSet outputs(plan, files);
+                   const ResumeOptions& resume) {
+  Publisher publisher(plan, files, resume.unsplit_files, options);
+  OutputSet outputs(plan, publisher.review_earlier_work(), publisher);
   Conversion conversion(plan, outputs, options);
   RunReport report;
   try {
-    outputs.start(journal_interval);
+    outputs.start(resume.journal_interval);
     report.stream = stream(conversion, options);
     outputs.finish();
-  } catch (const Error& error) {
-    if (error.code() != std::string_view(kUnfitWeights.name)) throw;
-    outputs.abandon(false);
-    throw;
-  } catch (...) {
+    publisher.finish();
+  } catch (const std::exception& error) {
     stop_if_inputs_changed(plan, outputs);
-    outputs.abandon(true);
+    const auto* failure = dynamic_cast<const Failure*>(&error);
+    outputs.abandon(/*keep=*/failure == nullptr || failure->code() != std::string_view(kUnfitWeights.name));
     throw;
   }
+  report.stream.bytes_read += publisher.bytes_read();
   report.bytes_written = outputs.written_bytes();
-  report.bytes_resumed = outputs.resumed_bytes();
+  report.bytes_resumed = outputs.resumed_bytes() + publisher.kept_bytes();
+  report.waiting_files.assign(publisher.waiting().begin(), publisher.waiting().end());
+  report.notices = publisher.notices();
+  std::ranges::move(name_leftover_outputs(plan, files), std::back_inserter(report.notices));
   if (conversion.rounded_scales() > 0) {
     report.notices.push_back(
         {"scales-rounded",

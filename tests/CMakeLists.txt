@@ -27,7 +27,9 @@ togguf_tests(cli cli)
 togguf_tests(verify cli)
 togguf_tests(api api)
 
-togguf_tests(faults tools)
-foreach(call open fcntl pread pwrite fsync ftruncate fallocate rename unlink io_uring_submit_and_wait)
+togguf_tests(faults cli)
+target_sources(faults_tests PRIVATE cli/run_togguf.cpp)
+foreach(call open fcntl pread pwrite fsync ftruncate fallocate rename unlink link mkdir flock setxattr syncfs
+             copy_file_range io_uring_submit_and_wait)
   target_link_options(faults_tests PRIVATE LINKER:--wrap=${call})
 endforeach()

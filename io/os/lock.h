@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "io/os/file.h"
 
 namespace togguf::io {
@@ -9,6 +11,8 @@ class Lock {
  public:
   // Throws if another process holds it.
   explicit Lock(const Path& target);
+  // Waits for any other process, calling `while_waiting`, which may throw to give up.
+  Lock(const Path& target, const std::function<void()>& while_waiting);
   ~Lock();
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;

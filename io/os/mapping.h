@@ -17,7 +17,7 @@ void unmap_at(std::span<std::byte> place) noexcept;
 bool mostly_cached(std::span<const ByteRange> sample);
 
 // A mapped file that shrinks raises SIGBUS. While a guard lives, such a read within its region gives zeros instead,
-// and trips the guard.
+// and trips the guard. Any other SIGBUS goes to the action that the process had, which returns with the last guard.
 class MappingGuard {
  public:
   explicit MappingGuard(std::span<std::byte> region);
@@ -26,6 +26,8 @@ class MappingGuard {
   MappingGuard& operator=(const MappingGuard&) = delete;
 
   bool tripped() const;
+  // Puts the handler back in front, in case the host has set another meanwhile. A guard must be alive.
+  static void renew();
 
  private:
   size_t slot_ = 0;

@@ -8,7 +8,10 @@
 namespace togguf::io {
 
 std::string sha256_of_file(const Path& path, const std::function<void()>& between_reads) {
-  const File file = File::open_to_read(path);
+  return sha256_of_file(File::open_to_read(path), between_reads);
+}
+
+std::string sha256_of_file(const File& file, const std::function<void()>& between_reads) {
   posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
   std::vector<std::byte> buffer(size_t{1} << 20);
   Sha256 hash;

@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "io/transfer/transfer_queue.h"
 
@@ -51,6 +53,7 @@ class RingQueue final : public TransferQueue {
 
  private:
   static constexpr unsigned kDepth = 256;
+  static constexpr std::chrono::milliseconds kPauseAfterRefusal{5};
 
   using Line = std::deque<std::unique_ptr<Transfer>>;
   Line& line_for(const Transfer& transfer) { return transfer.kind == Transfer::Kind::write ? writes_ : reads_; }
@@ -67,24 +70,56 @@ class RingQueue final : public TransferQueue {
   }
 
   void serve() {
-    while (prepare_waiting()) {
+    constexpr int kMostRefusalsInARow = 100;
+    for (int refusals = 0; prepare_waiting();) {
       // Whatever the kernel did not take, for a signal or for lack of memory, goes with the next call.
-      io_uring_submit_and_wait(&ring_, 1);
-      for (io_uring_cqe* completion = nullptr; io_uring_peek_cqe(&ring_, &completion) == 0;) {
-        std::unique_ptr<Transfer> transfer(static_cast<Transfer*>(io_uring_cqe_get_data(completion)));
-        const int result = completion->res;
-        io_uring_cqe_seen(&ring_, completion);
-        --in_ring_;
-        if (!transfer) {
-          listening_ = false;
-          continue;
-        }
-        if (transfer->kind == Transfer::Kind::write) bytes_being_written_ -= transfer->size;
-        if (!transfer->advance(result)) {
-          const std::lock_guard lock(mutex_);
-          Line& line = line_for(*transfer);
-          line.push_front(std::move(transfer));
-        }
+      const int result = io_uring_submit_and_wait(&ring_, 1);
+      while (untaken_.size() > io_uring_sq_ready(&ring_)) untaken_.pop_front();
+      take_completions();
+      if (result >= 0) refusals = 0;
+      if (result >= 0 || result == -EINTR) continue;
+      if (++refusals == kMostRefusalsInARow) return fail_from_now_on(-result);
+      std::this_thread::sleep_for(kPauseAfterRefusal);
+    }
+  }
+
+  void take_completions() {
+    for (io_uring_cqe* completion = nullptr; io_uring_peek_cqe(&ring_, &completion) == 0;) {
+      std::unique_ptr<Transfer> transfer(static_cast<Transfer*>(io_uring_cqe_get_data(completion)));
+      const int result = completion->res;
+      io_uring_cqe_seen(&ring_, completion);
+      --in_ring_;
+      if (!transfer) {
+        listening_ = false;
+        continue;
+      }
+      if (transfer->kind == Transfer::Kind::write) bytes_being_written_ -= transfer->size;
+      if (!transfer->advance(result)) {
+        const std::lock_guard lock(mutex_);
+        Line& line = line_for(*transfer);
+        line.push_front(std::move(transfer));
+      }
+    }
+  }
+
+  // What the kernel has taken still uses its memory, so that must complete, which it does without a call.
+  void fail_from_now_on(int error) {
+    Line failing;
+    for (Transfer* transfer : untaken_) {
+      if (transfer != nullptr) failing.emplace_back(transfer);
+    }
+    in_ring_ -= untaken_.size();
+    for (bool closing = false; !closing || in_ring_ > 0; std::this_thread::sleep_for(kPauseAfterRefusal)) {
+      take_completions();
+      std::unique_lock lock(mutex_);
+      for (Line* line : {&reads_, &writes_}) {
+        for (auto& transfer : std::exchange(*line, {})) failing.push_back(std::move(transfer));
+      }
+      closing = closing_;
+      lock.unlock();
+      for (const auto& transfer : std::exchange(failing, {})) {
+        const SystemError refusal(transfer->file->path(), "hand a transfer to io_uring", error);
+        transfer->done(std::make_exception_ptr(refusal.with({"ring-refused"})));
       }
     }
   }
@@ -94,7 +129,7 @@ class RingQueue final : public TransferQueue {
     const std::lock_guard lock(mutex_);
     if (!listening_) {
       if (closing_) return false;
-      io_uring_sqe* entry = next_entry();
+      io_uring_sqe* entry = next_entry(nullptr);
       io_uring_prep_read(entry, doorbell_, &rings_, sizeof rings_, 0);
       io_uring_sqe_set_data(entry, nullptr);
       listening_ = true;
@@ -108,7 +143,7 @@ class RingQueue final : public TransferQueue {
   }
 
   void prepare(Transfer* transfer) {
-    io_uring_sqe* entry = next_entry();
+    io_uring_sqe* entry = next_entry(transfer);
     const int descriptor = transfer->file->descriptor();
     switch (transfer->kind) {
       case Transfer::Kind::read:
@@ -124,7 +159,8 @@ class RingQueue final : public TransferQueue {
     io_uring_sqe_set_data(entry, transfer);
   }
 
-  io_uring_sqe* next_entry() {
+  io_uring_sqe* next_entry(Transfer* transfer) {
+    untaken_.push_back(transfer);
     ++in_ring_;
     return io_uring_get_sqe(&ring_);
   }
@@ -132,6 +168,7 @@ class RingQueue final : public TransferQueue {
   // The ring's thread alone uses these.
   io_uring ring_ = {};
   unsigned in_ring_ = 0;
+  std::deque<Transfer*> untaken_;  // in the ring, but not yet with the kernel; null for the doorbell
   uint64_t bytes_being_written_ = 0;
   bool listening_ = false;
   eventfd_t rings_ = 0;

@@ -37,6 +37,9 @@ class ConversionJobs {
   JobNeeds needs(size_t job) const;
 
  private:
+  io::ByteRange range_of(const Task& task, const Placement& placement) const;
+  bool is_wanted(const Task& task) const;
+
   const Plan& plan_;
   Wanted wanted_;
   std::vector<std::shared_ptr<const io::SourceFile>> files_;

@@ -1,14 +1,17 @@
 #include "pipeline/output/checksums.h"
 
 #include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/text.h"
+#include "io/os/file_note.h"
 #include "io/os/machine.h"
 #include "io/store/file_digest.h"
+#include "pipeline/output/output_names.h"
+#include "pipeline/plan/fingerprint.h"
+#include "pipeline/stream/workers.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -20,18 +23,33 @@ std::string checksum_line(std::string_view digest, const Path& file) {
   return fmt::format("{}{}  {}\n", escaped == name ? "" : "\\", digest, escaped);
 }
 
+// A split that waits for other parts may take its name at any moment.
+io::File open_newest(const Path& output) {
+  try {
+    return io::File::open_to_read(OutputNames(output).partial);
+  } catch (const SystemError& error) {
+    if (error.number() != ENOENT) throw;
+    return io::File::open_to_read(output);
+  }
+}
+
+// Ties a list to the very files that were read for it.
+std::string note_for_list(std::string_view text, const std::vector<Path>& files) {
+  std::string facts(text);
+  for (const Path& path : files) {
+    const auto file = io::SourceFile::describe(open_newest(path));
+    facts += fmt::format("{} {} {} {}\n", path.filename().string(), file->inode, file->size, file->modified_ns);
+  }
+  return checksum(facts);
+}
+
 // So that a finished part, run again, returns at once.
 bool is_up_to_date(const Path& list, const std::vector<Path>& files) {
-  constexpr size_t kDigits = 64;
-  if (!std::filesystem::exists(list)) return false;
   uint64_t size = 0;
-  for (const Path& file : files) {
-    if (std::filesystem::last_write_time(file) >= std::filesystem::last_write_time(list)) return false;
-    size += checksum_line(std::string(kDigits, '0'), file).size();
-  }
-  if (std::filesystem::file_size(list) != size) return false;
-  const std::string text = io::read_file(list, size);
-  return std::ranges::all_of(files, [&](const Path& file) { return text.find(checksum_line("", file)) != text.npos; });
+  for (const Path& file : files) size += checksum_line(std::string(64, '0'), file).size();
+  std::error_code absent;
+  return std::filesystem::file_size(list, absent) == size &&
+         io::attached_note(list) == note_for_list(io::read_file(list, size), files);
 }
 
 }  // namespace
@@ -47,15 +65,17 @@ std::vector<Path> write_checksums(const Plan& plan, std::span<const size_t> file
   paths.reserve(lists.size());
   for (const auto& list : lists) paths.push_back(list.first);
 
-  tbb::task_arena(static_cast<int>(options.threads > 0 ? options.threads : io::usable_cores())).execute([&] {
+  run_with_helpers((options.threads > 0 ? options.threads : io::usable_cores()) - 1, [&] {
     tbb::parallel_for(size_t{0}, paths.size(), [&](size_t list) {
       const std::vector<Path>& listed = lists.at(paths[list]);
       if (is_up_to_date(paths[list], listed)) return;
       std::vector<std::string> lines(listed.size());
       tbb::parallel_for(size_t{0}, listed.size(), [&](size_t i) {
-        lines[i] = checksum_line(io::sha256_of_file(listed[i], [&] { options.throw_if_stopped(); }), listed[i]);
+        lines[i] = checksum_line(io::sha256_of_file(open_newest(listed[i]), [&] { options.throw_if_stopped(); }), listed[i]);
       });
-      io::replace_file(paths[list], join(lines, ""));
+      const std::string text = join(lines, "");
+      io::replace_file(paths[list], text);
+      io::attach_note(paths[list], note_for_list(text, listed));
     });
   });
   return paths;

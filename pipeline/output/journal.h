@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,7 @@ class ByteSet {
  public:
   void add(uint64_t first, uint64_t end);
   bool covers(uint64_t first, uint64_t end) const;
+  bool touches(uint64_t first, uint64_t end) const;
   // How many of its bytes lie in [first, end).
   uint64_t count_in(uint64_t first, uint64_t end) const;
   bool empty() const { return runs_.empty(); }
@@ -24,10 +26,22 @@ class ByteSet {
   std::map<uint64_t, uint64_t> runs_;
 };
 
-// A journal lists the blocks of a partial file that are on disk. It does not mention jobs, so it serves any ladder,
-// part or thread count that writes the same file.
-std::string encode_journal(std::string_view fingerprint, const ByteSet& written);
-// Empty for a journal that is damaged or has another fingerprint.
-ByteSet decode_journal(std::string_view fingerprint, std::string_view journal);
+// The blocks of an output that are on disk, and what they were made from. It does not mention jobs, so it serves any
+// ladder, part or thread count that writes the same file.
+struct Journal {
+  std::string fingerprint;  // resume_fingerprint()
+  std::string stamp;        // source_stamp()
+  std::string place;        // source_place()
+  ByteSet written;
+  uint64_t digest = 0;  // the sum of task_digests(), over the tasks that touch `written`
+  // Once the file is whole, its time of modification, which ties the journal to that very file.
+  std::optional<int64_t> sealed_ns;
+
+  bool operator==(const Journal&) const = default;
+};
+
+std::string encode_journal(const Journal& journal);
+// Nothing for a journal that is damaged, or in another format.
+std::optional<Journal> decode_journal(std::string_view text);
 
 }  // namespace togguf::pipeline

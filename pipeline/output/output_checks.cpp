@@ -66,12 +66,4 @@ void require_space(std::span<const std::pair<Path, uint64_t>> files) {
   }
 }
 
-bool is_finished_split(const Plan& plan, const PlannedFile& file) {
-  if (!file.is_split() || !fs::exists(file.path)) return false;
-  const io::File existing = io::File::open_to_read(file.path);
-  const auto found = io::SourceFile::describe(existing);
-  return found->size == file.size && existing.read_at(0, file.header.size()) == file.header &&
-         std::ranges::all_of(plan.inputs, [&](const auto& input) { return input->modified_ns <= found->modified_ns; });
-}
-
 }  // namespace togguf::pipeline

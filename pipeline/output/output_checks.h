@@ -14,7 +14,4 @@ void require_safe_output(const Plan& plan, const Path& output);
 // Refuses if the files, with the bytes that each still needs, do not fit their file systems.
 void require_space(std::span<const std::pair<Path, uint64_t>> files);
 
-// Whether an earlier run has made this very split: it has the same plan id and is newer than every input.
-bool is_finished_split(const Plan& plan, const PlannedFile& file);
-
 }  // namespace togguf::pipeline

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "pipeline/output/flush_pace.h"
 #include "pipeline/output/output_checks.h"
-#include "pipeline/plan/fingerprint.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -17,26 +17,11 @@ constexpr size_t kMostOpenOutputs = 8;
 
 }  // namespace
 
-OutputSet::OutputSet(const Plan& plan, std::span<const size_t> files) : plan_(plan) {
-  if (files.empty()) return;
-  for (const size_t file : files) require_safe_output(plan, plan.files[file].path);
-  first_file_ = files[0];
-  run_lock_ = std::make_unique<io::Lock>(plan.files[first_file_].path);
-
+OutputSet::OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher) : publisher_(publisher) {
   std::vector<std::pair<Path, uint64_t>> space;
-  for (const size_t file : files) {
-    const PlannedFile& planned = plan.files[file];
-    auto partial = std::make_unique<PartialFile>(planned, resume_fingerprint(plan, planned));
-    if (is_finished_split(plan, planned)) {
-      // A kill right after the rename leaves a journal and a lock behind.
-      const auto lock = file == first_file_ ? nullptr : std::make_unique<io::Lock>(planned.path);
-      partial->discard();
-      resumed_bytes_ += planned.size;
-      continue;
-    }
-    resumed_bytes_ += partial->resumed_bytes();
-    space.emplace_back(planned.path, partial->unallocated_bytes());
-    outputs_[file].partial = std::move(partial);
+  for (const auto& [file, journal] : unfinished) {
+    const auto& partial = outputs_[file].partial = std::make_unique<PartialFile>(plan, file, journal);
+    space.emplace_back(plan.files[file].path, partial->unallocated_bytes());
   }
   require_space(space);
 }
@@ -65,11 +50,11 @@ void OutputSet::start(std::chrono::milliseconds journal_interval) {
 
 void OutputSet::open_output(size_t file) {
   Output& output = outputs_.at(file);
-  if (file != first_file_) output.lock = std::make_unique<io::Lock>(plan_.files[file].path);
+  output.lock = publisher_.lock(file);
   try {
     output.partial->open();
   } catch (...) {
-    if (!output.partial->has_saved_work()) output.partial->discard();
+    if (!output.partial->has_saved_work()) output.partial->names().discard(Receipt::dropped);
     throw;
   }
   const std::lock_guard lock(mutex_);
@@ -103,36 +88,38 @@ void OutputSet::throw_if_failed() const {
 }
 
 void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval) {
+  using Clock = std::chrono::steady_clock;
   // The first journals come sooner, so that a run that is killed early and often still gets on.
   auto pause = std::min(journal_interval, 2 * kFlushInterval);
-  auto next_save = std::chrono::steady_clock::now() + pause;
+  auto next_save = Clock::now() + pause;
+  auto rested = Clock::now();
+  FlushPace pace;
   while (true) {
     std::unique_lock lock(mutex_);
-    change_.wait_until(lock, stop, std::min(next_save, std::chrono::steady_clock::now() + kFlushInterval),
+    change_.wait_until(lock, stop, std::max(rested, std::min(next_save, Clock::now() + kFlushInterval)),
                        [this] { return !whole_.empty(); });
     if (stop.stop_requested()) return;
     const std::set<size_t> open = open_;
     const std::optional<size_t> whole = whole_.empty() ? std::nullopt : std::optional(whole_.front());
     lock.unlock();
-    if (std::chrono::steady_clock::now() >= next_save) {
-      next_save = std::chrono::steady_clock::now() + pause;
+    const auto began = Clock::now();
+    bool flushed = false;
+    if (began >= std::max(next_save, rested)) {
+      next_save = began + pause;
       pause = std::min(journal_interval, pause * 3 / 2);
-      for (const size_t file : open) {
-        if (file != whole) find(file)->save();
-      }
+      for (const size_t file : open) flushed |= file != whole && find(file)->save();
     } else if (!whole) {
-      for (const size_t file : open) find(file)->flush_if_behind(kWorthFlushing);
+      for (const size_t file : open) flushed |= find(file)->flush_if_behind(kWorthFlushing);
     }
+    if (flushed) rested = Clock::now() + std::chrono::duration_cast<Clock::duration>(pace.rest_after(Clock::now() - began));
     if (whole && !open.contains(*whole)) open_output(*whole);
     if (whole) finish_output(*whole);
   }
 }
 
 void OutputSet::finish_output(size_t file) {
-  // A file that was cut within a page, or rewritten, reads without any error.
-  for (const auto& input : plan_.inputs) input->require_unchanged();
   Output& output = outputs_.at(file);
-  output.partial->finish();
+  publisher_.take(file, *output.partial);
   output.lock.reset();
   const std::lock_guard lock(mutex_);
   open_.erase(file);
@@ -149,14 +136,21 @@ void OutputSet::finish() {
 
 void OutputSet::abandon(bool keep) noexcept {
   committer_ = {};
+  if (!keep) publisher_.discard_waiting();
   for (const size_t file : open_) {
     PartialFile& partial = *find(file);
     try {
       if (keep) partial.save();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the last journal still holds
     }
-    if (!keep || !partial.has_saved_work()) partial.discard();
+    if (!keep || !partial.has_saved_work()) partial.names().discard(Receipt::dropped);
   }
+}
+
+uint64_t OutputSet::resumed_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [file, output] : outputs_) bytes += output.partial->resumed_bytes();
+  return bytes;
 }
 
 uint64_t OutputSet::written_bytes() const {

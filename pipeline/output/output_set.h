@@ -11,16 +11,18 @@
 #include <span>
 #include <thread>
 
+#include "io/os/lock.h"
 #include "pipeline/output/partial_file.h"
+#include "pipeline/output/publisher.h"
 
 namespace togguf::pipeline {
 
-// The files of one run. Each is opened when its first job is admitted, and renamed as soon as its last is written.
-// Flushes and journals happen on a thread of their own, so that the stream never waits for them.
+// The files that one run writes. Each is opened when its first job is admitted, and handed to the publisher as soon as
+// its last is written. Flushes and journals happen on a thread of their own, so that the stream never waits for them.
 class OutputSet {
  public:
-  // Refuses to go on beside another run, or with too little disk. `files` are indices into the plan's.
-  OutputSet(const Plan& plan, std::span<const size_t> files);
+  // Refuses too little disk. `unfinished` has what there is of each file, by its index in the plan.
+  OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher);
 
   // Null for a file that is another part's, or that an earlier run finished.
   PartialFile* find(size_t file) const;
@@ -35,12 +37,12 @@ class OutputSet {
   void job_written(size_t file);
   void throw_if_failed() const;
 
-  // Waits until every file has its name.
+  // Waits until the publisher has every file.
   void finish();
   // After an error: saves what a rerun can use, or with `keep` false removes it.
   void abandon(bool keep) noexcept;
 
-  uint64_t resumed_bytes() const { return resumed_bytes_; }
+  uint64_t resumed_bytes() const;
   uint64_t written_bytes() const;
 
  private:
@@ -54,17 +56,13 @@ class OutputSet {
   void commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval);
   void finish_output(size_t file);
 
-  const Plan& plan_;
-  // The first file's, for the whole run: the same command again stops here, whichever split this one has reached.
-  std::unique_ptr<io::Lock> run_lock_;
-  size_t first_file_ = 0;
+  Publisher& publisher_;
   std::map<size_t, Output> outputs_;
-  uint64_t resumed_bytes_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable_any change_;
   std::set<size_t> open_;
-  std::deque<size_t> whole_;  // written, but not yet renamed
+  std::deque<size_t> whole_;  // written, but not yet sealed
   std::exception_ptr error_;
   std::jthread committer_;
 };

@@ -7,13 +7,12 @@
 #include <cstring>
 
 #include "io/transfer/transfer_queue.h"
+#include "pipeline/output/earlier_work.h"
 
 namespace togguf::pipeline {
 namespace {
 
 using io::block_size;
-
-constexpr uint64_t kMaxJournalBytes = 16 << 20;
 
 std::string header_without_magic(const PlannedFile& planned) {
   return std::string(planned.header).replace(0, io::kGgufMagic.size(), io::kGgufMagic.size(), '\0');
@@ -21,44 +20,35 @@ std::string header_without_magic(const PlannedFile& planned) {
 
 }  // namespace
 
-PartialFile::PartialFile(const PlannedFile& planned, std::string fingerprint)
-    : planned_(planned),
-      fingerprint_(std::move(fingerprint)),
-      partial_path_(planned.path.string() + ".partial"),
-      journal_path_(planned.path.string() + ".journal"),
-      resumed_(read_journal()),
-      saved_(resumed_),
-      written_(resumed_) {}
-
-ByteSet PartialFile::read_journal() const {
-  if (!std::filesystem::exists(journal_path_) || !std::filesystem::exists(partial_path_)) return {};
-  if (std::filesystem::file_size(journal_path_) > kMaxJournalBytes) return {};
-  const io::File partial = io::File::open_to_read(partial_path_);
-  const size_t magic = io::kGgufMagic.size();
-  const bool is_ours = partial.size() >= planned_.size &&
-                       partial.read_at(magic, planned_.header.size() - magic) == planned_.header.substr(magic);
-  return is_ours ? decode_journal(fingerprint_, io::read_file(journal_path_, kMaxJournalBytes)) : ByteSet();
-}
+PartialFile::PartialFile(const Plan& plan, size_t file, Journal earlier)
+    : plan_(plan),
+      index_(file),
+      planned_(plan.files[file]),
+      names_(planned_.path),
+      earlier_(std::move(earlier)),
+      saved_(earlier_.written),
+      written_(earlier_.written),
+      digest_(earlier_.digest) {}
 
 bool PartialFile::lacks(uint64_t first, uint64_t end) const {
-  return !resumed_.covers(round_down(first, block_size()), round_up(end, block_size()));
+  return !earlier_.written.covers(round_down(first, block_size()), round_up(end, block_size()));
 }
 
-uint64_t PartialFile::resumed_bytes() const { return resumed_.count_in(planned_.header.size(), planned_.size); }
+uint64_t PartialFile::resumed_bytes() const { return earlier_.written.count_in(planned_.header.size(), planned_.size); }
 
 uint64_t PartialFile::unallocated_bytes() const {
   struct stat status = {};
-  const uint64_t allocated = stat(partial_path_.c_str(), &status) == 0 ? status.st_blocks * 512 : 0;
+  const uint64_t allocated = stat(names_.partial.c_str(), &status) == 0 ? status.st_blocks * 512 : 0;
   return planned_.size - std::min(planned_.size, allocated);
 }
 
 void PartialFile::open() {
-  if (resumed_.empty()) {
+  if (earlier_.written.empty()) {
     create();
-  } else if (read_journal() != resumed_) {
-    throw InputError(planned_.path, "another togguf has worked on this file meanwhile; run again");
+  } else if (find_work(plan_, index_, Receipt::dropped).journal != earlier_) {
+    throw changed_meanwhile(planned_.path);
   }
-  file_ = io::File::open_direct(partial_path_, O_WRONLY | O_NOFOLLOW);
+  file_ = io::File::open_direct(names_.partial, O_WRONLY | O_NOFOLLOW);
   if (planned_.size == planned_.header.size()) return;
 
   // The header and the end of the file are neighbours that have come already.
@@ -74,12 +64,12 @@ void PartialFile::open() {
 
 void PartialFile::create() {
   // An older journal must be gone for good before the blocks that it vouches for are.
-  if (std::filesystem::exists(journal_path_)) {
-    io::remove_file(journal_path_);
-    io::sync_folder(io::folder_of(journal_path_));
+  if (std::filesystem::exists(names_.journal)) {
+    io::remove_file(names_.journal);
+    io::sync_folder(io::folder_of(names_.journal));
   }
-  io::remove_file(partial_path_);
-  const io::File file(partial_path_, O_WRONLY | O_CREAT | O_EXCL);
+  io::remove_file(names_.partial);
+  const io::File file(names_.partial, O_WRONLY | O_CREAT | O_EXCL);
   file.preallocate(round_up(planned_.size, block_size()));
   file.write_at(0, header_without_magic(planned_));
   const std::lock_guard lock(mutex_);
@@ -87,7 +77,7 @@ void PartialFile::create() {
 }
 
 bool PartialFile::share_block(uint64_t start, uint64_t first, uint64_t end, std::byte* block) {
-  if (first == end || resumed_.covers(start, start + block_size())) return false;
+  if (first == end || earlier_.written.covers(start, start + block_size())) return false;
   const std::lock_guard lock(mutex_);
   SharedBlock& shared = shared_blocks_[start];
   shared.bytes.resize(block_size());
@@ -97,6 +87,12 @@ bool PartialFile::share_block(uint64_t start, uint64_t first, uint64_t end, std:
   std::ranges::copy(shared.bytes, block);
   shared_blocks_.erase(start);
   return true;
+}
+
+void PartialFile::note_task(uint64_t first, uint64_t end, uint64_t digest) {
+  if (earlier_.written.touches(first, end)) return;  // the earlier journal's sum has it
+  const std::lock_guard lock(mutex_);
+  noted_tasks_[end] = {.first = first, .digest = digest};
 }
 
 std::optional<Write> PartialFile::stage(uint64_t first, uint64_t end, std::span<std::byte> blocks) {
@@ -119,6 +115,9 @@ void PartialFile::record(std::span<const Write> writes) {
     if (write.file != &file_) continue;
     const uint64_t end = write.offset + write.bytes.size();
     written_.add(write.offset, end);
+    for (auto task = noted_tasks_.upper_bound(write.offset); task != noted_tasks_.end() && task->second.first < end; task = noted_tasks_.erase(task)) {
+      digest_ += task->second.digest;
+    }
     written_bytes_ += std::min(end, planned_.size) - std::max<uint64_t>(write.offset, planned_.header.size());
   }
 }
@@ -130,47 +129,47 @@ uint64_t PartialFile::written_bytes() const {
 
 // The kernel reports a lost write once, so a second flush would succeed and vouch for it.
 void PartialFile::flush() {
-  if (flush_failed_) throw SystemError(partial_path_, "flush to disk", EIO);
+  if (flush_failed_) throw SystemError(names_.partial, "flush to disk", EIO);
   flushed_bytes_ = written_bytes();
   flush_failed_ = true;
   file_.sync();
   flush_failed_ = false;
 }
 
-void PartialFile::flush_if_behind(uint64_t bytes) {
-  if (written_bytes() - flushed_bytes_ >= bytes) flush();
-}
-
-void PartialFile::save() {
-  std::unique_lock lock(mutex_);
-  ByteSet snapshot = written_;
-  lock.unlock();
-  if (snapshot == saved_) return;
+bool PartialFile::flush_if_behind(uint64_t bytes) {
+  if (written_bytes() - flushed_bytes_ < bytes) return false;
   flush();
-  io::replace_file(journal_path_, encode_journal(fingerprint_, snapshot));
-  saved_ = std::move(snapshot);
+  return true;
 }
 
-void PartialFile::finish() {
+Journal PartialFile::journal() const {
+  if (!blank_journal_) blank_journal_ = blank_journal(plan_, index_);
+  Journal journal = *blank_journal_;
+  const std::lock_guard lock(mutex_);
+  journal.written = written_;
+  journal.digest = digest_;
+  return journal;
+}
+
+bool PartialFile::save() {
+  Journal snapshot = journal();
+  if (snapshot.written == saved_) return false;
+  flush();
+  io::replace_file(names_.journal, encode_journal(snapshot));
+  saved_ = std::move(snapshot.written);
+  return true;
+}
+
+void PartialFile::seal() {
   if (!written_.covers(planned_.header.size(), planned_.size)) {
     throw InputError(planned_.path, "a part of it was never written; this is a bug in togguf");
   }
   file_.resize(planned_.size);
   flush();
-  file_ = io::File(partial_path_, O_WRONLY | O_NOFOLLOW);
+  file_ = io::File(names_.partial, O_WRONLY | O_NOFOLLOW);
   file_.write_at(0, io::kGgufMagic);
   flush();
   file_ = {};
-  io::rename_durably(partial_path_, planned_.path);
-  io::remove_file(journal_path_);
-  io::remove_file(io::replacement_path(journal_path_));
-}
-
-void PartialFile::discard() noexcept {
-  std::error_code ignored;
-  for (const Path& path : {journal_path_, io::replacement_path(journal_path_), partial_path_}) {
-    std::filesystem::remove(path, ignored);
-  }
 }
 
 }  // namespace togguf::pipeline

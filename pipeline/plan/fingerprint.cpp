@@ -2,12 +2,22 @@
 
 #define XXH_STATIC_LINKING_ONLY
 #include <fcntl.h>
+#include <unistd.h>
 #include <xxhash.h>
+// Every source byte is hashed, and without this header the library stays with SSE2.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <algorithm>
+#include <array>
+#include <future>
+#include <map>
+#include <random>
+#include <set>
 
-#include "tensor/decode/piece_reader.h"
-#include "tensor/source_tensor.h"
+#include "io/transfer/transfer_queue.h"
+#include "tensor/encoding_description.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -24,6 +34,7 @@ class Hasher {
   }
   void add(uint64_t number) { XXH3_128bits_update(&state_, &number, sizeof number); }
 
+  uint64_t number() const { return XXH3_128bits_digest(&state_).low64; }
   std::string hex() const {
     const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
     return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
@@ -33,14 +44,76 @@ class Hasher {
   XXH3_state_t state_ = {};
 };
 
+std::vector<io::ByteRange> ranges_of_piece(const Piece& piece) {
+  if (piece.size() == 0) return {};
+  return source_ranges(*piece.source, {piece.offset, piece.source_index(piece.size() - 1) + 1});
+}
+
+// Many at a time: a large model has tens of thousands, and a network file system takes a while over each.
+std::vector<std::string> read_samples(const std::vector<io::ByteRange>& ranges) {
+  constexpr size_t kReadsAtOnce = 32;
+  std::map<const io::SourceFile*, std::vector<size_t>> by_file;
+  for (size_t index = 0; index < ranges.size(); ++index) by_file[ranges[index].file.get()].push_back(index);
+  std::vector<std::string> samples(ranges.size());
+  std::vector<std::promise<std::exception_ptr>> outcomes(ranges.size());
+  const auto queue = io::open_thread_queue(std::min(kReadsAtOnce, divide_up(ranges.size(), kReadsAtOnce)));
+  for (const auto& [source, indices] : by_file) {
+    const io::File file = io::File::open_to_read(source->path);
+    posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM);
+    std::vector<io::Transfer> transfers;
+    for (const size_t index : indices) {
+      samples[index].resize(ranges[index].size);
+      transfers.push_back({.file = &file,
+                           .offset = ranges[index].offset,
+                           .data = reinterpret_cast<std::byte*>(samples[index].data()),
+                           .size = ranges[index].size,
+                           .done = [&outcomes, index](const std::exception_ptr& error) { outcomes[index].set_value(error); }});
+    }
+    queue->submit(std::move(transfers));
+    std::exception_ptr failure;
+    for (const size_t index : indices) {
+      if (const std::exception_ptr error = outcomes[index].get_future().get()) failure = error;
+    }
+    if (failure) std::rethrow_exception(failure);
+  }
+  return samples;
+}
+
 void hash_piece(Hasher& hasher, const Piece& piece) {
   hasher.add_all(piece.source->name);
-  hasher.add(piece.source->bytes.offset);
+  hasher.add_all(describe(piece.source->encoding));
   hasher.add(piece.offset);
   hasher.add_all(piece.axes);
   hasher.add_all(piece.steps);
-  if (const auto* constant = std::get_if<ConstantEncoding>(&piece.source->encoding)) {
-    hasher.add_all(constant->values);
+}
+
+void hash_codec(Hasher& hasher, TensorType type, Quantizer quantize) {
+  constexpr size_t kRows = 4;
+  constexpr size_t kLength = 256;
+  // The standard fixes this generator's numbers, but not a distribution's. A product of two has long tails.
+  std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  const auto next = [&random] { return static_cast<float>(1 + random() % 1024) / 1024; };
+  std::vector<float> weights(kRows * kLength);
+  for (float& weight : weights) weight = next() - 0.5F;
+  for (float& weight : weights) weight *= next();
+  std::vector<float> importance(kLength);
+  std::ranges::generate(importance, next);
+
+  std::vector<std::byte> blocks(byte_size(type, weights.size()));
+  for (const float* columns : std::array<const float*, 2>{importance.data(), nullptr}) {
+    quantize(type, {.weights = weights.data(), .count = kRows, .length = kLength, .importance = columns}, blocks.data());
+    hasher.add_all(blocks);
+  }
+}
+
+void hash_importance(Hasher& hasher, const Plan& plan, size_t tensor, uint64_t position, uint64_t count) {
+  if (!plan.tensors[tensor].has_importance) return;
+  const Shape& shape = plan.tensors[tensor].view.shape();
+  std::vector<float> importance(row_length(shape));
+  const uint64_t matrix_weights = row_length(shape) * matrix_rows(shape);
+  for (uint64_t matrix = position / matrix_weights; matrix * matrix_weights < position + count; ++matrix) {
+    plan.imatrix->read(tensor, matrix, importance);
+    hasher.add_all(importance);
   }
 }
 
@@ -55,17 +128,18 @@ std::string checksum(std::string_view bytes) {
 std::string content_id(const Plan& plan) {
   constexpr uint64_t kSampleBytes = 256;
   Hasher hasher;
+  std::vector<io::ByteRange> spots;
   for (size_t index = 0; index < plan.tensors.size(); ++index) {
-    const PlannedTensor& tensor = plan.tensors[index];
-    if (tensor.view.pieces().empty()) continue;
-    if (const io::ByteRange& bytes = tensor.view.pieces()[0].source->bytes; bytes.file) {
-      const io::File file = io::File::open_to_read(bytes.file->path);
-      posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM);
-      hasher.add_all(file.read_at(bytes.offset + bytes.size / 2, std::min(kSampleBytes, bytes.size / 2)));
+    for (const Piece& piece : plan.tensors[index].view.pieces()) {
+      for (const io::ByteRange& range : ranges_of_piece(piece)) {
+        const uint64_t size = std::min(kSampleBytes, range.size);
+        if (size > 0) spots.push_back(range.part(std::min(range.size / 2, range.size - size), size));
+      }
+      hasher.add_all(piece.steps);
     }
-    std::vector<float> importance(tensor.has_importance ? row_length(tensor.view.shape()) : 0);
-    if (tensor.has_importance && plan.imatrix->read(index, 0, importance)) hasher.add_all(importance);
+    hash_importance(hasher, plan, index, 0, 1);
   }
+  for (const std::string& sample : read_samples(spots)) hasher.add_all(sample);
   return hasher.hex();
 }
 
@@ -82,19 +156,66 @@ std::string plan_id(std::string_view content_id, const Metadata& metadata, std::
   return hasher.hex();
 }
 
-std::string resume_fingerprint(const Plan& plan, const PlannedFile& file) {
+std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize) {
   Hasher hasher;
   hasher.add_all(std::string_view(TOGGUF_VERSION));
-  hasher.add_all(file.header);
-  for (const auto& input : plan.inputs) {
-    hasher.add(input->size);
-    hasher.add(input->modified_ns);
+  hasher.add_all(plan.files[file].header);
+  // Only those that the run needs anyway: a low-bit codec builds its tables at first use.
+  std::set<TensorType> codecs;
+  for (size_t index = plan.files[file].first_tensor; index < plan.files[file].end_tensor; ++index) {
+    const PlannedTensor& tensor = plan.tensors[index];
+    const TensorType type = std::ranges::find(tensor.placements, file, &Placement::file)->type;
+    hasher.add(tensor.has_importance ? 1 : 0);
+    for (const Piece& piece : tensor.view.pieces()) {
+      hash_piece(hasher, piece);
+      if (!moves_unchanged(piece, type)) codecs.insert(type);
+    }
   }
-  for (size_t index = file.first_tensor; index < file.end_tensor; ++index) {
-    hasher.add(plan.tensors[index].has_importance ? 1 : 0);
-    for (const Piece& piece : plan.tensors[index].view.pieces()) hash_piece(hasher, piece);
-  }
+  for (const TensorType type : codecs) hash_codec(hasher, type, quantize);
   return hasher.hex();
+}
+
+std::vector<uint64_t> task_digests(const Plan& plan, const Job& job, std::span<const std::byte* const> bytes) {
+  std::vector<uint64_t> digests;
+  digests.reserve(job.size());
+  auto next = bytes.begin();
+  for (const Task& task : job) {
+    Hasher hasher;
+    for (const uint64_t number : {uint64_t{task.tensor}, task.position, task.count}) hasher.add(number);
+    for (const io::ByteRange& range : source_ranges(*task.piece->source, task.span)) {
+      hasher.add(XXH3_64bits(*next++, range.size));
+    }
+    hash_importance(hasher, plan, task.tensor, task.position, task.count);
+    digests.push_back(hasher.number());
+  }
+  return digests;
+}
+
+SourceStamp source_stamp(const Plan& plan, size_t file) {
+  Hasher hasher;
+  bool is_reliable = true;
+  const auto add_input = [&](const io::SourceFile& input) {
+    for (const uint64_t number : {input.size, input.inode}) hasher.add(number);
+    for (const int64_t time : {input.modified_ns, input.changed_ns}) hasher.add(time);
+    // A file system that keeps no change time repeats the time of modification, in whole seconds.
+    is_reliable &= input.changed_ns % 1'000'000'000 != 0 || input.changed_ns > input.modified_ns;
+  };
+  for (size_t index = plan.files[file].first_tensor; index < plan.files[file].end_tensor; ++index) {
+    if (plan.tensors[index].has_importance) add_input(plan.imatrix->file());
+    for (const Piece& piece : plan.tensors[index].view.pieces()) {
+      for (const io::ByteRange& range : ranges_of_piece(piece)) {
+        add_input(*range.file);
+        hasher.add(range.offset);
+      }
+    }
+  }
+  return {.text = hasher.hex(), .is_reliable = is_reliable};
+}
+
+std::string source_place(const Plan& plan) {
+  std::array<char, 256> host = {};
+  gethostname(host.data(), host.size() - 1);
+  return checksum(fmt::format("{}:{}", host.data(), std::filesystem::absolute(plan.source).string()));
 }
 
 }  // namespace togguf::pipeline

@@ -1,24 +1,48 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "pipeline/jobs/jobs.h"
 #include "pipeline/plan/plan.h"
+#include "quant/codec.h"
 
-// Hashes that tell one conversion from another. Each is 32 hexadecimal digits.
+// Hashes that tell one conversion from another. A file's bytes follow from its resume_fingerprint() and its tasks'
+// digests together. Those that are text have 32 hexadecimal digits.
 namespace togguf::pipeline {
 
 std::string checksum(std::string_view bytes);
 
-// Of a sample of every tensor and its importance: tells two fine-tunes of one model apart, wherever they are stored.
+// Of a sample of every piece of every tensor, and of its importance: tells two fine-tunes of one model apart, wherever
+// they are stored. It misses a small repair, so no work is kept on its word alone.
 std::string content_id(const Plan& plan);
 
 // Of what the splits of one model must agree on. Depends on no path, time or host.
 std::string plan_id(std::string_view content_id, const Metadata& metadata, std::span<const io::GgufTensor> tensors,
                     const SplitOptions& splits);
 
-// Of all that decides the bytes of one file: the version, the header, the views, and the inputs' sizes and times.
-std::string resume_fingerprint(const Plan& plan, const PlannedFile& file);
+using Quantizer = void (*)(TensorType type, const quant::Rows& rows, std::byte* out);
+
+// Of how the plan's file number `file` is made from source bytes: the version, the header, the views, the encodings,
+// and what each codec in use makes of a fixed block. Depends on no path, time or host.
+std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize = quant::quantize);
+
+// Of all that each task reads: its source bytes, at `bytes` as for for_each_strip(), and its importance.
+std::vector<uint64_t> task_digests(const Plan& plan, const Job& job, std::span<const std::byte* const> bytes);
+
+// Of the inodes, sizes and times of the inputs that one file is made from. While it holds, so do the digests.
+struct SourceStamp {
+  std::string text;
+  // False where times are made up, as in a squashfs image: two models can then share a stamp.
+  bool is_reliable = true;
+};
+SourceStamp source_stamp(const Plan& plan, size_t file);
+
+// Of this host and the source's path: tells a source that has changed from another node's copy of it.
+std::string source_place(const Plan& plan);
 
 }  // namespace togguf::pipeline

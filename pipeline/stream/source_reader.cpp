@@ -13,6 +13,7 @@ SourceReader::SourceReader(std::span<std::byte> region, bool mapped)
 }
 
 std::optional<SourceReader::OpenFiles> SourceReader::open(const BufferLayout& reads, bool insists) {
+  if (guard_) io::MappingGuard::renew();
   OpenFiles files;
   for (const BufferLayout::Extent& extent : reads.extents()) {
     const io::SourceFile& source = *extent.range.file;

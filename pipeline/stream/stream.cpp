@@ -1,8 +1,6 @@
 #include "pipeline/stream/stream.h"
 
 #include <oneapi/tbb/flow_graph.h>
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +13,7 @@
 #include "io/os/machine.h"
 #include "pipeline/stream/budget.h"
 #include "pipeline/stream/source_reader.h"
+#include "pipeline/stream/workers.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -37,7 +36,7 @@ struct Flight {
 };
 
 // admit -> read -> compute -> write -> retire. The caller's thread admits by bytes, the queue's thread feeds the two
-// asynchronous nodes, and TBB's workers only compute. Nothing throws or cancels inside the graph: a failed flight
+// asynchronous nodes, and the workers compute. Nothing throws or cancels inside the graph: a failed flight
 // passes through the remaining nodes untouched.
 class Stream {
  public:
@@ -254,10 +253,10 @@ StreamReport stream(Workload& workload, const StreamOptions& options) {
       options.io == IoMode::mmap || (options.io == IoMode::automatic && io::mostly_cached(work.sample_reads));
   Stream stream(workload, options, work, budget, mapped);
 
-  // One slot more than the workers, for this thread, which only admits.
-  const tbb::global_control workers(tbb::global_control::max_allowed_parallelism, budget.threads + 1);
-  tbb::task_arena arena(static_cast<int>(budget.threads + 1));
-  return arena.execute([&] { return stream.run(); });
+  // This thread only admits.
+  StreamReport report;
+  run_with_helpers(budget.threads, [&] { report = stream.run(); });
+  return report;
 }
 
 }  // namespace togguf::pipeline

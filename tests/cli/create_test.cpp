@@ -1,4 +1,6 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/sha256.h"
@@ -171,6 +173,22 @@ TEST_F(Create, ARunThatStopsBeforeTheManifestKeepsItsWeightsForTheSameCommandOnl
   EXPECT_EQ(resumed, layer("m", "model").size());
   EXPECT_EQ(resumed_after_a_stop("bf16"), 0);
   EXPECT_EQ(stored_keys("m").number("general.file_type"), 32);
+}
+
+TEST_F(Create, WhatItMakesHasTheOwnerAndThePermissionsOfTheStore) {
+  const uid_t owner = geteuid() == 0 ? 65534 : geteuid();
+  const gid_t group = geteuid() == 0 ? 65533 : getegid();
+  std::filesystem::create_directory(store_.root());
+  ASSERT_EQ(chown(store_.root().c_str(), owner, group), 0);
+  ASSERT_EQ(chmod(store_.root().c_str(), 0775), 0);
+  const mode_t mask = umask(077);
+  EXPECT_EQ(create("someone/m", "FROM model.gguf\nSYSTEM brief").status, 0);
+  umask(mask);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(store_.root())) {
+    struct stat status = {};
+    ASSERT_EQ(stat(entry.path().c_str(), &status), 0);
+    EXPECT_EQ(std::tuple(status.st_uid, status.st_gid, status.st_mode & 0777), std::tuple(owner, group, entry.is_directory() ? 0775U : 0664U)) << entry;
+  }
 }
 
 TEST_F(Create, ARefusalLeavesTheOlderModel) {

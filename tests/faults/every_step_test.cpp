@@ -15,7 +15,6 @@ struct Scenario {
   std::string name;
   Fault fault;
   IoMode io;
-  bool splits = false;
 };
 
 class EveryIoStep : public testing::TestWithParam<Scenario> {
@@ -23,14 +22,13 @@ class EveryIoStep : public testing::TestWithParam<Scenario> {
   EveryIoStep() { write_sample_gguf(scratch_ / "source.gguf"); }
 
   pipeline::RunReport convert(const std::string& type) const {
-    pipeline::Request request = {scratch_ / "source.gguf", folder_ / "out.gguf", {type}};
-    if (GetParam().splits) request.splits.max_tensors = 3;
+    const pipeline::Request request = {scratch_ / "source.gguf", folder_ / "out.gguf", {type}};
     const pipeline::Plan plan = pipeline::make_plan(request);
     std::vector<size_t> files(plan.files.size());
     std::iota(files.begin(), files.end(), 0);
     // So little memory that one job runs at a time, and journals fall between them.
     return pipeline::run_plan(plan, files, {.threads = 1, .memory = 1, .io = GetParam().io},
-                              std::chrono::milliseconds(1));
+                              {.journal_interval = std::chrono::milliseconds(1)});
   }
 
   FolderImage undisturbed(const std::string& type) const {
@@ -94,11 +92,11 @@ TEST_P(EveryIoStep, EndsInAClearErrorOrTheRightBytesAndARerunGivesThem) {
 INSTANTIATE_TEST_SUITE_P(, EveryIoStep,
                          testing::Values(Scenario{"FailureOnThreads", Fault::failure, IoMode::sync},
                                          Scenario{"FailureOnTheRing", Fault::failure, IoMode::direct},
-                                         Scenario{"FailureWithSplits", Fault::failure, IoMode::mmap, true},
+                                         Scenario{"FailureWhenMapped", Fault::failure, IoMode::mmap},
                                          Scenario{"ShortTransferOnThreads", Fault::short_transfer, IoMode::sync},
                                          Scenario{"ShortTransferOnTheRing", Fault::short_transfer, IoMode::direct},
                                          Scenario{"PowerCutOnThreads", Fault::power_cut, IoMode::sync},
-                                         Scenario{"PowerCutWithSplits", Fault::power_cut, IoMode::direct, true}),
+                                         Scenario{"PowerCutOnTheRing", Fault::power_cut, IoMode::direct}),
                          [](const auto& scenario) { return scenario.param.name; });
 
 class OverAnEarlierRun : public EveryIoStep {
@@ -143,15 +141,52 @@ TEST_P(OverAnEarlierRun, WhatCannotBeTrustedMeansACleanRestart) {
     EXPECT_EQ(expect_rerun_gives(expected, image, "f16"), 0);
   }
 
+  const auto time = std::filesystem::last_write_time(scratch_ / "source.gguf");
   write_sample_gguf(scratch_ / "source.gguf", 2, 37, /*seed=*/2);
+  std::filesystem::last_write_time(scratch_ / "source.gguf", time);
   EXPECT_EQ(expect_rerun_gives(undisturbed("f16"), left, "f16"), 0);
 }
 
-TEST_P(OverAnEarlierRun, AFileSystemWithoutDirectIoOrFallocateGivesTheSameBytes) {
+// Among them are tensors of which only the edge, in a block shared with a neighbour, is on disk.
+TEST_P(OverAnEarlierRun, ACopyOfTheSourceResumesAndOneOtherWeightInAnyTensorIsNeverKept) {
+  const Path source = scratch_ / "source.gguf";
+  const std::string original = contents(source);
   const FolderImage expected = undisturbed("f16");
-  pretend_plain_file_system(true);
-  EXPECT_GT(expect_rerun_gives(expected, unfinished("f16"), "f16"), 0);
-  pretend_plain_file_system(false);
+  const FolderImage left = unfinished("f16");
+  std::filesystem::rename(scratch_.write("copy", original), source);
+  EXPECT_GT(expect_rerun_gives(expected, left, "f16"), 0);
+
+  const io::GgufFile gguf = io::read_gguf(source);
+  for (const io::GgufTensor& tensor : gguf.tensors) {
+    for (const uint64_t offset : {gguf.bytes_of(tensor).offset, gguf.bytes_of(tensor).end() - 2}) {
+      std::string repaired = original;
+      repaired[offset] ^= 1;
+      std::filesystem::rename(scratch_.write("copy", repaired), source);
+      expect_rerun_gives(undisturbed("f16"), left, "f16");
+    }
+  }
+}
+
+TEST_P(OverAnEarlierRun, AFileSystemWithoutDirectIoFallocateOrLocksGivesTheSameBytes) {
+  const FolderImage expected = undisturbed("f16");
+  const FolderImage left = unfinished("f16");
+  for (const int error : {EINVAL, EOPNOTSUPP, ENOSYS, 524}) {
+    const PlainFileSystem plain(error);
+    EXPECT_GT(expect_rerun_gives(expected, left, "f16"), 0);
+    expect_rerun_gives(expected, {}, "f16");
+  }
+}
+
+TEST(FailingRing, ALastingRefusalEndsTheRunWithAnError) {
+  const Scratch scratch;
+  write_sample_gguf(scratch / "source.gguf", 8);
+  const pipeline::Plan plan = pipeline::make_plan({scratch / "source.gguf", scratch / "out.gguf"});
+  if (!pipeline::run_plan(plan, {}).stream.used_ring) GTEST_SKIP() << "io_uring is denied here";
+  for (const int calls : {1, 4}) {
+    refuse_ring_after(calls);
+    EXPECT_THAT(error_of([&] { pipeline::run_plan(plan, {.memory = 1, .io = IoMode::direct}); }), testing::HasSubstr("io_uring"));
+  }
+  refuse_ring_after(-1);
 }
 
 INSTANTIATE_TEST_SUITE_P(, OverAnEarlierRun, testing::Values(Scenario{"PowerCut", Fault::power_cut, IoMode::sync}),

@@ -23,6 +23,11 @@ int __real_ftruncate(int descriptor, off_t size);
 int __real_fallocate(int descriptor, int mode, off_t offset, off_t size);
 int __real_rename(const char* from, const char* to);
 int __real_unlink(const char* path);
+int __real_link(const char* from, const char* to);
+int __real_mkdir(const char* path, mode_t mode);
+int __real_flock(int descriptor, int operation);
+int __real_setxattr(const char* path, const char* name, const void* value, size_t size, int flags);
+ssize_t __real_copy_file_range(int from, off_t* from_offset, int to, off_t* to_offset, size_t size, unsigned flags);
 int __real_io_uring_submit_and_wait(io_uring* ring, unsigned count);
 }
 
@@ -31,7 +36,14 @@ namespace {
 
 std::mutex disk_mutex;
 FaultyDisk* active_disk = nullptr;
-std::atomic<bool> plain_file_system = false;
+std::atomic<int> plain_file_systems_error = 0;
+std::atomic<int> ring_calls_left = -1;
+
+bool plain_file_system_refuses() {
+  if (plain_file_systems_error == 0) return false;
+  errno = plain_file_systems_error;
+  return true;
+}
 
 struct stat status_of(int descriptor) {
   struct stat status = {};
@@ -67,23 +79,33 @@ void slow_down() {
 
 FolderImage image_of(const Path& folder) {
   FolderImage image;
-  for (const auto& entry : std::filesystem::directory_iterator(folder))
-    image[entry.path().filename()] = contents(entry);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    const std::string name = entry.path().lexically_relative(folder);
+    image[entry.is_directory() ? name + "/" : name] = entry.is_directory() ? "" : contents(entry);
+  }
   return image;
 }
 
 void restore(const Path& folder, const FolderImage& image) {
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
-  for (const auto& [name, bytes] : image) std::ofstream(folder / name, std::ios::binary) << bytes;
+  for (const auto& [name, bytes] : image) {
+    if (name.ends_with('/')) {
+      std::filesystem::create_directory(folder / name);
+    } else {
+      std::ofstream(folder / name, std::ios::binary) << bytes;
+    }
+  }
 }
 
-void pretend_plain_file_system(bool plain) { plain_file_system = plain; }
+PlainFileSystem::PlainFileSystem(int error) { plain_file_systems_error = error; }
+PlainFileSystem::~PlainFileSystem() { plain_file_systems_error = 0; }
+
+void refuse_ring_after(int calls) { ring_calls_left = calls; }
 
 FaultyDisk::FaultyDisk(Path folder, Fault fault, size_t step) : folder_(std::move(folder)), fault_(fault), step_(step) {
   const std::lock_guard lock(disk_mutex);
-  flushed_names_ = current_names();
-  for (const auto& [inode, descriptor] : descriptors_) flushed_contents_[inode] = contents_of(descriptor);
+  flushed_everything();
   active_disk = this;
 }
 
@@ -93,20 +115,39 @@ FaultyDisk::~FaultyDisk() {
   for (const auto& [inode, descriptor] : descriptors_) close(descriptor);
 }
 
+// 0 for what has just gone.
+ino_t FaultyDisk::hold(const Path& path) {
+  const int descriptor = __real_open(path.c_str(), O_RDONLY, 0);
+  if (descriptor < 0) return 0;
+  const ino_t inode = status_of(descriptor).st_ino;
+  if (!descriptors_.try_emplace(inode, descriptor).second) close(descriptor);
+  return inode;
+}
+
 FaultyDisk::Names FaultyDisk::current_names() {
   Names names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    const int descriptor = __real_open(entry.path().c_str(), O_RDONLY, 0);
-    if (descriptor < 0) continue;
-    const ino_t inode = names[entry.path().filename()] = status_of(descriptor).st_ino;
-    if (!descriptors_.try_emplace(inode, descriptor).second) close(descriptor);
+  for (std::vector<Path> folders = {folder_}; !folders.empty();) {
+    const Path folder = folders.back();
+    folders.pop_back();
+    auto& entries = names[hold(folder)];
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      const std::string name = entry.path().filename().string() + (entry.is_directory() ? "/" : "");
+      if (const ino_t inode = hold(entry)) entries[name] = inode;
+      if (name.ends_with('/')) folders.push_back(entry);
+    }
   }
   return names;
 }
 
-FolderImage FaultyDisk::image(const Names& names, bool flushed_only) const {
+FolderImage FaultyDisk::image(const Names& names, ino_t folder, bool flushed_only) const {
   FolderImage image;
-  for (const auto& [name, inode] : names) {
+  if (!names.contains(folder)) return image;
+  for (const auto& [name, inode] : names.at(folder)) {
+    if (name.ends_with('/')) {
+      image[name];
+      for (auto& [inner, bytes] : this->image(names, inode, flushed_only)) image[name + inner] = std::move(bytes);
+      continue;
+    }
     std::string& bytes = image[name] = contents_of(descriptors_.at(inode));
     if (!flushed_only) continue;
     const size_t size = bytes.size();
@@ -121,7 +162,10 @@ Fault FaultyDisk::next_call() {
   if (steps_++ != step_) return Fault::none;
   if (fault_ != Fault::power_cut) return fault_;
   const Names names = current_names();
-  images_ = {image(flushed_names_, true), image(names, true), image(flushed_names_, false), image(names, false)};
+  for (const bool flushed_only : {true, false}) {
+    images_.push_back(image(flushed_names_, hold(folder_), flushed_only));
+    images_.push_back(image(names, hold(folder_), flushed_only));
+  }
   return Fault::failure;
 }
 
@@ -129,9 +173,16 @@ void FaultyDisk::flushed(int descriptor) {
   const Names names = current_names();
   const struct stat status = status_of(descriptor);
   if (S_ISDIR(status.st_mode)) {
-    flushed_names_ = names;
+    if (names.contains(status.st_ino)) flushed_names_[status.st_ino] = names.at(status.st_ino);
   } else {
     flushed_contents_[status.st_ino] = contents_of(descriptor);
+  }
+}
+
+void FaultyDisk::flushed_everything() {
+  flushed_names_ = current_names();
+  for (const auto& [inode, descriptor] : descriptors_) {
+    if (S_ISREG(status_of(descriptor).st_mode)) flushed_contents_[inode] = contents_of(descriptor);
   }
 }
 
@@ -142,11 +193,8 @@ int __wrap_open(const char* path, int flags, mode_t mode) {
 }
 
 int __wrap_fcntl(int descriptor, int command, long argument) {
-  if (!plain_file_system || command != F_SETFL || (argument & O_DIRECT) == 0) {
-    return __real_fcntl(descriptor, command, argument);
-  }
-  errno = EINVAL;
-  return -1;
+  if (command == F_SETFL && (argument & O_DIRECT) != 0 && plain_file_system_refuses()) return -1;
+  return __real_fcntl(descriptor, command, argument);
 }
 
 ssize_t __wrap_pread(int descriptor, void* bytes, size_t size, off_t offset) {
@@ -170,10 +218,34 @@ int __wrap_ftruncate(int descriptor, off_t size) {
 }
 
 int __wrap_fallocate(int descriptor, int mode, off_t offset, off_t size) {
+  return intercept([&](bool) { return plain_file_system_refuses() ? -1 : __real_fallocate(descriptor, mode, offset, size); });
+}
+
+int __wrap_flock(int descriptor, int operation) {
+  return intercept([&](bool) { return plain_file_system_refuses() ? -1 : __real_flock(descriptor, operation); });
+}
+
+int __wrap_setxattr(const char* path, const char* name, const void* value, size_t size, int flags) {
+  return intercept([&](bool) { return plain_file_system_refuses() ? -1 : __real_setxattr(path, name, value, size, flags); });
+}
+
+int __wrap_syncfs(int /*descriptor*/) {
   return intercept([&](bool) {
-    errno = EOPNOTSUPP;
-    return plain_file_system ? -1 : __real_fallocate(descriptor, mode, offset, size);
+    if (active_disk != nullptr) active_disk->flushed_everything();
+    return 0;
   });
+}
+
+ssize_t __wrap_copy_file_range(int from, off_t* from_offset, int to, off_t* to_offset, size_t size, unsigned flags) {
+  return intercept([&](bool cut) { return __real_copy_file_range(from, from_offset, to, to_offset, cut ? shortened(size) : size, flags); });
+}
+
+int __wrap_link(const char* from, const char* to) {
+  return intercept([&](bool) { return __real_link(from, to); });
+}
+
+int __wrap_mkdir(const char* path, mode_t mode) {
+  return intercept([&](bool) { return __real_mkdir(path, mode); });
 }
 
 int __wrap_rename(const char* from, const char* to) {
@@ -185,6 +257,8 @@ int __wrap_unlink(const char* path) {
 }
 
 int __wrap_io_uring_submit_and_wait(io_uring* ring, unsigned count) {
+  if (ring_calls_left == 0) return -EBADF;
+  if (ring_calls_left > 0) --ring_calls_left;
   for (unsigned index = ring->sq.sqe_head; index != ring->sq.sqe_tail; ++index) {
     io_uring_sqe& entry = ring->sq.sqes[index & (*ring->sq.kring_entries - 1)];
     if (entry.user_data == 0 || entry.opcode == IORING_OP_MADVISE) continue;

@@ -12,7 +12,7 @@ namespace togguf::test {
 
 enum class Fault { none, failure, short_transfer, power_cut };
 
-// A folder's files, by name.
+// All that is under a folder, by relative path. A folder's ends in "/".
 using FolderImage = std::map<std::string, std::string>;
 
 FolderImage image_of(const Path& folder);
@@ -35,11 +35,14 @@ class FaultyDisk {
   // For the wrappers. After a power cut, every call fails.
   Fault next_call();
   void flushed(int descriptor);
+  void flushed_everything();
 
  private:
-  using Names = std::map<std::string, ino_t>;
+  // The entries of each folder. A folder's name ends in "/".
+  using Names = std::map<ino_t, std::map<std::string, ino_t>>;
   Names current_names();
-  FolderImage image(const Names& names, bool flushed_only) const;
+  ino_t hold(const Path& path);
+  FolderImage image(const Names& names, ino_t folder, bool flushed_only) const;
 
   Path folder_;
   Fault fault_;
@@ -51,7 +54,16 @@ class FaultyDisk {
   std::vector<FolderImage> images_;
 };
 
-// Whether O_DIRECT and fallocate are refused, as on some network file systems.
-void pretend_plain_file_system(bool plain);
+// While it lives, O_DIRECT, fallocate, flock and extended attributes are refused with `error`, as on some cluster file
+// systems.
+struct PlainFileSystem {
+  explicit PlainFileSystem(int error);
+  ~PlainFileSystem();
+  PlainFileSystem(const PlainFileSystem&) = delete;
+  PlainFileSystem& operator=(const PlainFileSystem&) = delete;
+};
+
+// Lets that many calls of io_uring_submit_and_wait pass, and refuses all later ones. Negative: refuses none.
+void refuse_ring_after(int calls);
 
 }  // namespace togguf::test

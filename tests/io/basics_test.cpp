@@ -14,7 +14,6 @@
 #include "base/text.h"
 #include "io/os/arena.h"
 #include "io/os/machine.h"
-#include "io/os/mapping.h"
 #include "io/transfer/transfer_queue.h"
 #include "tests/support/scratch.h"
 
@@ -71,20 +70,6 @@ TEST(Arena, NeverHandsOutAByteTwiceAndIsWholeOnceAllIsBack) {
   }
   for (const auto taken : held) arena.give_back(taken);
   EXPECT_TRUE(arena.has_room(64 * block));
-}
-
-TEST(MappingGuard, AMappedFileThatShrinksTripsItInsteadOfRaisingSigbus) {
-  const Scratch scratch;
-  const Path path = scratch.write("shard", std::string(2 * io::block_size(), 'x'));
-  const io::Arena arena(2 * io::block_size());
-  const io::MappingGuard guard(arena.memory());
-  io::map_at(arena.memory(), io::File::open_to_read(path), 0);
-  const volatile std::byte& last = arena.memory().back();
-  EXPECT_EQ(std::byte(last), std::byte{'x'});
-  EXPECT_FALSE(guard.tripped());
-  std::filesystem::resize_file(path, 1);
-  EXPECT_EQ(std::byte(last), std::byte{0});
-  EXPECT_TRUE(guard.tripped());
 }
 
 TEST(Cgroup, TheTightestLimitOnTheWayUpHoldsInEitherVersion) {

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <linux/io_uring.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <random>
 
@@ -73,6 +76,7 @@ TEST_F(Conversion, EachTensorEqualsItsSourceQuantizedInOneCall) {
 }
 
 TEST_F(Conversion, ThreadsMemoryAndIoModeChangeNoByte) {
+  write_sample_gguf(source_, 6, /*vocabulary=*/9001);  // two jobs, each of many strips
   const pipeline::RunReport report = run(request("first.gguf"));
   const std::string expected = contents(folder_ / "first.gguf");
   EXPECT_EQ(report.bytes_written, expected.size());
@@ -81,6 +85,16 @@ TEST_F(Conversion, ThreadsMemoryAndIoModeChangeNoByte) {
       EXPECT_EQ(run(request("out.gguf"), {threads, memory, io}).stream.bytes_read, report.stream.bytes_read);
       EXPECT_TRUE(contents(folder_ / "out.gguf") == expected);
     }
+  }
+}
+
+TEST_F(Conversion, TheRingIsUsedWhereTheKernelAllowsIt) {
+  io_uring_params parameters = {};
+  const auto ring = static_cast<int>(syscall(SYS_io_uring_setup, 256, &parameters));
+  if (ring < 0) GTEST_SKIP() << "io_uring is denied here";
+  close(ring);
+  for (const IoMode io : {IoMode::automatic, IoMode::mmap, IoMode::direct, IoMode::sync}) {
+    EXPECT_EQ(run(request("out.gguf"), {.io = io}).stream.used_ring, io != IoMode::sync);
   }
 }
 
@@ -243,7 +257,7 @@ TEST(Parts, TakeEveryFileOnceAndNoneHasMuchMoreThanTheMean) {
   }
 }
 
-TEST(Journal, HoldsExactlyTheBytesAddedAndOnlyForItsFingerprint) {
+TEST(Journal, HoldsExactlyTheBytesAddedAndIsRefusedOnceDamaged) {
   std::mt19937 random(5);
   for (int round = 0; round < 50; ++round) {
     pipeline::ByteSet set;
@@ -256,8 +270,14 @@ TEST(Journal, HoldsExactlyTheBytesAddedAndOnlyForItsFingerprint) {
     }
     for (size_t i = 0; i + 1 < expected.size(); ++i) ASSERT_EQ(set.covers(i, i + 2), expected[i] && expected[i + 1]);
     EXPECT_EQ(set.count_in(0, 50), std::count(expected.begin(), expected.begin() + 50, true));
-    EXPECT_EQ(pipeline::decode_journal("a", pipeline::encode_journal("a", set)), set);
-    EXPECT_TRUE(pipeline::decode_journal("b", pipeline::encode_journal("a", set)).empty());
+    EXPECT_EQ(set.touches(50, 53), expected[50] || expected[51] || expected[52]);
+
+    pipeline::Journal journal = {.fingerprint = "a", .stamp = "b", .place = "c", .written = set, .digest = ~random()};
+    if (round % 2 == 1) journal.sealed_ns = 25 - round;
+    std::string text = pipeline::encode_journal(journal);
+    EXPECT_EQ(pipeline::decode_journal(text), journal);
+    text[random() % text.size()] ^= 1;
+    EXPECT_EQ(pipeline::decode_journal(text), std::nullopt);
   }
 }
 

@@ -1,40 +1,33 @@
 #include "tools/ollama/create.h"
 
 #include <algorithm>
+#include <memory>
+#include <numeric>
 
 #include "io/os/lock.h"
 #include "io/store/file_digest.h"
-#include "pipeline/plan/fingerprint.h"
 #include "tools/ollama/support.h"
 
 namespace togguf::tools {
 namespace {
 
-// A whole file has no journal, so a note beside it says which plan it is from. Clears away that of another plan.
-bool was_finished_earlier(const pipeline::Plan& plan, const pipeline::PlannedFile& file) {
-  const Path note = file.path.string() + ".plan";
-  const std::string fingerprint = pipeline::resume_fingerprint(plan, file);
-  std::error_code absent;
-  if (std::filesystem::file_size(note, absent) == fingerprint.size() &&
-      io::read_file(note, fingerprint.size()) == fingerprint) {
-    return std::filesystem::file_size(file.path, absent) == file.size;
+// The lock file is inside the folder too, out of the reach of Ollama's pruning.
+std::unique_ptr<io::Lock> enter_work_folder(const OllamaStore& store, const Path& folder) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      store.make_folder(folder);
+      return std::make_unique<io::Lock>(folder / "create");
+    } catch (const SystemError& error) {
+      // A run that ends takes the folder with it.
+      if (error.number() != ENOENT || attempt == 10) throw;
+    }
   }
-  io::remove_file(file.path);
-  io::replace_file(note, fingerprint);
-  return false;
 }
 
 void write_weights(const pipeline::Plan& plan, const pipeline::StreamOptions& options, Creation::Report& report) {
-  std::vector<size_t> unfinished;
-  for (size_t index = 0; index < plan.files.size(); ++index) {
-    if (was_finished_earlier(plan, plan.files[index])) {
-      report.bytes_resumed += plan.files[index].size;
-    } else {
-      unfinished.push_back(index);
-    }
-  }
-  if (unfinished.empty()) return;
-  pipeline::RunReport run = pipeline::run_plan(plan, unfinished, options);
+  std::vector<size_t> files(plan.files.size());
+  std::iota(files.begin(), files.end(), 0);
+  pipeline::RunReport run = pipeline::run_plan(plan, files, options, {.unsplit_files = pipeline::Receipt::kept});
   report.bytes_read += run.stream.bytes_read;
   report.bytes_written += run.bytes_written;
   report.bytes_resumed += run.bytes_resumed;
@@ -61,12 +54,7 @@ Creation::Creation(OllamaStore store, OllamaName name, const Modelfile& modelfil
 
 Creation::Report Creation::run(const pipeline::StreamOptions& options) const {
   const Path work_folder = store_.work_folder(name_);
-  std::error_code error;
-  if (std::filesystem::create_directories(work_folder, error); error) {
-    throw SystemError(store_.root(), "write to this store", error.value());
-  }
-  // The lock file is inside the folder too, out of the reach of Ollama's pruning.
-  std::optional<io::Lock> lock(std::in_place, work_folder / "create");
+  std::unique_ptr<io::Lock> lock = enter_work_folder(store_, work_folder);
 
   Report report;
   for (const pipeline::Plan& plan : weights_.plans) write_weights(plan, options, report);
@@ -78,7 +66,11 @@ Creation::Report Creation::run(const pipeline::StreamOptions& options) const {
     }
   }
   // Only now, after the hours of work, does anything appear that pruning could take.
-  for (const OllamaLayer& layer : layers) store_.adopt(work_folder / layer.kind, layer);
+  for (const OllamaLayer& layer : layers) {
+    // A server that starts deletes blobs over an hour old that no manifest names yet.
+    pipeline::touch_finished_file(work_folder / layer.kind);
+    store_.adopt(work_folder / layer.kind, layer);
+  }
   std::ranges::copy(texts_.inherited, std::back_inserter(layers));
   for (const auto& [kind, bytes] : texts_.texts) layers.push_back(store_.add_blob(name_, kind, bytes));
   report.manifest.config = store_.add_blob(name_, "config", texts_.config);
@@ -88,6 +80,7 @@ Creation::Report Creation::run(const pipeline::StreamOptions& options) const {
     if (entry.path().filename() != "create.lock") io::remove_file(entry.path());
   }
   lock.reset();
+  std::error_code error;
   std::filesystem::remove(work_folder, error);  // unless the next run has just moved in
   return report;
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <tuple>
 
 #include "base/json.h"
 #include "base/sha256.h"
@@ -48,6 +49,45 @@ std::string layer_json(const OllamaLayer& layer) {
       layer.kind == "config" ? std::string(kConfigType) : std::string(kLayerTypePrefix) + layer.kind;
   return fmt::format(R"({{"mediaType":"{}","digest":"{}{}","size":{}}})", type, kDigestPrefix, layer.sha256,
                      layer.size);
+}
+
+struct stat status_of_folder(const Path& folder) {
+  struct stat status = {};
+  if (stat(folder.c_str(), &status) != 0) throw SystemError(folder, "examine");
+  return status;
+}
+
+// Through a descriptor and never a link, since the store's owner may put anything in the place of `path`. Only root
+// can give a file away, and some file systems have no owners, so a refusal is no error.
+io::File give_to_owner_of(const Path& folder, const Path& path) {
+  io::File file(path, O_RDONLY | O_NOFOLLOW | (std::filesystem::is_directory(path) ? O_DIRECTORY : 0));
+  const struct stat model = status_of_folder(folder);
+  if (fchown(file.descriptor(), model.st_uid, model.st_gid) != 0) {
+    std::ignore = fchown(file.descriptor(), static_cast<uid_t>(-1), model.st_gid);
+  }
+  return file;
+}
+
+void hand_over(const Path& path, const Path& folder) {
+  const mode_t bits = std::filesystem::is_directory(path) ? 02777 : 0664;
+  fchmod(give_to_owner_of(folder, path).descriptor(), status_of_folder(folder).st_mode & bits);
+}
+
+// Returns false if it was there.
+bool make_one_folder(const Path& folder) {
+  if (std::filesystem::is_directory(folder)) return false;
+  if (mkdir(folder.c_str(), 0777) != 0) {
+    const int error = errno;
+    if (std::filesystem::is_directory(folder)) return false;
+    throw SystemError(folder, "write to this store", error);
+  }
+  return true;
+}
+
+// As a killed run of root's leaves it, in another user's store.
+bool is_roots_by_mistake(const Path& folder) {
+  return !std::filesystem::is_symlink(folder) && geteuid() == 0 && status_of_folder(folder).st_uid == 0 &&
+         status_of_folder(folder.parent_path()).st_uid != 0;
 }
 
 }  // namespace
@@ -106,9 +146,21 @@ Path OllamaStore::work_folder(const OllamaName& name) const {
   return root_ / "blobs" / ("togguf-" + sha256(lower_case(name.text())).substr(0, 16));
 }
 
+void OllamaStore::make_folder(const Path& folder) const {
+  Path path;
+  // A new store belongs to the owner of the home that it is in, but takes no permissions from a folder such as /tmp.
+  for (const Path& part : root_) {
+    if (make_one_folder(path /= part) && geteuid() == 0) give_to_owner_of(io::folder_of(path), path);
+  }
+  for (const Path& part : folder.lexically_relative(root_)) {
+    if (!make_one_folder(path /= part) && !is_roots_by_mistake(path)) continue;
+    hand_over(path, path.parent_path());
+    io::sync_folder(path.parent_path());
+  }
+}
+
 void OllamaStore::adopt(const Path& file, const OllamaLayer& layer) const {
-  // A server that starts deletes blobs over an hour old that no manifest names yet.
-  if (utimensat(AT_FDCWD, file.c_str(), nullptr, 0) != 0) throw SystemError(file, "touch");
+  hand_over(file, path_of(layer).parent_path());
   // The rename also mends a damaged blob of the same name.
   const Path twin = file.string() + ".link";
   io::remove_file(twin);
@@ -119,6 +171,7 @@ OllamaLayer OllamaStore::add_blob(const OllamaName& name, std::string kind, std:
   const Path file = work_folder(name) / kind;
   OllamaLayer layer = {std::move(kind), sha256(bytes), bytes.size()};
   io::replace_file(file, bytes);
+  hand_over(file, path_of(layer).parent_path());
   io::rename_durably(file, path_of(layer));
   return layer;
 }
@@ -128,13 +181,14 @@ void OllamaStore::publish(const OllamaName& name, const OllamaManifest& manifest
   layers.reserve(manifest.layers.size());
   for (const OllamaLayer& layer : manifest.layers) layers.push_back(layer_json(layer));
   const Path path = manifest_path(name);
-  std::filesystem::create_directories(path.parent_path());
+  make_folder(path.parent_path());
   // Ollama takes any file beside a manifest for one, so the draft waits at the top.
   const Path draft = root_ / "manifests" / work_folder(name).filename();
   io::replace_file(
       draft, fmt::format(R"({{"schemaVersion":2,"mediaType":"application/vnd.docker.distribution.manifest.v2+json",)"
                          R"("config":{},"layers":[{}]}})",
                          layer_json(manifest.config), join(layers, ",")));
+  hand_over(draft, path.parent_path());
   io::rename_durably(draft, path);
 }
 

@@ -34,6 +34,7 @@ struct OllamaManifest {
 };
 
 // A folder of blobs and manifests, which a server may be using. It is valid after every step.
+// What is made in it gets the owner and the permissions of its folder, since the server often runs as another user.
 class OllamaStore {
  public:
   explicit OllamaStore(Path root) : root_(std::move(root)) {}
@@ -51,6 +52,8 @@ class OllamaStore {
   // Where a model's files are built: on the blobs' file system, and in a folder, which the server's pruning skips.
   Path work_folder(const OllamaName& name) const;
 
+  // With those on the way to it. `folder` starts with root().
+  void make_folder(const Path& folder) const;
   // Makes `file` a blob without copying it. Where there are hard links, the file also stays in its place.
   void adopt(const Path& file, const OllamaLayer& layer) const;
   // The work folder must exist.
