@@ -5,6 +5,7 @@
 #include "io/os/machine.h"
 #include "io/store/blob_digest.h"
 #include "pipeline/output/checksums.h"
+#include "pipeline/output/leftovers.h"
 #include "pipeline/plan/parts.h"
 #include "pipeline/run.h"
 
@@ -78,6 +79,9 @@ void Conversion::run(const Session& session) {
     if (options_.checksums) report_.checksum_lists = pipeline::write_checksums(plan_, files, label, stream);
   });
   session.announce(run.notices, report_.notices);
+  if (run.bytes_written > 0) {
+    session.announce(pipeline::name_stale_checksums(plan_, files, report_.checksum_lists), report_.notices);
+  }
   report_.stream = facts_of(run.stream);
   report_.totals = {
       .bytes_read = run.stream.bytes_read, .bytes_written = run.bytes_written, .bytes_resumed = run.bytes_resumed};

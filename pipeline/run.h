@@ -24,8 +24,8 @@ struct ResumeOptions {
   Receipt unsplit_files = Receipt::dropped;  // without a receipt, a finished file is written again
 };
 
-// Writes the plan's files, going on from wherever an earlier run on the same weights stopped. Each appears under its name
-// only when whole, and a set of splits replaces an older one as one.
+// Writes the plan's files, going on from wherever an earlier run on the same weights stopped. Each appears under its
+// name only when whole, and a set of splits replaces an older one as one.
 RunReport run_plan(const Plan& plan, const StreamOptions& options);
 // The same for some of the files, given by ascending index.
 RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options,

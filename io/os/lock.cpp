@@ -22,7 +22,8 @@ bool still_named(const File& file) {
 std::function<void()> giving_up_soon(const Path& target) {
   return [target, attempts = 0]() mutable {
     if (++attempts < 20) return;
-    throw InputError(Code{"output-busy"}, target, "another togguf is writing this file; wait for it, or choose another output");
+    throw InputError(Code{"output-busy"}, target,
+                     "another togguf is writing this file; wait for it, or choose another output");
   };
 }
 

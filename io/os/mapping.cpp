@@ -87,7 +87,9 @@ void install_bus_handler() {
   const struct sigaction current = current_bus_action();
   if (bus_handler_index(current) < kBusHandlerCount) return;
   const auto used = std::span(displaced_bus_actions).first(std::min(bus_handlers_used, kBusHandlerCount));
-  size_t index = std::ranges::find_if(used, [&](const struct sigaction& earlier) { return earlier.sa_handler == current.sa_handler; }) - used.begin();
+  size_t index = std::ranges::find_if(
+                     used, [&](const struct sigaction& earlier) { return earlier.sa_handler == current.sa_handler; }) -
+                 used.begin();
   if (index == used.size()) index = bus_handlers_used++ % kBusHandlerCount;
   displaced_bus_actions[index] = current;
   struct sigaction action = {};

@@ -71,7 +71,8 @@ std::vector<Path> write_checksums(const Plan& plan, std::span<const size_t> file
       if (is_up_to_date(paths[list], listed)) return;
       std::vector<std::string> lines(listed.size());
       tbb::parallel_for(size_t{0}, listed.size(), [&](size_t i) {
-        lines[i] = checksum_line(io::sha256_of_file(open_newest(listed[i]), [&] { options.throw_if_stopped(); }), listed[i]);
+        lines[i] =
+            checksum_line(io::sha256_of_file(open_newest(listed[i]), [&] { options.throw_if_stopped(); }), listed[i]);
       });
       const std::string text = join(lines, "");
       io::replace_file(paths[list], text);

@@ -36,7 +36,8 @@ void find_named_work(const Plan& plan, size_t file, FoundWork& found) {
   found.name_is_taken = std::filesystem::exists(planned.path);
   if (!found.name_is_taken) return;
   const io::File named = io::File::open_to_read(planned.path);
-  found.name_has_planned_header = named.size() == planned.size && named.read_at(0, planned.header.size()) == planned.header;
+  found.name_has_planned_header =
+      named.size() == planned.size && named.read_at(0, planned.header.size()) == planned.header;
   if (!found.name_has_planned_header || found.progress != Progress::none) return;
   const std::optional<Journal> receipt = OutputNames(planned.path).read_receipt();
   if (!receipt) {
@@ -53,9 +54,11 @@ void find_named_work(const Plan& plan, size_t file, FoundWork& found) {
 class SourceDigests final : public Workload {
  public:
   SourceDigests(const Plan& plan, const std::map<size_t, Journal>& journals)
-      : plan_(plan), jobs_(plan, [&journals](size_t file, uint64_t first, uint64_t end) {
-          return journals.contains(file) && journals.at(file).written.touches(first, end);
-        }),
+      : plan_(plan),
+        jobs_(plan,
+              [&journals](size_t file, uint64_t first, uint64_t end) {
+                return journals.contains(file) && journals.at(file).written.touches(first, end);
+              }),
         sums_(plan.files.size()) {}
 
   size_t job_count() const override { return jobs_.jobs().size(); }
@@ -90,7 +93,9 @@ FoundWork find_work(const Plan& plan, size_t file, Receipt receipt) {
 }
 
 Journal blank_journal(const Plan& plan, size_t file) {
-  return {.fingerprint = resume_fingerprint(plan, file), .stamp = source_stamp(plan, file).text, .place = source_place(plan)};
+  return {.fingerprint = resume_fingerprint(plan, file),
+          .stamp = source_stamp(plan, file).text,
+          .place = source_place(plan)};
 }
 
 SourceCheck check_against_source(const Plan& plan, const std::map<size_t, Journal>& journals,

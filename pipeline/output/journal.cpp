@@ -36,8 +36,9 @@ uint64_t ByteSet::count_in(uint64_t first, uint64_t end) const {
 }
 
 std::string encode_journal(const Journal& journal) {
-  std::string text = fmt::format("togguf journal 2\n{} {} {} {}\n{:d} {}\n", journal.fingerprint, journal.stamp,
-                                 journal.place, journal.digest, journal.sealed_ns.has_value(), journal.sealed_ns.value_or(0));
+  std::string text =
+      fmt::format("togguf journal 2\n{} {} {} {}\n{:d} {}\n", journal.fingerprint, journal.stamp, journal.place,
+                  journal.digest, journal.sealed_ns.has_value(), journal.sealed_ns.value_or(0));
   for (const auto& [first, end] : journal.written.runs()) text += fmt::format("{} {}\n", first, end);
   return fmt::format("{}checksum {}\n", text, checksum(text));
 }

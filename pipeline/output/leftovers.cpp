@@ -48,9 +48,9 @@ Notices name_leftover_outputs(const Plan& plan, std::span<const size_t> files) {
   Notices notices;
   for (const Path& whole : wholes_of(plan, files)) {
     const Path stem = whole.extension() == ".gguf" ? whole.stem() : whole.filename();
-    std::set<Path> leftovers =
-        matching_neighbours(whole, fmt::format(R"(({}|{}-\d{{5}}-of-\d{{5}}\.gguf)(\.partial)?)",
-                                               RE2::QuoteMeta(whole.filename().string()), RE2::QuoteMeta(stem.string())));
+    std::set<Path> leftovers = matching_neighbours(
+        whole, fmt::format(R"(({}|{}-\d{{5}}-of-\d{{5}}\.gguf)(\.partial)?)", RE2::QuoteMeta(whole.filename().string()),
+                           RE2::QuoteMeta(stem.string())));
     for (const PlannedFile& file : plan.files) {
       leftovers.erase(file.path);
       leftovers.erase(OutputNames(file.path).partial);

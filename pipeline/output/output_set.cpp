@@ -17,7 +17,8 @@ constexpr size_t kMostOpenOutputs = 8;
 
 }  // namespace
 
-OutputSet::OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher) : publisher_(publisher) {
+OutputSet::OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher)
+    : publisher_(publisher) {
   std::vector<std::pair<Path, uint64_t>> space;
   for (const auto& [file, journal] : unfinished) {
     const auto& partial = outputs_[file].partial = std::make_unique<PartialFile>(plan, file, journal);
@@ -111,7 +112,8 @@ void OutputSet::commit_until(const std::stop_token& stop, std::chrono::milliseco
     } else if (!whole) {
       for (const size_t file : open) flushed |= find(file)->flush_if_behind(kWorthFlushing);
     }
-    if (flushed) rested = Clock::now() + std::chrono::duration_cast<Clock::duration>(pace.rest_after(Clock::now() - began));
+    if (flushed)
+      rested = Clock::now() + std::chrono::duration_cast<Clock::duration>(pace.rest_after(Clock::now() - began));
     if (whole && !open.contains(*whole)) open_output(*whole);
     if (whole) finish_output(*whole);
   }

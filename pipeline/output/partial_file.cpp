@@ -115,7 +115,8 @@ void PartialFile::record(std::span<const Write> writes) {
     if (write.file != &file_) continue;
     const uint64_t end = write.offset + write.bytes.size();
     written_.add(write.offset, end);
-    for (auto task = noted_tasks_.upper_bound(write.offset); task != noted_tasks_.end() && task->second.first < end; task = noted_tasks_.erase(task)) {
+    for (auto task = noted_tasks_.upper_bound(write.offset); task != noted_tasks_.end() && task->second.first < end;
+         task = noted_tasks_.erase(task)) {
       digest_ += task->second.digest;
     }
     written_bytes_ += std::min(end, planned_.size) - std::max<uint64_t>(write.offset, planned_.header.size());

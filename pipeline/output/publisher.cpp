@@ -56,7 +56,8 @@ std::map<size_t, Journal> Publisher::review_earlier_work() {
       found = {.why_unusable = "the weights that it was made from differ from the source's"};
     }
     if (found.progress == Progress::none || found.progress == Progress::begun) {
-      if (found.progress == Progress::none && !found.why_unusable.empty()) redone[found.why_unusable].push_back(planned.path);
+      if (found.progress == Progress::none && !found.why_unusable.empty())
+        redone[found.why_unusable].push_back(planned.path);
       unfinished[file] = std::move(found.journal);
     } else {
       keep_whole(file, found);
@@ -137,10 +138,11 @@ void Publisher::finish() {
     if (outcome.awaited.empty()) continue;
     std::ranges::copy_if(waiting, std::inserter(waiting_, waiting_.end()),
                          [&](size_t file) { return plan_.files[file].whole == whole; });
-    notices_.push_back({"splits-waiting",
-                        fmt::format("this part's splits wait as *.partial, so as not to mix with an earlier run's; they "
-                                    "take their names once the other parts have made {}",
-                                    first_and_count(outcome.awaited))});
+    notices_.push_back(
+        {"splits-waiting",
+         fmt::format("this part's splits wait as *.partial, so as not to mix with an earlier run's; they "
+                     "take their names once the other parts have made {}",
+                     first_and_count(outcome.awaited))});
   }
 }
 

@@ -18,7 +18,8 @@ class Publisher {
   // Refuses to go on beside another run. `files` are ascending indices into the plan's. Splits always keep receipts.
   Publisher(const Plan& plan, std::span<const size_t> files, Receipt unsplit_files, const StreamOptions& options);
 
-  // Keeps the work that was made the same way from the same bytes. Returns what there is of each file that is not whole.
+  // Keeps the work that was made the same way from the same bytes. Returns what there is of each file that is not
+  // whole.
   std::map<size_t, Journal> review_earlier_work();
 
   // Null for the file whose lock the run holds throughout.
@@ -49,7 +50,7 @@ class Publisher {
   std::unique_ptr<io::Lock> run_lock_;
 
   std::map<Path, std::set<size_t>> free_names_;  // of each model, this run's splits whose names nothing holds
-  std::map<size_t, Journal> whole_;  // the files that wait or have a receipt
+  std::map<size_t, Journal> whole_;              // the files that wait or have a receipt
   std::set<size_t> waiting_;
   uint64_t kept_bytes_ = 0;
   uint64_t bytes_read_ = 0;

@@ -70,7 +70,8 @@ SetOutcome replace_split_set(const Plan& plan, const Path& whole, std::span<cons
     const FoundWork& found = all[file] = find_work(plan, file, Receipt::kept);
     const bool is_own = std::ranges::binary_search(own, file);
     (is_own ? mine : others)[file] = found;
-    const bool is_lost = found.progress != Progress::waiting && io::is_present(OutputNames(plan.files[file].path).partial);
+    const bool is_lost =
+        found.progress != Progress::waiting && io::is_present(OutputNames(plan.files[file].path).partial);
     if (is_own && (is_lost || !looks_whole(found))) throw changed_meanwhile(plan.files[file].path);
   }
   const auto is_waiting = [](const auto& entry) { return entry.second.progress == Progress::waiting; };

@@ -63,11 +63,12 @@ std::vector<std::string> read_samples(const std::vector<io::ByteRange>& ranges) 
     std::vector<io::Transfer> transfers;
     for (const size_t index : indices) {
       samples[index].resize(ranges[index].size);
-      transfers.push_back({.file = &file,
-                           .offset = ranges[index].offset,
-                           .data = reinterpret_cast<std::byte*>(samples[index].data()),
-                           .size = ranges[index].size,
-                           .done = [&outcomes, index](const std::exception_ptr& error) { outcomes[index].set_value(error); }});
+      transfers.push_back(
+          {.file = &file,
+           .offset = ranges[index].offset,
+           .data = reinterpret_cast<std::byte*>(samples[index].data()),
+           .size = ranges[index].size,
+           .done = [&outcomes, index](const std::exception_ptr& error) { outcomes[index].set_value(error); }});
     }
     queue->submit(std::move(transfers));
     std::exception_ptr failure;
@@ -101,7 +102,8 @@ void hash_codec(Hasher& hasher, TensorType type, Quantizer quantize) {
 
   std::vector<std::byte> blocks(byte_size(type, weights.size()));
   for (const float* columns : std::array<const float*, 2>{importance.data(), nullptr}) {
-    quantize(type, {.weights = weights.data(), .count = kRows, .length = kLength, .importance = columns}, blocks.data());
+    quantize(type, {.weights = weights.data(), .count = kRows, .length = kLength, .importance = columns},
+             blocks.data());
     hasher.add_all(blocks);
   }
 }

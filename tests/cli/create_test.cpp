@@ -187,7 +187,9 @@ TEST_F(Create, WhatItMakesHasTheOwnerAndThePermissionsOfTheStore) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(store_.root())) {
     struct stat status = {};
     ASSERT_EQ(stat(entry.path().c_str(), &status), 0);
-    EXPECT_EQ(std::tuple(status.st_uid, status.st_gid, status.st_mode & 0777), std::tuple(owner, group, entry.is_directory() ? 0775U : 0664U)) << entry;
+    EXPECT_EQ(std::tuple(status.st_uid, status.st_gid, status.st_mode & 0777),
+              std::tuple(owner, group, entry.is_directory() ? 0775U : 0664U))
+        << entry;
   }
 }
 

@@ -129,7 +129,9 @@ TEST_P(EveryCommand, EditInPlaceAndThroughACopy) {
 
 TEST_P(EveryCommand, CreateOverAnOlderModel) {
   const tools::OllamaStore store(folder_);
-  const Arguments command = {"create", "m", "-f", scratch_.write("Modelfile", "FROM source.gguf\nSYSTEM brief"), "--store", folder_, "--threads=1"};
+  const Arguments command = {
+      "create",  "m",     "-f",         scratch_.write("Modelfile", "FROM source.gguf\nSYSTEM brief"),
+      "--store", folder_, "--threads=1"};
   const Loader load = [&] {
     std::string bytes;
     const std::string error = error_of([&] {
@@ -174,7 +176,8 @@ TEST(PlainFileSystem, FinishedSplitsAreKeptThroughReceiptsBesideThem) {
   const PlainFileSystem plain(EOPNOTSUPP);
   const Scratch scratch;
   write_sample_gguf(scratch / "source.gguf");
-  const Arguments command = {"convert", scratch / "source.gguf", "-o", scratch / "m.gguf", "--split-max-tensors=2", "--json"};
+  const Arguments command = {"convert",          scratch / "source.gguf", "-o",
+                             scratch / "m.gguf", "--split-max-tensors=2", "--json"};
   EXPECT_THAT(run_togguf(command).out, testing::ContainsRegex(R"("bytes_resumed": ?0)"));
   for (int round = 0; round < 2; ++round) {
     EXPECT_THAT(run_togguf(command).out, testing::ContainsRegex(R"("bytes_written": ?0)"));

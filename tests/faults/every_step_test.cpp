@@ -184,7 +184,8 @@ TEST(FailingRing, ALastingRefusalEndsTheRunWithAnError) {
   if (!pipeline::run_plan(plan, {}).stream.used_ring) GTEST_SKIP() << "io_uring is denied here";
   for (const int calls : {1, 4}) {
     refuse_ring_after(calls);
-    EXPECT_THAT(error_of([&] { pipeline::run_plan(plan, {.memory = 1, .io = IoMode::direct}); }), testing::HasSubstr("io_uring"));
+    EXPECT_THAT(error_of([&] { pipeline::run_plan(plan, {.memory = 1, .io = IoMode::direct}); }),
+                testing::HasSubstr("io_uring"));
   }
   refuse_ring_after(-1);
 }

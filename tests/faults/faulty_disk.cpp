@@ -218,7 +218,8 @@ int __wrap_ftruncate(int descriptor, off_t size) {
 }
 
 int __wrap_fallocate(int descriptor, int mode, off_t offset, off_t size) {
-  return intercept([&](bool) { return plain_file_system_refuses() ? -1 : __real_fallocate(descriptor, mode, offset, size); });
+  return intercept(
+      [&](bool) { return plain_file_system_refuses() ? -1 : __real_fallocate(descriptor, mode, offset, size); });
 }
 
 int __wrap_flock(int descriptor, int operation) {
@@ -226,7 +227,8 @@ int __wrap_flock(int descriptor, int operation) {
 }
 
 int __wrap_setxattr(const char* path, const char* name, const void* value, size_t size, int flags) {
-  return intercept([&](bool) { return plain_file_system_refuses() ? -1 : __real_setxattr(path, name, value, size, flags); });
+  return intercept(
+      [&](bool) { return plain_file_system_refuses() ? -1 : __real_setxattr(path, name, value, size, flags); });
 }
 
 int __wrap_syncfs(int /*descriptor*/) {
@@ -237,7 +239,9 @@ int __wrap_syncfs(int /*descriptor*/) {
 }
 
 ssize_t __wrap_copy_file_range(int from, off_t* from_offset, int to, off_t* to_offset, size_t size, unsigned flags) {
-  return intercept([&](bool cut) { return __real_copy_file_range(from, from_offset, to, to_offset, cut ? shortened(size) : size, flags); });
+  return intercept([&](bool cut) {
+    return __real_copy_file_range(from, from_offset, to, to_offset, cut ? shortened(size) : size, flags);
+  });
 }
 
 int __wrap_link(const char* from, const char* to) {

@@ -97,7 +97,9 @@ TEST_F(BusErrors, ASentSignalReachesTheHostsHandlerWhichIsBackAfterTheRun) {
 }
 
 TEST_F(BusErrors, ASentSignalKillsAHostWithoutAHandler) {
-  guarded_run([] { EXPECT_EXIT((prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L), raise(SIGBUS)), testing::KilledBySignal(SIGBUS), ""); });
+  guarded_run([] {
+    EXPECT_EXIT((prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L), raise(SIGBUS)), testing::KilledBySignal(SIGBUS), "");
+  });
 }
 
 // It is switched before, during or after each of two runs, in every combination.

@@ -88,7 +88,8 @@ TEST_F(EarlierWork, OneChangedWeightAnywhereRedoesItsSplitAloneAndSaysWhy) {
     const pipeline::RunReport again = run();
     EXPECT_TRUE(outputs() == fresh_outputs());
     EXPECT_EQ(again.bytes_resumed, all - plan().files[tensor / 3].size);
-    EXPECT_THAT(again.notices, ElementsAre(noticed("work-redone", ".gguf: an earlier run's work was done again, because the weights")));
+    EXPECT_THAT(again.notices, ElementsAre(noticed(
+                                   "work-redone", ".gguf: an earlier run's work was done again, because the weights")));
   }
 }
 
@@ -128,8 +129,9 @@ TEST_F(EarlierWork, ASourceRewrittenDuringTheRunWithItsOldTimeIsAnErrorButChmodI
     is_done = done > 0;
     if (!is_done) std::this_thread::sleep_for(std::chrono::milliseconds(110));
   };
-  EXPECT_THAT(error_of([&] { pipeline::run_plan(plan_into(folder_.path(), 0), {.memory = 1, .on_progress = rewrite}); }),
-              HasSubstr("source.gguf: was modified during the run"));
+  EXPECT_THAT(
+      error_of([&] { pipeline::run_plan(plan_into(folder_.path(), 0), {.memory = 1, .on_progress = rewrite}); }),
+      HasSubstr("source.gguf: was modified during the run"));
   EXPECT_TRUE(outputs() == older);
   EXPECT_THAT(names_in(folder_.path()), ElementsAre("out.gguf"));
 }
@@ -220,8 +222,11 @@ TEST_F(EarlierWork, AChecksumListIsOfTheNewFilesEvenIfTheOldListIsNewer) {
   std::filesystem::last_write_time(list, std::filesystem::last_write_time(list) + std::chrono::hours(1));
   write_sample_gguf(source_, 6, 37, /*seed=*/2);
   run_part(0, 2);
-  EXPECT_THAT(pipeline::name_stale_checksums(plan(), first, {}), ElementsAre(noticed("stale-checksums", "part-1-of-2")));
-  EXPECT_THAT(pipeline::name_stale_checksums(plan(), first, pipeline::write_checksums(plan(), first, "part-1-of-2", {})), IsEmpty());
+  EXPECT_THAT(pipeline::name_stale_checksums(plan(), first, {}),
+              ElementsAre(noticed("stale-checksums", "part-1-of-2")));
+  EXPECT_THAT(
+      pipeline::name_stale_checksums(plan(), first, pipeline::write_checksums(plan(), first, "part-1-of-2", {})),
+      IsEmpty());
   run_part(1, 2);
   EXPECT_THAT(contents(list), HasSubstr(sha256(contents(plan().files[first[0]].path))));
   EXPECT_THAT(pipeline::name_stale_checksums(plan(), pipeline::deal_files(plan(), 2)[1].files, {}), IsEmpty());
@@ -230,7 +235,9 @@ TEST_F(EarlierWork, AChecksumListIsOfTheNewFilesEvenIfTheOldListIsNewer) {
 TEST_F(EarlierWork, LeftoversOfAnotherCountAreNamedAndSpared) {
   run();
   folder_.write("out-b-00001-of-00002.gguf", "another model's");
-  const auto notices_for = [&](uint64_t tensors) { return pipeline::run_plan(plan_into(folder_.path(), tensors), {}).notices; };
+  const auto notices_for = [&](uint64_t tensors) {
+    return pipeline::run_plan(plan_into(folder_.path(), tensors), {}).notices;
+  };
   EXPECT_THAT(notices_for(0), ElementsAre(noticed("leftover-outputs", "left out-00001-of-00005.gguf, ")));
   EXPECT_THAT(notices_for(3), ElementsAre(noticed("leftover-outputs", "left out.gguf;")));
   EXPECT_EQ(outputs().size(), 7);
