@@ -60,6 +60,7 @@ const Registration kMistral4 = {
            .architectures = {"mistral4"},
            .convert = mistral4},
     Architecture{.name = "mistral4",
+                 .oldest_build = kOldestBuild,
                  .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm"}},
                  .towers = {.vision = pixtral_tower},
                  .lora = LoraLimits{.out_of_reach = {"attn_q", "attn_k", "attn_v", "output."}}},
