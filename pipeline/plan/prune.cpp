@@ -71,6 +71,23 @@ void prune_tensor_list(Metadata& metadata, std::span<const uint32_t> layers) {
   metadata.set(families::kTensorNamesKey, kept);
 }
 
+// Some models name, for each layer, the one whose cache it reads. The removed layers' own items are gone by now.
+void renumber_cache_sources(Metadata& metadata, std::span<const uint32_t> layers) {
+  const std::string key = metadata.architecture() + ".attention.kv_source_map";
+  const Value* map = metadata.find(key);
+  if (map == nullptr || !map->is_array()) return;
+  std::vector<int32_t> sources;
+  for (const double source : map->numbers()) {
+    if (!(source >= 0 && source <= INT32_MAX)) throw Error("{} holds {}, which is no layer", key, source);
+    const auto next = std::ranges::lower_bound(layers, source);
+    if (next != layers.end() && *next == source) {
+      throw Error("layer {} cannot be pruned without the later layers that read its cache", source);
+    }
+    sources.push_back(static_cast<int32_t>(source) - static_cast<int32_t>(next - layers.begin()));
+  }
+  metadata.set(key, sources);
+}
+
 bool has_periodic_layers(const Metadata& metadata) {
   if (families::architecture_of(metadata).pruning.periodic) return true;
   const Value* pattern = metadata.find(metadata.architecture() + ".attention.sliding_window_pattern");
@@ -100,6 +117,7 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
   }
   model.tensors = std::move(kept);
   prune_keys(model.metadata, layers, layer_count);
+  renumber_cache_sources(model.metadata, layers);
   prune_tensor_list(model.metadata, layers);
 
   const bool renumbers = layers.front() + layers.size() < layer_count;

@@ -47,6 +47,17 @@ TEST(Prune, WarnsWhenItRenumbersLayersWhoseKindGoesByTheirNumber) {
   }
 }
 
+TEST(Prune, ALayerKeepsTheCacheThatItShares) {
+  families::Model model = twelve_layers();
+  model.metadata.set("x.attention.kv_source_map", std::vector<int32_t>{0, 1, 2, 3, 4, 3, 6, 7, 8, 3, 8, 11});
+  families::Model refused = model;
+  Notices notices;
+  prune_layers(model, std::vector<uint32_t>{1, 5, 8, 10}, notices);
+  EXPECT_EQ(*model.metadata.find("x.attention.kv_source_map"), Value(std::vector<int32_t>{0, 1, 2, 3, 4, 5, 2, 7}));
+  EXPECT_THAT(test::error_of([&] { prune_layers(refused, std::vector<uint32_t>{3}, notices); }),
+              testing::HasSubstr("layer 3 cannot be pruned"));
+}
+
 TEST(Prune, RefusesLayersThatTheModelLacks) {
   families::Model model = twelve_layers();
   Notices notices;
