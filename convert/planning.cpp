@@ -41,11 +41,12 @@ void keep_splits(pipeline::Request& request, pipeline::Source& source) {
 
 void save_recipe(const Path& path, const std::vector<std::string>& rules, const pipeline::Plan& plan,
                  const io::OutputGuard& guard) {
-  const auto is_recipe_file = [&](const pipeline::PlannedFile& file) {
-    return weakly_canonical(absolute(file.path)) == weakly_canonical(absolute(path));
+  const auto is_recipe_file = [&](const Path& other) {
+    return weakly_canonical(absolute(other)) == weakly_canonical(absolute(path));
   };
-  if (std::ranges::any_of(plan.files, is_recipe_file)) {
-    throw UsageError("the recipe {} is also an output", path.string());
+  if (std::ranges::any_of(plan.inputs, [&](const auto& input) { return is_recipe_file(input->path); }) ||
+      std::ranges::any_of(plan.files, is_recipe_file, &pipeline::PlannedFile::path)) {
+    throw UsageError(Code{"output-is-input"}, "the recipe {} is also an input or an output", path.string());
   }
   std::string text;
   for (const std::string& rule : rules) text += rule + "\n";

@@ -18,7 +18,7 @@ ChosenPlan choose_plan(const pipeline::Request& request, pipeline::Source source
 // Arranges that each tensor goes to the split of the same number as the one that it came from.
 void keep_splits(pipeline::Request& request, pipeline::Source& source);
 
-// Refuses a path that is also one of the plan's files.
+// Refuses a path that is also one of the plan's inputs or files.
 void save_recipe(const Path& path, const std::vector<std::string>& rules, const pipeline::Plan& plan,
                  const io::OutputGuard& guard);
 

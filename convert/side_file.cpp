@@ -9,9 +9,9 @@ namespace togguf::convert {
 
 void SideFile::require_safe(const io::OutputGuard& guard) const {
   const io::InputLog::Pause looking_at_an_output;
+  if (io::is_gguf(path)) throw UsageError("{} is a GGUF, which would be replaced", path.string());
   guard.require_unread(path);
   if (!exists(path)) return;
-  if (io::is_gguf(path)) throw UsageError("{} is a GGUF, which would be replaced", path.string());
   const io::File file = io::File::open_to_read(path);
   if (file.read_at(0, std::min<uint64_t>(file.size(), own_start.size())) != own_start) guard.require_safe(path);
 }

@@ -7,6 +7,7 @@
 #include "io/os/machine.h"
 #include "pipeline/jobs/conversion_jobs.h"
 #include "pipeline/jobs/encode.h"
+#include "pipeline/jobs/zero_runs.h"
 #include "pipeline/output/leftovers.h"
 #include "pipeline/output/output_set.h"
 #include "pipeline/plan/fingerprint.h"
@@ -57,6 +58,7 @@ class Conversion final : public Workload {
     });
 
     // Now, while the source's bytes are in the cache.
+    zero_runs_.look_at(plan_, job, reads);
     const std::vector<uint64_t> digests = task_digests(plan_, job, reads);
     for (size_t i = 0; i < pointers.size(); ++i) {
       const auto& [task, placement] = outputs.entries[i];
@@ -80,6 +82,7 @@ class Conversion final : public Workload {
     }
   }
 
+  const ZeroRuns& zero_runs() const { return zero_runs_; }
   uint64_t rounded_scales() const { return rounded_scales_; }
 
  private:
@@ -89,6 +92,7 @@ class Conversion final : public Workload {
   OutputSet& outputs_;
   const StreamOptions& options_;
   const ConversionJobs jobs_;
+  ZeroRuns zero_runs_;
   std::atomic<uint64_t> rounded_scales_ = 0;
 };
 
@@ -134,6 +138,7 @@ RunReport run_plan(const Plan& plan, std::span<const size_t> files, const Stream
   report.waiting_files.assign(publisher.waiting().begin(), publisher.waiting().end());
   report.notices = publisher.notices();
   std::ranges::move(name_leftover_outputs(plan, files), std::back_inserter(report.notices));
+  std::ranges::move(conversion.zero_runs().notices(plan), std::back_inserter(report.notices));
   if (conversion.rounded_scales() > 0) {
     report.notices.push_back(
         {"scales-rounded",

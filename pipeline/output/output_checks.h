@@ -8,9 +8,6 @@
 // What is looked at before anything is written.
 namespace togguf::pipeline {
 
-// Refuses an output in a missing folder, and one that would replace an input or anything but a file.
-void require_safe_output(const Plan& plan, const Path& output);
-
 // Refuses if the files, with the bytes that each still needs, do not fit their file systems.
 void require_space(std::span<const std::pair<Path, uint64_t>> files);
 

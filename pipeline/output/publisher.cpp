@@ -20,7 +20,6 @@ std::string first_and_count(const std::vector<Path>& paths) {
 Publisher::Publisher(const Plan& plan, std::span<const size_t> files, Receipt unsplit_files,
                      const StreamOptions& options)
     : plan_(plan), files_(files.begin(), files.end()), unsplit_files_(unsplit_files), options_(options) {
-  for (const size_t file : files) require_safe_output(plan, plan.files[file].path);
   if (!files.empty()) run_lock_ = std::make_unique<io::Lock>(plan.files[files[0]].path);
 }
 

@@ -46,14 +46,14 @@ TEST(Convert, BadUsageExitsTwoAndBadInputOneEachNamingTheCause) {
       {"transmute", 2, "no command 'transmute'"},
       {"convert x", 2, "-o OUT"},
       {"convert x -o y --frobnicate", 2, "--frobnicate"},
-      {"convert x -o y --type q4_k_m,q9", 2, "--type: there is no type 'q9'"},
+      {"convert x -o y --type q4_k_m,q9", 2, "there is no type 'q9'"},
       {"convert x -o y --threads 0", 2, "--threads"},
       {"convert x -o y --io fast", 2, "'fast'"},
       {"convert x -o y --part 1/2", 2, "--split-max-size"},
       {"convert x -o y --include-weights a", 2, "needs --imatrix"},
       {"convert x -o y --type q4_0 --type q8_0", 2, "--type: may be given only once"},
       {"convert x y -o z", 2, "not expected: y"},
-      {"create m --store ", 2, "--store: the value is empty"},
+      {"create m --store ", 2, "--store needs a folder"},
       {"convert /no/such/folder -o y", 1, "/no/such/folder"},
   };
   for (const auto& [words, status, cause] : cases) {

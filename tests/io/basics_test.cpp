@@ -36,10 +36,11 @@ TEST(Json, ReadsWhatPythonWrites) {
 
 TEST(Json, AnErrorNamesTheFileAndTheKey) {
   const auto json = Json::parse(R"({"text": {"sizes": [1, -2, 2.5], "eps": "small"}})", "config.json").at("text");
-  EXPECT_EQ(error_of([&] { json.get<float>("eps"); }), R"(config.json: text.eps is "small", but should be a number)");
+  EXPECT_EQ(error_of([&] { json.get<float>("eps"); }),
+            R"(config.json: text.eps is "small", but should be a number [bad-input])");
   EXPECT_THAT(error_of([&] { json.get<std::vector<uint32_t>>("sizes"); }), testing::HasSubstr("text.sizes[1] is -2"));
   EXPECT_THAT(error_of([&] { json.get<std::vector<int32_t>>("sizes"); }), testing::HasSubstr("text.sizes[2] is 2.5"));
-  EXPECT_EQ(error_of([&] { json.at({"a", "b"}); }), "config.json: text has no a or b");
+  EXPECT_EQ(error_of([&] { json.at({"a", "b"}); }), "config.json: text has no a or b [bad-input]");
   EXPECT_THAT(error_of([] { Json::parse(std::string(65, '['), "x"); }), testing::HasSubstr("nests deeper"));
 }
 

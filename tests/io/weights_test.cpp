@@ -126,6 +126,16 @@ TEST_F(HubCache, ANameLeadsToItsSnapshotAndBack) {
   EXPECT_THAT(test::error_of([] { locate_source("/no/such/folder"); }), HasSubstr("no such file"));
 }
 
+TEST_F(HubCache, ItsPlaceMayHoldVariablesAsPythonExpandsThem) {
+  setenv("TOGGUF_TEST_SCRATCH", scratch_.path().parent_path().c_str(), 1);
+  for (const std::string start : {"$TOGGUF_TEST_SCRATCH/", "${TOGGUF_TEST_SCRATCH}/"}) {
+    setenv("HF_HUB_CACHE", (start + scratch_.path().filename().string()).c_str(), 1);
+    EXPECT_EQ(locate_source("acme/tiny"), snapshot_) << start;
+  }
+  unsetenv("TOGGUF_TEST_SCRATCH");
+  EXPECT_THAT(test::error_of([] { locate_source("acme/tiny"); }), HasSubstr("${TOGGUF_TEST_SCRATCH}"));
+}
+
 TEST_F(HubCache, APartialSnapshotNamesAllItLacksAtOnce) {
   add("snapshots/decade/model-00002-of-00003.safetensors", "");
   add("trees/decade.json", R"({"files":{"tokenizer.model":{},"chat_template.jinja":{},"onnx/model.onnx":{}}})");
@@ -136,9 +146,9 @@ TEST_F(HubCache, APartialSnapshotNamesAllItLacksAtOnce) {
   add("trees/c0ffee.json",
       R"({"files":{"1_Pooling/config.json":{},"additional_chat_templates/a.jinja":{},"chat_template.json":{},
                    "tokenizer.json":{},"merges.txt":{},"onnx/config.json":{}}})");
-  EXPECT_THAT(
-      test::error_of([] { locate_source("acme/tiny@c0ffee"); }),
-      testing::EndsWith("Missing: 1_Pooling/config.json, additional_chat_templates/a.jinja, chat_template.json"));
+  EXPECT_THAT(test::error_of([] { locate_source("acme/tiny@c0ffee"); }),
+              testing::EndsWith(
+                  "Missing: 1_Pooling/config.json, additional_chat_templates/a.jinja, chat_template.json [bad-input]"));
 }
 
 }  // namespace

@@ -217,10 +217,7 @@ TEST_F(Conversion, AStopRequestEndsTheRunWithoutAnOutput) {
   EXPECT_THAT(names_in(folder_.path()), ElementsAre());
 }
 
-TEST_F(Conversion, OutputsThatWouldDoHarmAreRefused) {
-  EXPECT_THAT(error_of([&] { run({source_, source_}); }), HasSubstr("is one of the inputs"));
-  EXPECT_THAT(error_of([&] { run({source_, folder_.path()}); }), HasSubstr("is a folder"));
-  EXPECT_THAT(error_of([&] { run(request("nowhere/out.gguf")); }), HasSubstr("there is no folder"));
+TEST_F(Conversion, ASecondRunOnTheSameOutputIsRefused) {
   const io::Lock other_run(folder_ / "out.gguf");
   EXPECT_THAT(error_of([&] { run(request("out.gguf")); }), HasSubstr("another togguf"));
 }

@@ -19,7 +19,7 @@ std::map<std::string, std::string> tree_of(const Path& folder) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     const auto mode = static_cast<int>(entry.status().permissions());
     tree[entry.path().lexically_relative(folder)] =
-        entry.is_directory() ? "folder" : std::to_string(mode) + test::contents(entry);
+        std::to_string(mode) + (entry.is_directory() ? " folder" : test::contents(entry));
   }
   return tree;
 }
@@ -43,13 +43,41 @@ TEST(Container, AFolderComesBackExactlyAndPacksToTheSameBytes) {
   }
   permissions(scratch.write("in/zero-length", ""), std::filesystem::perms(0751));
   create_directories(scratch / "in/empty/too");
+  scratch.write("in/.togguf-unpack/a", "left by a killed run");
+  scratch.write("in/.togguf-unpack_.lock", "");
+  permissions(scratch / "in/a/b", std::filesystem::perms(0700));
+  permissions(scratch / "in/empty/too", std::filesystem::perms(0550));
+  permissions(scratch / "in", std::filesystem::perms(0750));
   create_symlink(scratch.write("blob", "linked"), scratch / "in/link");
 
-  EXPECT_EQ(pack({scratch / "in/", scratch / "1.gguf"}).files, 5);
+  EXPECT_EQ(pack({scratch / "in/", scratch / "1.gguf"}).files, 7);
   unpack({scratch / "1.gguf", scratch / "out"});
   EXPECT_EQ(tree_of(scratch / "out"), tree_of(scratch / "in"));
   pack({scratch / "out", scratch / "2.gguf"});
   EXPECT_TRUE(test::contents(scratch / "1.gguf") == test::contents(scratch / "2.gguf"));
+}
+
+TEST(Container, AnUnpackThatStoppedHalfWayIsFinished) {
+  const test::Scratch scratch;
+  for (const char* name : {"in/a", "in/b/c", "in/d"}) scratch.write(name, name);
+  pack({scratch / "in", scratch / "c.gguf"});
+  unpack({scratch / "c.gguf", scratch / "out"});
+  create_directory(scratch / "out/.togguf-unpack");
+  rename(scratch / "out/d", scratch / "out/.togguf-unpack/d");
+  unpack({scratch / "c.gguf", scratch / "out"});
+  EXPECT_EQ(tree_of(scratch / "out"), tree_of(scratch / "in"));
+
+  scratch.write("out/b/c", "in/b/x");
+  EXPECT_THAT(test::error_of([&] { unpack({scratch / "c.gguf", scratch / "out"}); }), HasSubstr("b: exists already"));
+  EXPECT_EQ(test::contents(scratch / "out/b/c"), "in/b/x");
+}
+
+TEST(Container, PackRefusesWhatUnpackWould) {
+  const test::Scratch scratch;
+  Path deep = "in";
+  for (int level = 0; level < 257; ++level) deep /= "d";
+  create_directories(scratch / deep);
+  EXPECT_THAT(test::error_of([&] { pack({scratch / "in", scratch / "c.gguf"}); }), HasSubstr("256 levels"));
 }
 
 TEST(Container, PackRefusesItsOwnOutputAndWhatIsNoFile) {

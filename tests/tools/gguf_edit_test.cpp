@@ -125,7 +125,7 @@ TEST_F(GgufEdit, BlobsAndOtherHardLinksKeepTheirBytes) {
   const Path blob = write_model("blobs/sha256-" + std::string(64, 'a'), 100);
   create_symlink(blob, scratch_ / "soft");
   create_hard_link(blob, scratch_ / "hard");
-  EXPECT_THAT(test::error_of([&] { set_name(scratch_ / "soft", "new"); }), HasSubstr("-o FILE"));
+  EXPECT_THAT(test::error_of([&] { set_name(scratch_ / "soft", "new"); }), HasSubstr("[edit-of-blob]"));
   EXPECT_THAT(test::error_of([&] { set_name(scratch_ / "hard", "new", blob); }), HasSubstr("must match its hash"));
   EXPECT_EQ(set_name(scratch_ / "hard", "hard").way, Way::rewritten);
   EXPECT_THAT(test::texts_of(notices_), ElementsAre(HasSubstr("hard links")));

@@ -18,16 +18,16 @@ namespace {
 using tools::synthesize;
 
 TEST(Synth, EveryShapeCanBePlannedWhenCut) {
-  for (const tools::SynthShape& shape : tools::synth_shapes()) {
+  for (const SynthShape& shape : tools::synth_shapes()) {
     for (const bool bf16 : {false, true}) {
       SCOPED_TRACE(shape.name);
       const Scratch scratch;
-      const tools::SynthReport report = synthesize(scratch / "model", {.shape = std::string(shape.name),
-                                                                       .layers = 2,
-                                                                       .experts = 4,
-                                                                       .vocabulary = 300,
-                                                                       .bf16 = bf16,
-                                                                       .sparse = true});
+      const SynthReport report = synthesize(scratch / "model", {.shape = std::string(shape.name),
+                                                                .layers = 2,
+                                                                .experts = 4,
+                                                                .vocabulary = 300,
+                                                                .bf16 = bf16,
+                                                                .sparse = true});
       const pipeline::Plan plan = pipeline::make_plan({.source = scratch / "model", .output = scratch / "out.gguf"});
       uint64_t weights = 0;
       for (const pipeline::PlannedTensor& tensor : plan.tensors) weights += element_count(tensor.view.shape());
