@@ -58,6 +58,9 @@ constexpr Hint kHints[] = {
     {"tool-template-remains", "--unset removes it"},
     {"type-without-mmproj", "--mmproj-type needs --mmproj"},
     {"unfit-weights", "--tensor-type 'NAME=bf16' does that"},
+    {"unknown-family",
+     "run llama.cpp's `convert_hf_to_gguf.py DIR --outtype bf16 --outfile bf16.gguf`, then "
+     "`togguf convert bf16.gguf -o OUT.gguf --type q4_k_m`"},
     {"unknown-pre-tokenizer",
      "if one of llama.cpp's pre-tokenizers splits text the same way, name it with --pre-tokenizer NAME"},
     {"unknown-type", "--type takes one of these"},

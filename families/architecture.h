@@ -131,11 +131,7 @@ const std::vector<Architecture>& all_architectures();
 const Architecture& architecture_named(std::string_view name);
 const Architecture& architecture_of(const Metadata& metadata);
 
-// The oldest build of llama.cpp that is known to run this file.
-inline uint32_t oldest_build_for(const Metadata& metadata) {
-  const Architecture& architecture = architecture_of(metadata);
-  const bool predicts = metadata.number(metadata.architecture() + ".nextn_predict_layers") > 0;
-  return predicts && architecture.oldest_lacks_prediction ? kTargetBuild : architecture.oldest_build;
-}
+// "ARCHITECTURE.key" of a file; of a list, the first item. 0 unless it is a number that a u32 holds.
+uint64_t count_or_zero(const Metadata& metadata, std::string_view key);
 
 }  // namespace togguf::families

@@ -60,6 +60,11 @@ const Architecture& architecture_named(std::string_view name) {
 
 const Architecture& architecture_of(const Metadata& metadata) { return architecture_named(metadata.architecture()); }
 
+uint64_t count_or_zero(const Metadata& metadata, std::string_view key) {
+  const double number = metadata.number(fmt::format("{}.{}", metadata.architecture(), key)).value_or(0);
+  return number >= 0 && number <= UINT32_MAX ? static_cast<uint64_t>(number) : 0;
+}
+
 const Family& find_family(const Json& config) {
   constexpr std::string_view kAdvice = "`togguf families` lists what is supported";
   const auto classes = config.get<std::vector<std::string>>("architectures", {});
@@ -74,13 +79,14 @@ const Family& find_family(const Json& config) {
                      model_type, kAdvice);
   }
   // A class of another name may compute anything, whatever its model type.
-  if (!classes.empty()) {
-    throw InputError(config.file(), "the architecture {} (model_type \"{}\") is not supported; {}", classes[0],
-                     model_type, kAdvice);
-  }
-  if (const Family* family = family_listing(&Family::model_types, model_type, config)) return *family;
-  throw InputError(config.file(), "has no architectures, and the model_type \"{}\" is not supported; {}", model_type,
-                   kAdvice);
+  const Family* family = classes.empty() ? family_listing(&Family::model_types, model_type, config) : nullptr;
+  if (family != nullptr) return *family;
+  const std::string subject = classes.empty()
+                                  ? fmt::format("has no architectures, and the model_type \"{}\"", model_type)
+                                  : fmt::format("the architecture {} (model_type \"{}\")", classes[0], model_type);
+  throw InputError(Code{"unknown-family"}, config.file(),
+                   "{} is not supported; {}, but a GGUF of any architecture that llama.cpp has can be quantized",
+                   subject, kAdvice);
 }
 
 }  // namespace togguf::families

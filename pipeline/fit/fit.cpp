@@ -39,11 +39,12 @@ quant::TypeChoices choices_for(const quant::TensorFacts& tensor, TensorType unli
   return choices;
 }
 
-bool is_free_to_choose(const quant::TensorFacts& tensor, bool from_gguf, const quant::RecipeOptions& options) {
-  if (!quant::is_quantizable(tensor, from_gguf)) return false;
+bool is_free_to_choose(const quant::TensorFacts& tensor, const quant::ModelFacts& model,
+                       const quant::RecipeOptions& options) {
+  if (!quant::is_quantizable(tensor, model)) return false;
   if (options.leave_output_tensor && quant::role_of(tensor.name) == quant::Role::output) return false;
   const TensorType native = tensor.native_type.value_or(TensorType::BF16);
-  if (!from_gguf || !is_quantized(native) || native == TensorType::F8_E4M3) return true;
+  if (!model.from_gguf || !is_quantized(native) || native == TensorType::F8_E4M3) return true;
   return options.allow_requantize && quant::has_codec(native);
 }
 
@@ -89,7 +90,7 @@ FittedPlan make_fitted_plan(const Request& request, const Source& source, uint64
   for (size_t i = 0; i < facts.size(); ++i) {
     facts[i].has_importance = unlimited.tensors[i].has_importance;
     const TensorType type = unlimited.tensors[i].placements.front().type;
-    const bool is_free = !overridden[i] && is_free_to_choose(facts[i], source.is_gguf, request.recipe);
+    const bool is_free = !overridden[i] && is_free_to_choose(facts[i], model, request.recipe);
     choices.push_back(is_free ? choices_for(facts[i], type) : quant::TypeChoices{choice_of(facts[i], type)});
     headers -= choices.back().front().bytes;
   }

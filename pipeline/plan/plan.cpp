@@ -4,9 +4,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "families/architecture.h"
+#include "families/oldest_build.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/kept_scales.h"
+#include "pipeline/plan/ladder_notices.h"
 #include "pipeline/plan/prune.h"
 
 namespace togguf::pipeline {
@@ -30,14 +31,15 @@ Variant make_variant(const Path& output, Metadata metadata, quant::Recipe recipe
           first_tensor};
 }
 
-void add_files(Plan& plan, Variant variant, const SplitOptions& splits, std::string_view content_id) {
+void add_files(Plan& plan, Variant variant, const SplitOptions& splits, std::string_view content_id, Notices& notices) {
   std::vector<io::GgufTensor> tensors;
   for (const TensorType type : variant.recipe.types) {
     const PlannedTensor& tensor = plan.tensors[variant.first_tensor + tensors.size()];
     tensors.push_back({tensor.name, tensor.view.shape(), type});
   }
   const std::string id = splits.any() ? plan_id(content_id, variant.metadata, tensors, splits) : "";
-  std::vector<FileLayout> layouts = lay_out_files(std::move(variant.metadata), tensors, splits, id, plan.notices);
+  const std::optional<uint32_t> oldest_build = families::oldest_build(variant.metadata, variant.recipe.types);
+  std::vector<FileLayout> layouts = lay_out_files(std::move(variant.metadata), tensors, splits, id, notices);
 
   size_t next = variant.first_tensor;
   for (size_t index = 0; index < layouts.size(); ++index) {
@@ -48,7 +50,7 @@ void add_files(Plan& plan, Variant variant, const SplitOptions& splits, std::str
     }
     const Path path = layouts.size() > 1 ? io::split_path(variant.output, index, layouts.size()) : variant.output;
     plan.files.push_back(
-        {path, variant.output, variant.recipe.name, std::move(layout.header), layout.size, first, next});
+        {path, variant.output, variant.recipe.name, std::move(layout.header), layout.size, first, next, oldest_build});
   }
 }
 
@@ -102,13 +104,17 @@ void add_model(Plan& plan, const Request& request, Source& source) {
                                    .exceptions = families::architecture_of(source.model.metadata).mix};
   add_tensors(plan, source.model, facts);
   const std::string content = request.splits.any() ? content_id(plan) : "";
+  LadderNotices ladder;
   for (const std::string& type : request.types) {
+    Notices notices;
     Variant variant = make_variant(request.output, source.model.metadata,
-                                   quant::choose_types(type, model, request.recipe, plan.notices), 0);
+                                   quant::choose_types(type, model, request.recipe, notices), 0);
     add_kept_scales(plan, variant, facts, request);
-    io::apply_edits(request.edits, variant.metadata, plan.notices);
-    add_files(plan, std::move(variant), request.splits, content);
+    io::apply_edits(request.edits, variant.metadata, notices);
+    add_files(plan, std::move(variant), request.splits, content, notices);
+    ladder.add(plan.files.back().whole, notices);
   }
+  ladder.report(plan.notices);
   if (plan.imatrix && plan.tensors.size() > facts.size()) extend_imatrix(plan, request);
 }
 
@@ -125,7 +131,7 @@ void add_projector(Plan& plan, const Request& request, families::Model& projecto
 
   Variant variant = make_variant(*request.projector_output, projector.metadata, std::move(recipe), plan.tensors.size());
   add_tensors(plan, projector, facts);
-  add_files(plan, std::move(variant), {}, "");
+  add_files(plan, std::move(variant), {}, "", plan.notices);
 }
 
 void require_distinct_outputs(const Plan& plan) {
@@ -157,7 +163,7 @@ Plan make_plan(const Request& request, Source source) {
   if (source.projector && request.projector_output) add_projector(plan, request, *source.projector);
   require_distinct_outputs(plan);
 
-  std::set<std::string> said;  // a ladder's types give the same notices
+  std::set<std::string> said;  // a projector's type may be chosen twice
   std::erase_if(plan.notices, [&](const Notice& notice) { return !said.insert(notice.text).second; });
   return plan;
 }

@@ -50,6 +50,7 @@ struct PlannedFile {
   // It holds the plan's tensors [first_tensor, end_tensor).
   size_t first_tensor = 0;
   size_t end_tensor = 0;
+  std::optional<uint32_t> oldest_build;  // of llama.cpp that is known to run the whole model
 
   bool is_split() const { return path != whole; }
 };

@@ -76,6 +76,20 @@ void add_released_type(quant::TensorFacts& facts, const families::Model& model, 
   facts.native_type = is_held ? std::optional(type) : std::nullopt;
 }
 
+std::optional<double> packed_bits(const SourceTensor& source) {
+  const auto of_encoding = [&]<typename Kind>(const Kind& encoding) -> std::optional<double> {
+    if constexpr (requires { encoding.scales.bytes; }) {
+      const double scales = static_cast<double>(encoding.scales.bytes.size) / static_cast<double>(source.bytes.size);
+      return encoding.bits * (1 + scales);
+    } else if constexpr (std::is_same_v<Kind, GgufEncoding>) {
+      const TypeLayout& layout = layout_of(encoding.type);
+      if (is_quantized(encoding.type)) return 8.0 * layout.block_bytes / layout.block_weights;
+    }
+    return std::nullopt;
+  };
+  return std::visit(of_encoding, source.encoding);
+}
+
 void sort_tensors(families::Model& model) {
   std::ranges::sort(model.tensors, quant::comes_before, &families::ModelTensor::name);
 }
@@ -106,7 +120,12 @@ std::vector<quant::TensorFacts> tensor_facts(const families::Model& model) {
       if (piece.source->bytes.file || tensor.view.pieces().size() == 1) natives.insert(native_type(*piece.source));
     }
     const std::optional<TensorType> native = natives.size() == 1 ? *natives.begin() : std::nullopt;
-    facts.push_back({tensor.name, tensor.view.shape(), native, tensor.fixed_type});
+    const std::vector<Piece>& pieces = tensor.view.pieces();
+    facts.push_back({.name = tensor.name,
+                     .shape = tensor.view.shape(),
+                     .native_type = native,
+                     .fixed_type = tensor.fixed_type,
+                     .packed_bits = pieces.empty() ? std::nullopt : packed_bits(*pieces.front().source)});
     add_released_type(facts.back(), model, tensor);
   }
   return facts;

@@ -25,7 +25,7 @@ std::vector<std::string> serving_names(const std::string& name) {
 }
 
 // llama-imatrix gathers only what the layers multiply by, unless asked for the output too.
-bool expects_entry(const TensorFacts& tensor) { return layer_of(tensor.name) && is_quantizable(tensor, false); }
+bool expects_entry(const TensorFacts& tensor) { return layer_of(tensor.name) && is_weight_matrix(tensor); }
 
 bool has_part(const std::string& name, const std::vector<std::string>& parts) {
   return std::ranges::any_of(parts, [&](const std::string& part) { return name.find(part) != name.npos; });

@@ -1,6 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/metadata.h"
 
 namespace togguf::quant {
 
@@ -14,6 +18,13 @@ struct MixExceptions {
   bool only_grouped_is_70b = false;
   // The converter gives the routers of next-token-prediction layers the other matrices' precision, not F32.
   bool narrow_prediction_routers = false;
+  // Matrices that are not quantized, by a part of their names or by how they begin.
+  std::vector<std::string_view> unquantized_parts;
+  std::vector<std::string_view> unquantized_prefixes;
+  // Matrices that every quantized mix gives Q8_0, by a part of their names.
+  std::vector<std::string_view> q8_0_parts;
+  // The layers that the loader adds to block_count, for a model that runs some of them more than once.
+  uint64_t (*repeated_layers)(const Metadata& metadata) = nullptr;
 };
 
 }  // namespace togguf::quant

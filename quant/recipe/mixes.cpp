@@ -1,6 +1,7 @@
 #include "quant/recipe/mixes.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numeric>
 
@@ -19,8 +20,8 @@ enum Trait : uint32_t {
   kGrouped = 1 << 4,  // four or more query heads share a value head
   kEightExperts = 1 << 5,
   kFourOrMoreExperts = 1 << 6,
-  kRagged = 1 << 7,  // the rows do not fit the mix's base type
-  kStack = 1 << 8,
+  kRagged = 1 << 7,   // the rows do not fit the mix's base type
+  kExperts = 1 << 8,  // a stack of routed experts
   // The tensor's depth in the model.
   kFirstSixteenth = 1 << 9,
   kFirstEighth = 1 << 10,
@@ -30,14 +31,21 @@ enum Trait : uint32_t {
   kFirstTwo = 1 << 13,
   kFirstFour = 1 << 14,
   kEarlyRank = 1 << 15,  // below an eighth of the layer count
+  kDelicate = 1 << 16,   // among the architecture's q8_0_parts
 };
+
+// "IQ2*" stands for every name that starts so.
+using MixNames = std::array<std::string_view, 6>;
+constexpr MixNames kEveryMix = {"*"};
 
 struct MixRule {
   std::optional<Role> role;
   uint32_t traits;  // all must hold
   std::optional<TensorType> type;
-  std::string_view mixes;  // "IQ2*" stands for every name that starts so
+  MixNames mixes;
 };
+
+constexpr std::string_view kExpertParts[] = {"_exps.", "_chexps."};
 
 constexpr std::optional<Role> kAnyRole;
 constexpr std::optional<TensorType> kBaseType;
@@ -65,84 +73,85 @@ constexpr Mix kMixes[] = {
 
 // The first rule that applies decides. The results equal llama-quantize's.
 constexpr MixRule kRules[] = {
-    {kAnyRole,          kAlways,                    kBaseType,  "F32 F16 BF16 Q8_0"},
-    {kAnyRole,          kStack,                     MXFP4,      "MXFP4_MOE"},
-    {kAnyRole,          kAlways,                    Q8_0,       "MXFP4_MOE"},
+    {kAnyRole,          kAlways,                    kBaseType,  {"F32", "F16", "BF16", "Q8_0"}},
+    {kAnyRole,          kDelicate,                  Q8_0,       kEveryMix},
+    {kAnyRole,          kExperts,                   MXFP4,      {"MXFP4_MOE"}},
+    {kAnyRole,          kAlways,                    Q8_0,       {"MXFP4_MOE"}},
 
     // llama-quantize has neither of these two mixes.
-    {output,            kAlways,                    Q8_0,       "NVFP4 F8_E4M3"},
-    {embedding,         kAlways,                    Q8_0,       "NVFP4 F8_E4M3"},
-    {kAnyRole,          kAlways,                    kBaseType,  "NVFP4 F8_E4M3"},
+    {output,            kAlways,                    Q8_0,       {"NVFP4", "F8_E4M3"}},
+    {embedding,         kAlways,                    Q8_0,       {"NVFP4", "F8_E4M3"}},
+    {kAnyRole,          kAlways,                    kBaseType,  {"NVFP4", "F8_E4M3"}},
 
-    {output,            kFalcon,                    Q8_0,       "*"},
-    {output,            kRagged,                    Q8_0,       "*"},
-    {output,            kAlways,                    Q5_K,       "IQ1* IQ2* IQ3_XXS"},
-    {output,            kAlways,                    Q6_K,       "*"},
+    {output,            kFalcon,                    Q8_0,       kEveryMix},
+    {output,            kRagged,                    Q8_0,       kEveryMix},
+    {output,            kAlways,                    Q5_K,       {"IQ1*", "IQ2*", "IQ3_XXS"}},
+    {output,            kAlways,                    Q6_K,       kEveryMix},
 
-    {embedding,         kAlways,                    IQ3_S,      "IQ2_S IQ2_M IQ3_XXS"},
-    {embedding,         kAlways,                    Q2_K,       "IQ1* IQ2*"},
-    {embedding,         kAlways,                    Q4_K,       "TQ* Q2_0"},
+    {embedding,         kAlways,                    IQ3_S,      {"IQ2_S", "IQ2_M", "IQ3_XXS"}},
+    {embedding,         kAlways,                    Q2_K,       {"IQ1*", "IQ2*"}},
+    {embedding,         kAlways,                    Q4_K,       {"TQ*", "Q2_0"}},
 
-    {query,             kAlways,                    IQ3_XXS,    "IQ3_XS"},
-    {query,             kAlways,                    IQ2_S,      "IQ3_XXS"},
+    {query,             kAlways,                    IQ3_XXS,    {"IQ3_XS"}},
+    {query,             kAlways,                    IQ2_S,      {"IQ3_XXS"}},
 
-    {key,               kEightExperts,              Q4_K,       "IQ1* IQ2*"},
-    {key,               kEightExperts,              Q8_0,       "*"},
-    {key,               kAlways,                    IQ3_XXS,    "IQ3_XS"},
-    {key,               kAlways,                    IQ2_S,      "IQ3_XXS"},
+    {key,               kEightExperts,              Q4_K,       {"IQ1*", "IQ2*"}},
+    {key,               kEightExperts,              Q8_0,       kEveryMix},
+    {key,               kAlways,                    IQ3_XXS,    {"IQ3_XS"}},
+    {key,               kAlways,                    IQ2_S,      {"IQ3_XXS"}},
 
-    {value,             kGrouped,                   Q4_K,       "IQ1* IQ2*"},
-    {value,             kFourOrMoreExperts,         Q4_K,       "IQ1* IQ2*"},
-    {value,             kAlways,                    IQ3_S,      "IQ2_S IQ2_M"},
-    {value,             kAlways,                    Q2_K,       "IQ1* IQ2*"},
-    {value,             kEightExperts,              Q8_0,       "*"},
-    {value,             kFavoured,                  Q6_K,       "Q4_K_M Q5_K_M"},
-    {value,             k70B,                       Q5_K,       "Q2_K Q3_K* Q4_K* IQ3_M"},
-    {value,             k70B | kGrouped,            Q5_K,       "Q2_K_S IQ3*"},
-    {value,             kGrouped,                   Q5_K,       "IQ4*"},
-    {value,             kGrouped,                   Q4_K,       "Q2_K* IQ3*"},
-    {value,             kFirstFour,                 Q5_K,       "Q4_K_S"},
-    {value,             kFirstTwo,                  Q5_K,       "Q3_K_M"},
-    {value,             kAlways,                    Q5_K,       "Q3_K_L"},
-    {value,             kAlways,                    Q4_K,       "Q3_K_M IQ3_M"},
-    {value,             kAlways,                    Q3_K,       "Q2_K"},
-    {value,             kNoImatrix,                 IQ3_S,      "IQ3_XXS"},
+    {value,             kGrouped,                   Q4_K,       {"IQ1*", "IQ2*"}},
+    {value,             kFourOrMoreExperts,         Q4_K,       {"IQ1*", "IQ2*"}},
+    {value,             kAlways,                    IQ3_S,      {"IQ2_S", "IQ2_M"}},
+    {value,             kAlways,                    Q2_K,       {"IQ1*", "IQ2*"}},
+    {value,             kEightExperts,              Q8_0,       kEveryMix},
+    {value,             kFavoured,                  Q6_K,       {"Q4_K_M", "Q5_K_M"}},
+    {value,             k70B,                       Q5_K,       {"Q2_K", "Q3_K*", "Q4_K*", "IQ3_M"}},
+    {value,             k70B | kGrouped,            Q5_K,       {"Q2_K_S", "IQ3*"}},
+    {value,             kGrouped,                   Q5_K,       {"IQ4*"}},
+    {value,             kGrouped,                   Q4_K,       {"Q2_K*", "IQ3*"}},
+    {value,             kFirstFour,                 Q5_K,       {"Q4_K_S"}},
+    {value,             kFirstTwo,                  Q5_K,       {"Q3_K_M"}},
+    {value,             kAlways,                    Q5_K,       {"Q3_K_L"}},
+    {value,             kAlways,                    Q4_K,       {"Q3_K_M", "IQ3_M"}},
+    {value,             kAlways,                    Q3_K,       {"Q2_K"}},
+    {value,             kNoImatrix,                 IQ3_S,      {"IQ3_XXS"}},
 
-    {attention_output,  kEightExperts,              Q5_K,       "IQ1* IQ2*"},
-    {attention_output,  kAlways,                    IQ2_XXS,    "IQ1*"},
-    {attention_output,  kAlways,                    IQ3_S,      "IQ2_S IQ2_M"},
-    {attention_output,  kFalcon,                    Q4_K,       "Q3_K_L"},
-    {attention_output,  kFalcon,                    kBaseType,  "*"},
-    {attention_output,  kEightExperts,              Q5_K,       "Q2_K Q3_K_S Q3_K_M Q4_K* IQ3* IQ4*"},
-    {attention_output,  kEightExperts,              kBaseType,  "*"},
-    {attention_output,  kAlways,                    Q5_K,       "Q3_K_L"},
-    {attention_output,  kAlways,                    Q4_K,       "Q3_K_M IQ3_M"},
-    {attention_output,  kAlways,                    Q3_K,       "Q2_K"},
-    {attention_output,  kAlways,                    IQ3_S,      "IQ3_XXS"},
+    {attention_output,  kEightExperts,              Q5_K,       {"IQ1*", "IQ2*"}},
+    {attention_output,  kAlways,                    IQ2_XXS,    {"IQ1*"}},
+    {attention_output,  kAlways,                    IQ3_S,      {"IQ2_S", "IQ2_M"}},
+    {attention_output,  kFalcon,                    Q4_K,       {"Q3_K_L"}},
+    {attention_output,  kFalcon,                    kBaseType,  kEveryMix},
+    {attention_output,  kEightExperts,              Q5_K,       {"Q2_K", "Q3_K_S", "Q3_K_M", "Q4_K*", "IQ3*", "IQ4*"}},
+    {attention_output,  kEightExperts,              kBaseType,  kEveryMix},
+    {attention_output,  kAlways,                    Q5_K,       {"Q3_K_L"}},
+    {attention_output,  kAlways,                    Q4_K,       {"Q3_K_M", "IQ3_M"}},
+    {attention_output,  kAlways,                    Q3_K,       {"Q2_K"}},
+    {attention_output,  kAlways,                    IQ3_S,      {"IQ3_XXS"}},
 
-    {gate,              kMiddle,                    IQ3_XXS,    "IQ3_XS"},
-    {up,                kMiddle,                    IQ3_XXS,    "IQ3_XS"},
+    {gate,              kMiddle,                    IQ3_XXS,    {"IQ3_XS"}},
+    {up,                kMiddle,                    IQ3_XXS,    {"IQ3_XS"}},
 
-    {down,              kEarlyRank,                 IQ3_S,      "IQ2_S IQ2_M"},
-    {down,              kEarlyRank,                 Q2_K,       "IQ1* IQ2*"},
-    {down,              kFirstSixteenth,            Q5_K,       "Q3_K_M"},
-    {down,              kFalcon | kFirstSixteenth,  Q6_K,       "Q4_K_M"},
-    {down,              kFalcon | kFavoured,        Q5_K,       "Q4_K_M"},
-    {down,              kFalcon | kFavoured,        Q4_K,       "Q3_K_M"},
-    {down,              kFalcon,                    Q4_K,       "Q3_K_L"},
-    {down,              kFalcon,                    kBaseType,  "Q3_K_M Q4_K*"},
-    {down,              kFavoured,                  Q6_K,       "Q4_K_M Q5_K_M"},
-    {down,              kFavoured | kEightExperts,  Q4_K,       "IQ3_M"},
-    {down,              kFirstEighth,               Q5_K,       "Q4_K_S"},
-    {down,              kFirstEighth,               Q4_K,       "Q2_K_S IQ3_M"},
-    {down,              kFirstEighth | kImatrix,    Q5_1,       "Q5_0"},
-    {down,              kFirstEighth | kImatrix,    Q4_1,       "Q4_0"},
-    {down,              kFirstEighth | kNoImatrix,  Q5_K,       "IQ4*"},
-    {down,              kFirstEighth | kNoImatrix,  Q4_K,       "IQ3_XXS"},
-    {down,              kNoImatrix,                 Q3_K,       "IQ3_XXS"},
-    {down,              kAlways,                    Q5_K,       "Q3_K_L"},
-    {down,              kAlways,                    Q4_K,       "Q3_K_M"},
-    {down,              kAlways,                    Q3_K,       "Q2_K"},
+    {down,              kEarlyRank,                 IQ3_S,      {"IQ2_S", "IQ2_M"}},
+    {down,              kEarlyRank,                 Q2_K,       {"IQ1*", "IQ2*"}},
+    {down,              kFirstSixteenth,            Q5_K,       {"Q3_K_M"}},
+    {down,              kFalcon | kFirstSixteenth,  Q6_K,       {"Q4_K_M"}},
+    {down,              kFalcon | kFavoured,        Q5_K,       {"Q4_K_M"}},
+    {down,              kFalcon | kFavoured,        Q4_K,       {"Q3_K_M"}},
+    {down,              kFalcon,                    Q4_K,       {"Q3_K_L"}},
+    {down,              kFalcon,                    kBaseType,  {"Q3_K_M", "Q4_K*"}},
+    {down,              kFavoured,                  Q6_K,       {"Q4_K_M", "Q5_K_M"}},
+    {down,              kFavoured | kEightExperts,  Q4_K,       {"IQ3_M"}},
+    {down,              kFirstEighth,               Q5_K,       {"Q4_K_S"}},
+    {down,              kFirstEighth,               Q4_K,       {"Q2_K_S", "IQ3_M"}},
+    {down,              kFirstEighth | kImatrix,    Q5_1,       {"Q5_0"}},
+    {down,              kFirstEighth | kImatrix,    Q4_1,       {"Q4_0"}},
+    {down,              kFirstEighth | kNoImatrix,  Q5_K,       {"IQ4*"}},
+    {down,              kFirstEighth | kNoImatrix,  Q4_K,       {"IQ3_XXS"}},
+    {down,              kNoImatrix,                 Q3_K,       {"IQ3_XXS"}},
+    {down,              kAlways,                    Q5_K,       {"Q3_K_L"}},
+    {down,              kAlways,                    Q4_K,       {"Q3_K_M"}},
+    {down,              kAlways,                    Q3_K,       {"Q2_K"}},
 };
 
 // For rows that are no whole number of blocks. Every other type falls back to F16.
@@ -159,13 +168,10 @@ constexpr TensorType kNeedImportance[] = {IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, 
 }  // namespace table
 // clang-format on
 
-bool names_mix(std::string_view patterns, std::string_view name) {
-  while (!patterns.empty()) {
-    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
-    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return true;
-    patterns.remove_prefix(std::min(patterns.size(), pattern.size() + 1));
-  }
-  return false;
+bool names_mix(const MixNames& patterns, std::string_view name) {
+  return std::ranges::any_of(patterns, [name](std::string_view pattern) {
+    return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+  });
 }
 
 uint32_t trait_if(bool holds, Trait trait) { return holds ? trait : kAlways; }
@@ -206,7 +212,7 @@ std::vector<uint64_t> ranks_within_roles(const ModelFacts& model) {
   std::vector<uint64_t> ranks(order.size());
   for (const size_t index : order) {
     const TensorFacts& tensor = model.tensors[index];
-    if (is_quantizable(tensor, model.from_gguf)) ranks[index] = seen[role_of(tensor.name)]++;
+    if (is_quantizable(tensor, model)) ranks[index] = seen[role_of(tensor.name)]++;
   }
   return ranks;
 }
@@ -230,7 +236,9 @@ bool has_tied_embedding(const ModelFacts& model) {
 
 std::vector<TensorType> apply_mix(const Mix& mix, const ModelFacts& model) {
   const uint32_t common_traits = model_traits(model);
-  const uint64_t layers = hyperparameter(model.metadata, "block_count").value_or(0);
+  const auto repeated_layers = model.exceptions.repeated_layers;
+  const uint64_t layers = hyperparameter(model.metadata, "block_count").value_or(0) +
+                          (repeated_layers != nullptr ? repeated_layers(model.metadata) : 0);
   const bool has_experts = hyperparameter(model.metadata, "expert_count").value_or(0) > 1;
   const bool tied = has_tied_embedding(model);
   const auto value_count = static_cast<uint64_t>(
@@ -247,7 +255,8 @@ std::vector<TensorType> apply_mix(const Mix& mix, const ModelFacts& model) {
                                : depth_traits(has_experts ? layer_of(tensor.name).value_or(0) : rank, layers);
     const uint32_t traits = common_traits | depth | rank_traits(rank, layers) |
                             trait_if(!rows_fit(mix.base, row_length(tensor.shape)), kRagged) |
-                            trait_if(is_stack(tensor.shape), kStack);
+                            trait_if(contains_any(tensor.name, kExpertParts), kExperts) |
+                            trait_if(contains_any(tensor.name, model.exceptions.q8_0_parts), kDelicate);
     types.push_back(first_rule_type(mix, tied && role == Role::embedding ? Role::output : role, traits));
   }
   return types;

@@ -32,6 +32,14 @@ std::string literal_pattern(std::string_view text) {
   return replace_all(RE2::QuoteMeta(std::string(text)), "\\.", "[.]");
 }
 
+// The embeddings for each layer are a large table of their own, so an override that names it comes first.
+bool is_named_layer_embedding(const std::string& name, const RecipeOptions& options) {
+  return name == "per_layer_token_embd.weight" &&
+         std::ranges::any_of(options.tensor_types, [&](const TypeOverride& given) {
+           return RE2::PartialMatch(name, *compile_pattern(given.pattern));
+         });
+}
+
 // Gives tensors to the overrides in order of precedence.
 class OverrideMatcher {
  public:
@@ -71,7 +79,7 @@ class OverrideMatcher {
 
  private:
   bool can_take(const TensorFacts& tensor, TensorType type) const {
-    if (is_quantizable(tensor, model_.from_gguf)) return true;
+    if (is_quantizable(tensor, model_)) return true;
     // Widening is always safe.
     return type == TensorType::F32 && !tensor.fixed_type &&
            (!model_.from_gguf || is_float(tensor.native_type.value_or(type)));
@@ -147,7 +155,11 @@ std::vector<std::optional<TensorType>> match_overrides(const ModelFacts& model, 
   const auto is_output = [](const std::string& name) { return role_of(name) == Role::output; };
   const bool tied = has_tied_embedding(model);
 
-  if (options.token_embedding_type) matcher.apply("the embedding's type", *options.token_embedding_type, is_embedding);
+  if (options.token_embedding_type) {
+    matcher.apply("the embedding's type", *options.token_embedding_type, [&](const std::string& name) {
+      return is_embedding(name) && !is_named_layer_embedding(name, options);
+    });
+  }
   if (options.output_tensor_type && !tied)
     matcher.apply("the output matrix's type", *options.output_tensor_type, is_output);
   for (const TypeOverride& given : options.tensor_types) {

@@ -41,7 +41,7 @@ bool is_fp4(TensorType type) { return type == TensorType::MXFP4 || type == Tenso
 TensorType commonest_type(const ModelFacts& model) {
   WeightsByType weights;
   for (const TensorFacts& tensor : model.tensors) {
-    if (!is_quantizable(tensor, false)) continue;
+    if (!is_weight_matrix(tensor)) continue;
     const TensorType type = tensor.native_type.value_or(TensorType::BF16);
     if (model.from_gguf || is_float(type)) {
       weights[type] += element_count(tensor.shape);
@@ -110,6 +110,27 @@ void name_after_overrides(Recipe& recipe, const ModelFacts& model) {
   recipe.file_type = nearest.file_type;
 }
 
+// Quantizing again loses more, so it is worth doing only for a smaller file.
+void notice_growth(const Recipe& recipe, const ModelFacts& model, Notices& notices) {
+  double weights = 0;
+  double bits_before = 0;
+  double bits_after = 0;
+  for (size_t i = 0; i < recipe.types.size(); ++i) {
+    const TensorFacts& tensor = model.tensors[i];
+    const TensorType type = recipe.types[i];
+    if (!tensor.packed_bits || !is_quantized(type) || type == tensor.native_type) continue;
+    const uint64_t count = element_count(tensor.shape);
+    weights += static_cast<double>(count);
+    bits_before += static_cast<double>(count) * *tensor.packed_bits;
+    bits_after += 8 * static_cast<double>(byte_size(type, count));
+  }
+  if (bits_after <= bits_before) return;
+  notices.push_back({"lossy-and-larger",
+                     fmt::format("{} is both lossy and larger than the source: it rounds weights that are stored in "
+                                 "{:.2f} bits again, to {:.2f} bits",
+                                 recipe.name, bits_before / weights, bits_after / weights)});
+}
+
 }  // namespace
 
 std::vector<std::string> file_type_names() {
@@ -145,6 +166,7 @@ Recipe choose_types(std::string_view file_type, const ModelFacts& model, const R
       notices.push_back({"imatrix-unused", "nothing is quantized, so the importance matrix has no effect"});
     }
   }
+  notice_growth(recipe, model, notices);
   if (recipe.name.starts_with("TQ") || recipe.name == "Q2_0") {
     notices.push_back({"ternary-type", recipe.name + " ruins any model that was not trained with ternary weights"});
   } else if (recipe.name == "Q1_0") {

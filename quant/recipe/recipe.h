@@ -24,6 +24,7 @@ struct TensorFacts {
   bool has_importance = false;
   // The checkpoint's NVFP4, MXFP4 or F8_E4M3. It is also the native type, unless a GGUF cannot hold this tensor so.
   std::optional<TensorType> released_type;
+  std::optional<double> packed_bits;  // for each weight, scales included, if the source is quantized
 };
 
 struct ModelFacts {

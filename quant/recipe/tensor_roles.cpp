@@ -35,22 +35,28 @@ constexpr std::string_view kConvolutionParts[] = {".patch_embd.weight", ".patch_
 constexpr std::string_view kUnquantizedParts[] = {
     "_norm.weight", "ffn_gate_inp.weight", "attn_rel_b.weight",
     "ssm_conv1d", "shortconv.conv.weight",
+    // DeepSeek V4's routing table and Engram gate, and MiniMax M3's indexer
+    "ffn_gate_tid2eid.weight", "engram_gate.weight", "indexer.k_proj.weight", "indexer.q_proj.weight",
     // Gemma 3n
     "altup", "laurel", "per_layer_model_proj",
     // projectors
     ".position_embd", ".rel_pos", ".patch_embd", ".patch_merger", "sam.pos_embd", "sam.neck.", "sam.net_",
+    "conv2d_spatial.weight", "conv_dw", "a.rvq.codebook", "mm.a.code_embd",
     // RWKV, which can only arrive in a GGUF file
     "time_mix_first.", "time_mix_lerp_fused.", "time_mix_decay_w1.", "time_mix_decay_w2.",
     "time_mix_w0.", "time_mix_w1.", "time_mix_w2.", "time_mix_v0.", "time_mix_v1.", "time_mix_v2.",
     "time_mix_a0.", "time_mix_a1.", "time_mix_a2.", "time_mix_g1.", "time_mix_g2."};
+
+// An audio projector's convolutions and code books.
+constexpr std::string_view kUnquantizedPrefixes[] = {"a.conv1d.", "a.gen.wav.quant."};
 // clang-format on
 
 bool ends_with_any(std::string_view name, std::span<const std::string_view> endings) {
   return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
-bool contains_any(std::string_view name, std::span<const std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != name.npos; });
+bool starts_with_any(std::string_view name, std::span<const std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
 bool is_lora_factor(std::string_view name) { return name.ends_with(".lora_a") || name.ends_with(".lora_b"); }
@@ -63,6 +69,10 @@ bool router_is_f32(std::string_view name, const ModelFacts& model) {
 }
 
 }  // namespace
+
+bool contains_any(std::string_view name, std::span<const std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != name.npos; });
+}
 
 Role role_of(std::string_view name) {
   if (name == "output.weight") return Role::output;
@@ -124,16 +134,21 @@ bool is_float(TensorType type) {
   return type == TensorType::F32 || type == TensorType::F16 || type == TensorType::BF16;
 }
 
-bool is_quantizable(const TensorFacts& tensor, bool from_gguf) {
+bool is_weight_matrix(const TensorFacts& tensor) {
   const std::string_view name = tensor.name;
   if (tensor.fixed_type) return false;
-  if (from_gguf && tensor.native_type && !is_float(*tensor.native_type) && !is_quantized(*tensor.native_type)) {
-    return false;
-  }
   // ggml does not count outer axes of size 1, so a single row is no matrix.
   if (element_count(tensor.shape) <= row_length(tensor.shape)) return false;
   if (name == "position_embd.weight" || name == "token_types.weight") return false;
-  return (name.ends_with("weight") || (is_lora_factor(name) && !from_gguf)) && !contains_any(name, kUnquantizedParts);
+  return (name.ends_with("weight") || is_lora_factor(name)) && !contains_any(name, kUnquantizedParts) &&
+         !starts_with_any(name, kUnquantizedPrefixes);
+}
+
+bool is_quantizable(const TensorFacts& tensor, const ModelFacts& model) {
+  const TensorType stored = tensor.native_type.value_or(TensorType::F32);
+  if (model.from_gguf && (is_lora_factor(tensor.name) || !(is_float(stored) || is_quantized(stored)))) return false;
+  return is_weight_matrix(tensor) && !contains_any(tensor.name, model.exceptions.unquantized_parts) &&
+         !starts_with_any(tensor.name, model.exceptions.unquantized_prefixes);
 }
 
 }  // namespace togguf::quant

@@ -15,6 +15,7 @@ namespace togguf::quant {
 enum class Role { embedding, output, query, key, value, attention_output, gate, up, down, other };
 
 Role role_of(std::string_view name);
+bool contains_any(std::string_view name, std::span<const std::string_view> parts);
 
 // "blk.7.attn_q.weight" is 7 and ".attn_q.weight".
 struct LayerName {
@@ -37,8 +38,11 @@ std::optional<uint32_t> hyperparameter(const Metadata& metadata, std::string_vie
 // The type of a checkpoint's tensor in an unquantized file whose matrices have `precision`.
 TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const ModelFacts& model);
 
-// False for norms, routers, convolutions and the like, and for a tensor whose type is fixed.
-bool is_quantizable(const TensorFacts& tensor, bool from_gguf);
+// Whether a tensor may be quantized in some architecture: not a norm, a router, a convolution or the like, nor a tensor
+// whose type is fixed.
+bool is_weight_matrix(const TensorFacts& tensor);
+// Whether it may be in this model.
+bool is_quantizable(const TensorFacts& tensor, const ModelFacts& model);
 
 bool is_float(TensorType type);
 

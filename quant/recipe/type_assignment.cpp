@@ -12,6 +12,8 @@
 namespace togguf::quant {
 namespace {
 
+enum class ChosenBy { mix, user };
+
 class TypeChooser {
  public:
   TypeChooser(const Mix* mix, TensorType precision, const ModelFacts& model, const RecipeOptions& options)
@@ -27,12 +29,12 @@ class TypeChooser {
     for (const TensorFacts& tensor : model_.tensors) {
       const size_t index = types.size();
       if (overrides[index]) {
-        types.push_back(make_possible(tensor, *overrides[index], true));
+        types.push_back(make_possible(tensor, *overrides[index], ChosenBy::user));
       } else if (const auto kept = kept_type(tensor)) {
         types.push_back(*kept);
         note_if_decoded(tensor, *kept);
       } else {
-        types.push_back(make_possible(tensor, options_.pure ? mix_->base : mixed[index], false));
+        types.push_back(make_possible(tensor, options_.pure ? mix_->base : mixed[index], ChosenBy::mix));
       }
     }
     report(notices);
@@ -44,7 +46,7 @@ class TypeChooser {
   std::optional<TensorType> kept_type(const TensorFacts& tensor) const {
     if (tensor.fixed_type) return tensor.fixed_type;
     const bool left = options_.leave_output_tensor && role_of(tensor.name) == Role::output;
-    if (mix_ == nullptr || left || !is_quantizable(tensor, model_.from_gguf)) return unquantized_type(tensor);
+    if (mix_ == nullptr || left || !is_quantizable(tensor, model_)) return unquantized_type(tensor);
 
     const bool wants_float = is_float(mix_->base) || keeps_release_;
     if (tensor.native_type == tensor.released_type && wants_to_keep(tensor.released_type)) return tensor.native_type;
@@ -78,7 +80,8 @@ class TypeChooser {
   }
 
   // The nearest type to `wanted` that the tensor can have.
-  TensorType make_possible(const TensorFacts& tensor, TensorType wanted, bool is_override) {
+  TensorType make_possible(const TensorFacts& tensor, TensorType wanted, ChosenBy chosen_by) {
+    const bool is_override = chosen_by == ChosenBy::user;
     TensorType type = fitting_type(wanted, row_length(tensor.shape));
     if (type != wanted) {
       ++fallbacks_[{wanted, type}];
