@@ -10,9 +10,11 @@ namespace togguf::cli {
 namespace {
 
 std::string describe_output(const ConvertedFile& file) {
-  return fmt::format("{}: {}, {}, {}{}", file.path.string(), file.type, format_bytes(file.bytes),
-                     counted(file.tensors.size(), "tensor"),
-                     file.weights == 0 ? "" : fmt::format(", {:.2f} bits a weight", file.bits_per_weight));
+  std::string line = fmt::format("{}: {}, {}, {}", file.path.string(), file.type, format_bytes(file.bytes),
+                                 counted(file.tensors.size(), "tensor"));
+  if (file.weights != 0) line += fmt::format(", {:.2f} bits a weight", file.bits_per_weight);
+  if (file.oldest_llama_cpp) line += fmt::format(", for llama.cpp build {} or later", *file.oldest_llama_cpp);
+  return line;
 }
 
 std::string describe_limit(const StreamFacts& stream) {

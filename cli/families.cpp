@@ -10,18 +10,32 @@
 namespace togguf::cli {
 namespace {
 
-void print_families_table(const std::vector<ModelFamily>& families) {
-  std::vector<std::array<std::string, 4>> rows = {{"Family", "Kind", "GGUF", "Architectures in config.json"}};
-  for (const ModelFamily& family : families) {
-    rows.push_back({family.name, family.kind, family.gguf_architecture, join(family.architectures)});
+std::string marked_architectures(const ModelFamily& family) {
+  std::vector<std::string> names = family.architectures;
+  for (std::string& name : names) {
+    if (std::ranges::count(family.uncompared, name) > 0) name += '*';
   }
-  std::array<size_t, 3> widths = {};
+  return join(names);
+}
+
+void print_families_table(const std::vector<ModelFamily>& families) {
+  std::vector<std::array<std::string, 5>> rows = {
+      {"Family", "Kind", "llama.cpp", "GGUF", "Architectures in config.json"}};
+  for (const ModelFamily& family : families) {
+    rows.push_back({family.name, family.kind, std::to_string(family.oldest_llama_cpp), family.gguf_architecture,
+                    marked_architectures(family)});
+  }
+  std::array<size_t, 4> widths = {};
   for (const auto& row : rows) {
     for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
   for (const auto& row : rows) {
-    print_line(fmt::format("{:{}}  {:{}}  {:{}}  {}", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3]));
+    std::string line;
+    for (size_t i = 0; i < widths.size(); ++i) line += fmt::format("{:{}}  ", row[i], widths[i]);
+    print_line(line + row.back());
   }
+  print_line("");
+  print_line("llama.cpp: the oldest build that is known to run the family. *: not compared with transformers.");
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ Options:
   --keep-split                  Write the same splits as the input has
   --override-kv KEY=TYPE:VALUE  Set a key; TYPE is int, float, bool or str
   --dry-run                     Show each tensor's type and the sizes, and write nothing
+  --max-buffer-size MiB         Has no effect: tensors are always quantized a few MiB at a time
 
 )";
 
@@ -78,6 +79,11 @@ std::vector<std::string> take_llama_quantize_options(const std::vector<std::stri
          std::ranges::copy(parse_layer_list(text), std::back_inserter(quantize.prune_layers));
        }},
       {"--override-kv", append(options.edits.set)},
+      {"--max-buffer-size",
+       [](const std::string& text) {
+         if (parse_whole_number(text).value_or(0) == 0)
+           throw UsageError("--max-buffer-size: '{}' is not a number of MiB", text);
+       }},
   };
 
   std::vector<std::string> others;

@@ -15,7 +15,10 @@ namespace {
 std::vector<ConvertedFile> files_of(const pipeline::Plan& plan) {
   std::vector<ConvertedFile> files;
   files.reserve(plan.files.size());
-  for (const pipeline::PlannedFile& file : plan.files) files.push_back({file.path, file.type_name, file.size});
+  for (const pipeline::PlannedFile& file : plan.files) {
+    files.push_back(
+        {.path = file.path, .type = file.type_name, .bytes = file.size, .oldest_llama_cpp = file.oldest_build});
+  }
   for (size_t index = 0; index < plan.tensors.size(); ++index) {
     const pipeline::PlannedTensor& tensor = plan.tensors[index];
     const uint64_t weights = element_count(tensor.view.shape());

@@ -11,9 +11,9 @@ std::optional<uint32_t> oldest_build(const Metadata& metadata, std::span<const T
   const Architecture& architecture = architecture_of(metadata);
   if (architecture.name.empty()) return std::nullopt;
   const auto is_recent = [](TensorType type) { return type == TensorType::Q2_0 || type == TensorType::F8_E4M3; };
-  const bool needs_target = std::ranges::any_of(types, is_recent) ||
-                            count_or_zero(metadata, "expert_count") > kOldestBuildsExperts ||
-                            (architecture.oldest_lacks_prediction && count_or_zero(metadata, "nextn_predict_layers") > 0);
+  const bool needs_target =
+      std::ranges::any_of(types, is_recent) || count_or_zero(metadata, "expert_count") > kOldestBuildsExperts ||
+      (architecture.oldest_lacks_prediction && count_or_zero(metadata, "nextn_predict_layers") > 0);
   return needs_target ? kTargetBuild : architecture.oldest_build;
 }
 

@@ -142,7 +142,10 @@ std::string report_json(const std::vector<ModelFamily>& list) {
                        {"kind", family.kind},
                        {"architectures", family.architectures},
                        {"model_types", family.model_types},
-                       {"gguf_architecture", family.gguf_architecture}});
+                       {"gguf_architecture", family.gguf_architecture},
+                       {"gguf_architectures", family.gguf_architectures},
+                       {"oldest_llama_cpp", family.oldest_llama_cpp},
+                       {"uncompared", family.uncompared}});
   }
   return convert::json_text({{"families", entries}});
 }

@@ -12,7 +12,8 @@ from .models import ARCHITECTURES, LAYERS, Outline, write_model
 from .quantizers import Flags, Refused, ask_llama_cpp, ask_togguf
 
 EVERY_MIX = """f32 f16 bf16 q8_0 q6_k q5_k_m q5_k_s q5_1 q5_0 q4_k_m q4_k_s q4_1 q4_0 iq4_nl iq4_xs mxfp4_moe q3_k_m
-q3_k_l q3_k_s iq3_m iq3_s iq3_xs iq3_xxs q2_k q2_k_s iq2_m iq2_s iq2_xs iq2_xxs iq1_m iq1_s tq2_0 tq1_0 q2_0 q1_0""".split()
+q3_k_l q3_k_s iq3_m iq3_s iq3_xs iq3_xxs q2_k q2_k_s iq2_m iq2_s iq2_xs iq2_xxs iq1_m iq1_s tq2_0 tq1_0
+q2_0 q1_0""".split()
 # Between them, these reach every rule that goes by the architecture.
 SOME_MIXES = ["q4_k_m", "q3_k_l", "iq2_m", "mxfp4_moe"]
 # llama.cpp has no stand-in for Q1_0, and refuses such rows.
@@ -33,6 +34,10 @@ class Trial:
 
 
 def trials(architecture: str) -> Iterator[Trial]:
+    if architecture == "clip":
+        # A projector has no keys for its heads, and llama.cpp aborts in the mixes that ask for them.
+        yield Trial(DENSE, ["q8_0", "q5_0", "mxfp4_moe"])
+        return
     yield Trial(DENSE, SOME_MIXES)
     yield Trial(SPARSE, SOME_MIXES)
     # The depths at which some loaders take a model for a 70B.
@@ -104,7 +109,9 @@ def check(togguf: Path, subject: str, folder: Path) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-mixes", description=__doc__)
     parser.add_argument("togguf", type=Path)
-    parser.add_argument("subjects", nargs="*", help="architectures or unquantized GGUF files (default: every architecture)")
+    parser.add_argument(
+        "subjects", nargs="*", help="architectures or unquantized GGUF files (default: every architecture)"
+    )
     arguments = parser.parse_args()
     subjects = arguments.subjects or ARCHITECTURES
     failed = 0

@@ -22,7 +22,12 @@ OWN_KEYS: dict[str, dict[str, Key]] = {
     "clover_moe": {"ssm.state_size": 2, "ssm.time_step_rank": 2, "ssm.inner_size": 4},
     "cohere2moe": {"attention.layer_norm_epsilon": 1e-5},
     "deepseek4": {"expert_gating_func": 4},
-    "deepseek41": {"expert_gating_func": 4, "attention.compress_ratios": [0]},
+    "deepseek41": {
+        "expert_gating_func": 4,
+        "attention.compress_ratios": [1],
+        "attention.kv_source_layers": list(range(LAYERS)),
+        "attention.indexer.source_layers": list(range(LAYERS)),
+    },
     "dflash": {"target_layers": [1, 2, 3]},
     "eagle3": {"target_layers": [1, 2, 3]},
     "glm5-next": {"hyper_connection.count": 4},

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/json.h"
 #include "io/gguf/gguf.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/random_experts.h"
@@ -35,8 +36,38 @@ TEST_F(RecipeCommands, TheLlamaQuantizeLinkWritesWhatConvertWrites) {
   ASSERT_EQ(run_togguf({"convert", source_, "-o", out_, "--type", "q4_k_m", "--tensor-type", "attn_q=q8_0"}).status, 0);
   ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", source_, scratch_ / "named", "q4_k", "2"}).status, 0);
   EXPECT_TRUE(contents(scratch_ / "named") == contents(out_));
-  ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", source_, "15"}).status, 0);
+  ASSERT_EQ(llama_quantize({"--tensor-type", "attn_q=q8_0", "--max-buffer-size", "64", source_, "15"}).status, 0);
   EXPECT_TRUE(contents(scratch_ / "ggml-model-Q4_K.gguf") == contents(out_));
+}
+
+TEST_F(RecipeCommands, TheSummaryAndTheJsonNameTheOldestLlamaCppForEachFile) {
+  const auto oldest = [&](const std::string& type, const std::string& key) {
+    const test::Outcome outcome = run_togguf({"convert", source_, "--dry-run", "--json", "--type", type, "--set", key});
+    return Json::parse(outcome.out, "").at("outputs").elements().at(0).get<uint32_t>("oldest_llama_cpp", 0);
+  };
+  const std::string experts = io::read_gguf(source_).metadata.architecture() + ".expert_count=";
+  EXPECT_EQ(oldest("q8_0", experts + "512"), 9222U);
+  EXPECT_EQ(oldest("q8_0", experts + "513"), 12651U);
+  EXPECT_EQ(oldest("q2_0", experts + "512"), 12651U);
+  EXPECT_EQ(oldest("q8_0", "general.architecture=wombat"), 0U);
+  EXPECT_THAT(run_togguf({"convert", source_, "-o", out_}).err, HasSubstr("for llama.cpp build 9222 or later"));
+}
+
+TEST_F(RecipeCommands, ALaddersWarningsNameTheirFiles) {
+  const std::string said = run_togguf({"convert", source_, "-o", "m-{type}.gguf", "--dry-run", "--type", "q8_0,tq2_0",
+                                       "--tensor-type", "wombat=f16"})
+                               .err;
+  EXPECT_THAT(said, HasSubstr("warning: m-TQ2_0.gguf: TQ2_0 ruins"));
+  EXPECT_THAT(said, HasSubstr("warning: m-Q8_0.gguf, m-TQ2_0.gguf: the override wombat=f16 matches no tensor"));
+}
+
+TEST_F(RecipeCommands, ATypeThatIsLossyAndLargerThanTheSourceIsWarnedOf) {
+  ASSERT_EQ(run_togguf({"convert", source_, "-o", out_, "--type", "q4_0", "--pure"}).status, 0);
+  const auto warnings = [&](const std::string& type) {
+    return run_togguf({"convert", out_, "--dry-run", "--allow-requantize", "--pure", "--type", type}).err;
+  };
+  EXPECT_THAT(warnings("q5_0"), testing::ContainsRegex("Q5_0 is both lossy and larger.* 4.50 bits .* 5.50 bits"));
+  for (const char* type : {"q4_0", "q2_k", "f32"}) EXPECT_THAT(warnings(type), testing::Not(HasSubstr("larger")));
 }
 
 TEST_F(RecipeCommands, KeepSplitKeepsEachTensorInItsSplit) {

@@ -1,6 +1,6 @@
 #include "tools/inspect/family_list.h"
 
-#include "families/registry.h"
+#include "families/oldest_build.h"
 
 namespace togguf::tools {
 
@@ -11,7 +11,10 @@ std::vector<ModelFamily> family_list() {
                     .kind = std::string(kind_name(family.kind)),
                     .architectures = {family.classes.begin(), family.classes.end()},
                     .model_types = {family.model_types.begin(), family.model_types.end()},
-                    .gguf_architecture = std::string(family.architectures.front())});
+                    .gguf_architecture = std::string(family.architectures.front()),
+                    .gguf_architectures = {family.architectures.begin(), family.architectures.end()},
+                    .oldest_llama_cpp = families::oldest_build(family),
+                    .uncompared = {family.uncompared.begin(), family.uncompared.end()}});
   }
   return list;
 }

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "families/architecture.h"
+#include "families/oldest_build.h"
 #include "pipeline/plan/prune.h"
 
 namespace togguf::tools {
@@ -34,7 +34,7 @@ std::string_view ollama_problem(const Metadata& metadata, Companions companions)
     return "does not load an ADAPTER on this family; merge it into the checkpoint first";
   }
   if (!status.problem.empty() && (status.has_problem == nullptr || status.has_problem(metadata))) return status.problem;
-  const bool is_recent = !architecture.name.empty() && families::oldest_build_for(metadata) > families::kOldestBuild;
+  const bool is_recent = families::oldest_build(metadata, {}) > families::kOldestBuild;
   return is_recent && !prefers_own ? "is older than any llama.cpp that is known to run this family" : "";
 }
 

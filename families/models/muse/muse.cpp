@@ -154,7 +154,8 @@ const Registration kMuse = {
                              .usual_blocks = false},
                  .towers = {.vision = muse_tower, .vision_modules = {"vision_adapter", "vision_projection"}},
                  .tokenizer = {.rules_names = {{.usual = "gpt-4o", .own = "llama4"}}, .end_of_turn = "<|eot|>"},
-                 .lora = LoraLimits{}},
+                 .lora = LoraLimits{},
+                 .mix = {.q8_0_parts = {"ffn_latent", "attn_gate.weight"}}},
 };
 
 }  // namespace togguf::families

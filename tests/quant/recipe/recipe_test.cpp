@@ -121,6 +121,44 @@ TEST(Recipe, FloatFilesKeepWhatTheRuntimeNeedsInF32) {
   EXPECT_EQ(model.types("q8_0").at("blk.0.laurel_l.weight"), "BF16");
 }
 
+// The types are those of llama.cpp build 12651.
+TEST(Recipe, AnArchitecturesExceptionsHoldForItAlone) {
+  const auto type_of = [](const char* architecture, const std::string& name) {
+    OutlinedModel model({.architecture = architecture, .layers = 1});
+    model.tensors.push_back({.name = name, .shape = {2, 256}, .native_type = TensorType::BF16});
+    return model.types("q4_k_m").at(name);
+  };
+  EXPECT_EQ(type_of("xing4_0", "blk.0.hc_attn_fn.weight"), "BF16");
+  EXPECT_EQ(type_of("vllm-decision2", "decision.head.weight"), "BF16");
+  EXPECT_EQ(type_of("muse-spark", "blk.0.attn_gate.weight"), "Q8_0");
+  for (const char* name : {"blk.0.hc_attn_fn.weight", "decision.head.weight", "blk.0.attn_gate.weight"}) {
+    EXPECT_EQ(type_of("llama", name), "Q4_K");
+  }
+  EXPECT_EQ(type_of("llama", "blk.0.indexer.k_proj.weight"), "BF16");
+}
+
+TEST(Recipe, ALoopedModelIsAsDeepAsTheLayersThatItRuns) {
+  OutlinedModel model({.architecture = "nanbeige", .layers = 16});
+  EXPECT_EQ(model.types("q4_k_s").at("blk.3.ffn_down.weight"), "Q4_K");
+  model.metadata.set("nanbeige.num_loops", uint32_t{2});
+  EXPECT_EQ(model.types("q4_k_s").at("blk.3.ffn_down.weight"), "Q5_K");
+}
+
+TEST(Recipe, Mxfp4MoeGivesLatentAttentionsStacksEightBits) {
+  OutlinedModel model({.layers = 1, .experts = 4});
+  model.tensors.push_back({.name = "blk.0.attn_k_b.weight", .shape = {4, 2, 256}, .native_type = TensorType::BF16});
+  EXPECT_EQ(model.types("mxfp4_moe").at("blk.0.attn_k_b.weight"), "Q8_0");
+}
+
+TEST(Recipe, AnOverrideOfThePerLayerEmbeddingComesBeforeTheEmbeddingsType) {
+  OutlinedModel model({.layers = 1});
+  model.tensors.push_back({.name = "per_layer_token_embd.weight", .shape = {2, 256}, .native_type = TensorType::BF16});
+  RecipeOptions options = overriding({"token_embd=q4_0"});
+  options.token_embedding_type = TensorType::Q5_0;
+  EXPECT_EQ(model.types("q8_0", options).at("per_layer_token_embd.weight"), "Q4_0");
+  EXPECT_EQ(model.types("q8_0", options).at("token_embd.weight"), "Q5_0");
+}
+
 TEST(Recipe, Mxfp4ExpertsStayUnlessAnotherQuantizedTypeIsAsked) {
   OutlinedModel model({.layers = 1, .experts = 4});
   model.at("blk.0.ffn_up_exps.weight").native_type = TensorType::MXFP4;
