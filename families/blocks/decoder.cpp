@@ -12,16 +12,15 @@ Sizes read_sizes(const Config& config) {
   Sizes sizes;
   sizes.hidden = config.count("hidden_size");
   sizes.heads = config.count("num_attention_heads");
-  sizes.kv_heads = config.has("num_key_value_heads") ? config.count("num_key_value_heads") : sizes.heads;
+  const std::optional<Json> kv_heads = config.find({"num_key_value_heads", "num_attention_groups"});
+  sizes.kv_heads = kv_heads ? as_count(*kv_heads) : sizes.heads;
   sizes.head = config.has("head_dim") ? config.count("head_dim") : sizes.hidden / sizes.heads;
   sizes.vocabulary = config.count("vocab_size");
   if (const auto width = config.find("intermediate_size"); width && !width->is_array()) {
     sizes.feed_forward = as_count(*width);
   }
   if (sizes.head == 0) throw config.at("num_attention_heads").error("is more than hidden_size");
-  if (sizes.heads % sizes.kv_heads != 0) {
-    throw config.at("num_key_value_heads").error("does not divide num_attention_heads");
-  }
+  if (kv_heads && sizes.heads % sizes.kv_heads != 0) throw kv_heads->error("does not divide num_attention_heads");
   return sizes;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 namespace togguf::families {
-namespace {
 
 uint32_t leading_dense_layers(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
@@ -15,8 +14,6 @@ uint32_t leading_dense_layers(const DecoderBuilder& decoder) {
   }
   return std::ranges::count(sparse, false);
 }
-
-}  // namespace
 
 RouterOptions biased_sigmoid_router(const Config& config) {
   config.require_text("scoring_func", {"sigmoid"});

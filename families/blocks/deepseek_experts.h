@@ -9,6 +9,9 @@ struct RouterOptions {
   bool selection_bias = false;  // added to the scores to choose the experts, but not to weigh them
 };
 
+// From mlp_layer_types or else first_k_dense_replace. Refuses a dense layer after a sparse one.
+uint32_t leading_dense_layers(const DecoderBuilder& decoder);
+
 // V3's router, for families that have no other in transformers. Refuses a config that names another.
 RouterOptions biased_sigmoid_router(const Config& config);
 

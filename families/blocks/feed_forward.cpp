@@ -57,8 +57,9 @@ void add_feed_forward(const LayerBuilder& layer, const FeedForwardOptions& optio
 
 Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_key) {
   const Config& config = decoder.config();
-  const uint32_t count = config.count_up_to({"n_routed_experts", "num_local_experts", "num_experts"}, kMaxExperts);
-  const Json used = config.at({"num_experts_per_tok", "top_k_experts"});
+  const uint32_t count =
+      config.count_up_to({"n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts"}, kMaxExperts);
+  const Json used = config.at({"num_experts_per_tok", "top_k_experts", "moe_top_k"});
   const Experts experts = {count, as_count(used), config.count(width_key)};
   if (experts.used > experts.count) {
     throw used.error(fmt::format("is {}, but there are only {} experts", experts.used, experts.count));
@@ -73,7 +74,8 @@ void declare_routing(const DecoderBuilder& decoder, const Experts& experts, Gati
   const Config& config = decoder.config();
   decoder.set("expert_gating_func", static_cast<uint32_t>(gating));
   decoder.set("expert_weights_norm", config.flag("norm_topk_prob"));
-  decoder.set("expert_weights_scale", config.positive("routed_scaling_factor"));
+  decoder.set("expert_weights_scale",
+              config.has("routed_scaling_factor") ? config.positive("routed_scaling_factor") : 1.0F);
 
   uint32_t groups = config.has("n_group") ? config.count("n_group") : 1;
   uint32_t used = config.has("topk_group") ? config.count("topk_group") : groups;

@@ -51,6 +51,16 @@ void add_sliding_window(const DecoderBuilder& decoder, const std::vector<bool>& 
   decoder.set("attention.sliding_window_pattern", usual ? Value(sliding) : Value(period));
 }
 
+void list_sliding_layers(const DecoderBuilder& decoder, const std::vector<bool>& sliding) {
+  const auto count = std::count(sliding.begin(), sliding.begin() + decoder.layer_count(), true);
+  if (count == 0) {
+    throw decoder.config().unsupported("layer_types", "needs a sliding layer in this family");
+  }
+  if (count == decoder.layer_count()) note_no_full_attention(decoder);
+  decoder.set("attention.sliding_window", decoder.config().count("sliding_window"));
+  decoder.set("attention.sliding_window_pattern", sliding);
+}
+
 void note_no_full_attention(const DecoderBuilder& decoder) {
   decoder.notice("runtime-cannot-run", "no layer of this model has full attention, so llama.cpp will not run the file");
 }

@@ -21,6 +21,9 @@ uint32_t period_of(const DecoderBuilder& decoder, const std::vector<bool>& marke
 // Writes the window and its layers, of which there must be one. `usual_period` is llama.cpp's for the architecture.
 void add_sliding_window(const DecoderBuilder& decoder, const std::vector<bool>& sliding, uint32_t usual_period);
 
+// The same for architectures whose loader takes any pattern as a list, which may go on over prediction layers.
+void list_sliding_layers(const DecoderBuilder& decoder, const std::vector<bool>& sliding);
+
 // llama.cpp aborts on a model with no layer of full attention. Only one that was cut short for a benchmark is like
 // that, so this is a notice.
 void note_no_full_attention(const DecoderBuilder& decoder);

@@ -19,8 +19,12 @@ bool drop_stored_prediction_layers(const DecoderBuilder& decoder) {
 
 std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder) {
   std::vector<LayerBuilder> layers;
-  for (uint32_t i = decoder.layer_count(); i < kMaxLayers && decoder.layer(i).has("eh_proj.weight"); ++i) {
-    layers.push_back(decoder.layer(i));
+  for (uint32_t i = decoder.layer_count(); i < kMaxLayers; ++i) {
+    // MiMo numbers them apart.
+    const Checkpoint apart = decoder.under(fmt::format("mtp.layers.{}", layers.size()));
+    const LayerBuilder layer = apart.has("eh_proj.weight") ? decoder.layer(i, apart) : decoder.layer(i);
+    if (!layer.has("eh_proj.weight")) break;
+    layers.push_back(layer);
   }
   note_missing_prediction_layers(decoder, layers.size());
   return layers;
@@ -64,11 +68,11 @@ std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder) 
     layer.add_norm("nextn.hnorm", "hnorm");
     // Some releases share these three with the model itself.
     if (layer.has("embed_tokens.weight")) layer.copy_weight("nextn.embed_tokens", "embed_tokens", vocabulary);
-    const std::string final_norm = layer.spelling({"shared_head.norm", "final_layernorm"});
+    const std::string final_norm =
+        layer.spelling({"shared_head.norm", "final_layernorm", "transformer.shared_head.norm"});
     if (!layer.under(final_norm).empty()) layer.add_norm("nextn.shared_head_norm", final_norm);
-    if (layer.has("shared_head.head.weight")) {
-      layer.copy_weight("nextn.shared_head_head", "shared_head.head", vocabulary);
-    }
+    const std::string head = layer.spelling({"shared_head.head", "transformer.shared_head.output"});
+    if (!layer.under(head).empty()) layer.copy_weight("nextn.shared_head_head", head, vocabulary);
     layers.push_back(layer);
   }
   decoder.set_count("block_count", layers.size());

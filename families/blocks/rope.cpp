@@ -200,17 +200,22 @@ Rope add_rope(const DecoderBuilder& decoder, const RopeOptions& options) {
   return rope;
 }
 
-void add_rope(const DecoderBuilder& decoder, const Rope& rope, const RopeOptions& options) {
-  const Path& file = decoder.config().json().file();
-  if (rope.fraction != 1 && !options.partial) {
-    throw InputError(file, "partial_rotary_factor is {}, but llama.cpp turns whole heads in this family",
-                     rope.fraction);
-  }
+uint32_t rotary_dimensions(const DecoderBuilder& decoder, const Rope& rope) {
   const auto dimensions = static_cast<uint32_t>(static_cast<double>(decoder.sizes.head) * rope.fraction);
   if (dimensions == 0 || dimensions % 2 != 0 || dimensions > kMaxRotaryDimensions) {
-    throw InputError(file, "head_dim implies {} rotary dimensions, but they should be an even number up to {}",
-                     dimensions, kMaxRotaryDimensions);
+    throw InputError(decoder.config().json().file(),
+                     "head_dim implies {} rotary dimensions, but they should be an even number up to {}", dimensions,
+                     kMaxRotaryDimensions);
   }
+  return dimensions;
+}
+
+void add_rope(const DecoderBuilder& decoder, const Rope& rope, const RopeOptions& options) {
+  if (rope.fraction != 1 && !options.partial) {
+    throw InputError(decoder.config().json().file(),
+                     "partial_rotary_factor is {}, but llama.cpp turns whole heads in this family", rope.fraction);
+  }
+  const uint32_t dimensions = rotary_dimensions(decoder, rope);
   decoder.set("rope.dimension_count", dimensions);
   decoder.set("rope.freq_base", rope.base);
 
@@ -219,7 +224,7 @@ void add_rope(const DecoderBuilder& decoder, const Rope& rope, const RopeOptions
   if (rope.type == "linear") {
     decoder.set("rope.scaling.type", "linear");
     decoder.set("rope.scaling.factor", rope.parameters.positive("factor"));
-  } else if (rope.type == "yarn") {
+  } else if (rope.type == "yarn" && options.yarn) {
     add_yarn(decoder, rope, dimensions, options);
   } else if (rope.type == "llama3" && options.frequency_factors) {
     add_llama3_factors(decoder, rope, dimensions);
@@ -234,6 +239,12 @@ void add_sliding_rope(const DecoderBuilder& decoder, const Rope& sliding) {
   if (sliding.type != "default") throw unsupported_scaling(sliding);
   sliding.parameters.require_number("partial_rotary_factor", 1);
   decoder.set("rope.freq_base_swa", sliding.base);
+}
+
+void add_partial_sliding_rope(const DecoderBuilder& decoder, const Rope& sliding) {
+  if (sliding.type != "default") throw unsupported_scaling(sliding);
+  decoder.set("rope.freq_base_swa", sliding.base);
+  decoder.set("rope.dimension_count_swa", rotary_dimensions(decoder, sliding));
 }
 
 Rope add_multimodal_rope(const DecoderBuilder& decoder, const RopeOptions& options,

@@ -27,6 +27,7 @@ struct RopeOptions {
   bool partial = false;              // turn only a part of each head
   bool frequency_factors = false;    // read rope_freqs, which Llama 3's scaling needs
   bool long_rope = false;            // read rope_factors_long and rope_factors_short
+  bool yarn = true;                  // false where it would reach layers that the model leaves unscaled
   bool yarn_betas = false;           // read the ends of YaRN's ramp from the file
   bool yarn_log_multiplier = false;  // read mscale_all_dim from the file
   bool own_yarn_magnitude = false;   // the family writes the keys for YaRN's magnitude
@@ -40,6 +41,11 @@ void add_rope(const DecoderBuilder& decoder, const Rope& rope, const RopeOptions
 
 // For architectures whose sliding layers turn whole heads, unscaled, at a base of their own.
 void add_sliding_rope(const DecoderBuilder& decoder, const Rope& sliding);
+// The same where they may turn a part of each head.
+void add_partial_sliding_rope(const DecoderBuilder& decoder, const Rope& sliding);
+
+// How many of a head's dimensions turn.
+uint32_t rotary_dimensions(const DecoderBuilder& decoder, const Rope& rope);
 
 // As add_rope, and rope.dimension_sections from mrope_section or else `default_sections`.
 Rope add_multimodal_rope(const DecoderBuilder& decoder, const RopeOptions& options,

@@ -118,8 +118,7 @@ Config TowerBuilder::image_processor() const {
   return Config(processor.has("image_mean") ? processor : io::load_json(folder() / "preprocessor_config.json"));
 }
 
-void TowerBuilder::set_normalization() const {
-  const Config processor = image_processor();
+void TowerBuilder::set_normalization(const Config& processor) const {
   processor.require_flag("do_rescale", true);
   processor.require_number("rescale_factor", 1.0 / 255);
   if (processor.get("do_normalize", true) && processor.get("normalize", true)) {

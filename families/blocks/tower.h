@@ -45,7 +45,8 @@ class TowerBuilder : public ModuleBuilder {
   // For a tower of one resolution: writes image_size and returns the patches along its side.
   uint64_t set_image_size(const Json& size) const;
   // Writes the means and deviations from the image processor's file.
-  void set_normalization() const;
+  void set_normalization() const { set_normalization(image_processor()); }
+  void set_normalization(const Config& processor) const;
   void set_normalization(const Json& means, const Json& deviations) const;
 
   // The image processor's settings, from wherever transformers 4 or 5 saved them.

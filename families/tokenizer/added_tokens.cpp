@@ -124,7 +124,9 @@ void add_added_tokens(const TokenizerFiles& files, const AddedTokens& tokens, Vo
                   (vocabulary.algorithm == Algorithm::unigram && old.type == TokenType::unknown))) {
       continue;
     }
-    bool control = added.special.value_or(named.contains(added.text)) || looks_like_marker(added.text);
+    bool control = added.special.value_or(named.contains(added.text)) || looks_like_marker(added.text) ||
+                   (vocabulary.algorithm == Algorithm::byte_level_bpe && !added.text.empty() &&
+                    added.text == files.quirks.end_of_turn);
     if (vocabulary.algorithm == Algorithm::piece_bpe && is_parsed_from_replies(added.text)) control = false;
     vocabulary.put(id, {.text = added.text,
                         .score = known && vocabulary.algorithm == Algorithm::unigram ? old.score : kAddedTokenScore,

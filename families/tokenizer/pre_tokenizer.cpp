@@ -8,12 +8,13 @@
 namespace togguf::families {
 namespace {
 
-// Every byte-level name that llama.cpp build 9222 loads.
+// Every byte-level name that llama.cpp build 9222 loads, and those of the newer families.
 constexpr std::string_view kPreTokenizerNames =
-    " a.x-4.0 afmoe bailingmoe bailingmoe2 bloom chameleon chatglm-bpe codeshell command-r dbrx deepseek-coder"
+    " a.x-4.0 afmoe bailingmoe bailingmoe2 bloom chameleon chatglm-bpe codeshell cohere2moe command-r dbrx "
+    "deepseek-coder"
     " deepseek-llm deepseek-r1-qwen deepseek-v3 default exaone exaone-moe exaone4 f2llmv2 falcon falcon-h1 falcon3"
     " gigachat glm4 gpt-2 gpt-4o gpt3-finnish granite-docling grok-2 hunyuan hunyuan-dense jais jais-2 jina-de jina-es"
-    " jina-v1-en jina-v2-code jina-v2-de jina-v2-es jina-v5-nano joyai-llm kanana2 kimi-k2 kormo lfm2 llada-moe"
+    " jina-v1-en jina-v2-code jina-v2-de jina-v2-es jina-v5-nano joyai-llm kanana2 kimi-k2 kormo laguna lfm2 llada-moe"
     " llama-bpe llama-v3 llama3 llama4 megrez mellum midm-2.0 minerva-7b minimax-m2 modern-bert mpt olmo phi-2 pixtral"
     " poro-chat qwen2 qwen35 refact roberta-bpe seed-coder smaug-bpe smollm solar-open stablelm2 starcoder superbpe"
     " tekken tiny_aya trillion viking youtu ";
@@ -26,6 +27,7 @@ using Splits = std::vector<std::string>;
 constexpr std::string_view kContractions = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
 constexpr const char* kGpt2Split = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 constexpr const char* kDeepSeekLetters = "(the cased letters, range by range)";
+constexpr const char* kLineEndsWithNext = "(each run of line ends, with the text up to the next)";
 
 struct NamedSplits {
   std::string_view name;
@@ -49,6 +51,10 @@ std::vector<NamedSplits> known_splits() {
   const std::string o200k = cased_words("", contraction + "?") + "|" + digits + symbols_and_slashes;
   const std::string line_end = R"([\r\n])";
   const std::string ideographs = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+";
+  const std::string punctuated_words =
+      R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+)"
+      R"(| ?[\p{P}\p{S}]+[\r\n]*)" +
+      spaces;
   return {
       {"gpt-2", {kGpt2Split}},
       {"smollm", {digit, kGpt2Split}},
@@ -64,11 +70,17 @@ std::vector<NamedSplits> known_splits() {
       {"deepseek-llm",
        {line_end, kDeepSeekLetters, "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+", R"(\s+$)",
         ideographs, digit}},
-      {"deepseek-v3",
-       {digits, "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
-        R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+)"
-        R"(| ?[\p{P}\p{S}]+[\r\n]*)" +
-            spaces}},
+      {"deepseek-v3", {digits, "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+", punctuated_words}},
+      {"afmoe",
+       {R"(\p{N}+)", R"(\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510})",
+        R"(\A\p{Nd}{1,2}(?=\p{Nd}{3}+\z))", R"(\A\p{Nd}{3}|\G\p{Nd}{3})",
+        R"((?:[\u4E00-\u9FFF\u3040-\u309F\u30A0-\u30FF\u3400-\u4DBF\uf900-\uFAFF\uFF65-\uFF9F\u2F00-\u2FDF]+)"
+        R"(|[\u0E00-\u0E7F]+|[\u0E80-\u0EFF]+|[\u1780-\u17FF]+|[\u1000-\u109F\uAA60-\uAA7F\uA9E0-\uA9FF]+)"
+        R"(|[\uAC00-\uD7AF\u1100-\u11FF]+))",
+        punctuated_words}},
+      {"exaone-moe",
+       {contraction + "|" + lead + R"((?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]?)" + spaces}},
+      {"laguna", {kLineEndsWithNext, words + "|" + digit + symbols}},
   };
 }
 
@@ -115,8 +127,11 @@ Splits splits_of(const Json& rules) {
     if (byte_level) throw unknown_rule(step);
     if (type == "Split" && isolates && step.at("pattern").has("Regex")) {
       splits.push_back(canonical_split(step.at("pattern").get<std::string>("Regex")));
-    } else if (type == "Digits" && step.get("individual_digits", false)) {
-      splits.emplace_back(R"(\p{N})");
+    } else if (type == "Split" && behavior == "MergedWithNext" && !step.get("invert", false) &&
+               canonical_split(step.at("pattern").get<std::string>("Regex", "")) == R"((?:\r?\n)+(?!\r?\n))") {
+      splits.emplace_back(kLineEndsWithNext);
+    } else if (type == "Digits") {
+      splits.emplace_back(step.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)");
     } else if (type == "ByteLevel" && !step.get("add_prefix_space", false)) {
       if (step.get("use_regex", true)) splits.emplace_back(kGpt2Split);
       byte_level = true;

@@ -55,3 +55,36 @@ def prediction_case(case: Case, add_layer: Callable[[Saved], None], **config: An
         return model.lm_head(predictor.forward_layer(0, states, torch.arange(count)[None], None, input_ids=ids))
 
     return replace(case, name=f"{case.name}-prediction", edit=edit, forward=forward, run=run_prediction, vision=None)
+
+
+def copied_layer_case(case: Case, *, layer: int, prefix: str, final_norm: str, head: str | None = None) -> Case:
+    """For a family whose prediction layer transformers does not load.
+
+    The case's `edit` stores, under `prefix`, a copy of one of the model's own layers and the parts around it.
+    """
+    parts: dict[str, Tensor] = {}
+
+    def edit(saved: Saved) -> None:
+        assert case.edit
+        case.edit(saved)
+        parts.update({name.removeprefix(prefix): tensor for name, tensor in saved.tensors.items()})
+
+    def forward(model: Model, ids: Tensor) -> Tensor:
+        decoder = model.get_decoder()
+
+        def normed(name: str, rows: Tensor) -> Tensor:
+            decoder.norm.weight.data = parts[f"{name}.weight"]
+            return decoder.norm(rows)
+
+        embedded = decoder.embed_tokens(ids)
+        states = torch.from_numpy(model_states(*embedded.shape[1:]))[None]
+        joined = torch.cat([normed("enorm", embedded), normed("hnorm", states)], dim=-1) @ parts["eh_proj.weight"].T
+        # The model's own pass gives the layer its mask and its positions.
+        outputs = []
+        decoder.layers[layer].register_forward_pre_hook(lambda _, inputs: (joined, *inputs[1:]))
+        decoder.layers[layer].register_forward_hook(lambda _, inputs, output: outputs.append(output))
+        decoder(input_ids=ids)
+        weights = parts[f"{head}.weight"] if head else model.lm_head.weight
+        return normed(final_norm, outputs[0]) @ weights.T * getattr(model, "logit_scale", 1)
+
+    return replace(case, name=f"{case.name}-prediction", edit=edit, forward=forward, run=run_prediction, vision=None)

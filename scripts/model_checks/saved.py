@@ -32,6 +32,10 @@ class Saved:
         (self.folder / name).parent.mkdir(exist_ok=True)
         (self.folder / name).write_text(json.dumps(value, indent=1))
 
+    def unset(self, *keys: str) -> None:
+        for key in keys:
+            del self.config[key]
+
     def add(self, name: str, *shape: int) -> None:
         self.tensors[name] = random_tensor(*shape)
 

@@ -2,13 +2,12 @@
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/layer_types.h"
 #include "families/blocks/rope.h"
+#include "families/models/cohere/cohere.h"
 #include "families/registry.h"
 #include "tensor/plain_values.h"
 
 namespace togguf::families {
-namespace {
 
-// Some releases store biases of zeros, which the model does not use.
 void drop_zero_biases(const Checkpoint& source) {
   for (const std::string& name : source.unused()) {
     if (name.ends_with(".bias") && !is_all_zero(source.take(name))) {
@@ -16,6 +15,8 @@ void drop_zero_biases(const Checkpoint& source) {
     }
   }
 }
+
+namespace {
 
 // Attention and the feed-forward network run side by side, after one layer norm.
 void add_cohere(const DecoderBuilder& decoder) {
