@@ -147,6 +147,8 @@ void nemotron_h(const Checkpoint& source, Model& model) {
                           .layer_count = pattern.size()});
   const Config& config = decoder.config();
   config.require_text("mlp_hidden_act", {"relu2"});
+  // Every norm is an RMS norm, but newer builds of llama.cpp demand this key too.
+  decoder.set("attention.layer_norm_epsilon", config.positive("layer_norm_epsilon"));
   if (const auto head = config.find({"head_dim", "attention_head_dim"})) decoder.sizes.head = as_count(*head);
   decoder.set_count("attention.key_length", decoder.sizes.head);
   decoder.set_count("attention.value_length", decoder.sizes.head);
