@@ -28,6 +28,11 @@ Json Config::at(Keys keys) const {
   return found ? *found : json_.at(keys);
 }
 
+std::string_view Config::spelling(Keys keys) const {
+  const auto* stated = std::ranges::find_if(keys, [this](std::string_view key) { return json_.has(key); });
+  return stated != keys.end() ? *stated : *keys.begin();
+}
+
 uint32_t Config::count(Keys keys) const { return as_count(at(keys)); }
 float Config::positive(Keys keys) const { return as_positive(at(keys)); }
 

@@ -29,6 +29,8 @@ class Config {
   Json at(Keys keys) const;
   Json at(std::string_view key) const { return at({key}); }
   bool has(std::string_view key) const { return find(key).has_value(); }
+  // The one of the keys that the file has, or else the first.
+  std::string_view spelling(Keys keys) const;
 
   template <typename T>
   T get(std::string_view key) const {

@@ -42,6 +42,10 @@ class EncodingDescriber {
     const auto& [bits, inputs, outputs, group_size, zero_point_bias, scales, zero_points, input_groups] = encoding;
     add_each(bits, inputs, outputs, group_size, zero_point_bias, scales, zero_points, input_groups);
   }
+  void add_members(const ProductEncoding& encoding) {
+    const auto& [dtype, factors] = encoding;
+    add_each(dtype, factors);
+  }
 
   void add(const BlockGrid& grid) {
     const auto& [rows, columns, block_rows, block_columns] = grid;

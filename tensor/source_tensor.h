@@ -86,7 +86,14 @@ struct GptqEncoding {
   uint64_t groups() const { return divide_up(inputs, group_size); }
 };
 
-using Encoding = std::variant<PlainEncoding, GgufEncoding, ConstantEncoding, ScaledEncoding, GptqEncoding>;
+// Plain elements, each multiplied by the element of another tensor at the same place.
+struct ProductEncoding {
+  io::Dtype dtype;
+  Table factors;
+};
+
+using Encoding =
+    std::variant<PlainEncoding, GgufEncoding, ConstantEncoding, ScaledEncoding, GptqEncoding, ProductEncoding>;
 
 // A run of weights, numbered in the order in which they are stored. Decoding happens in these coordinates, so block
 // scales survive any view.

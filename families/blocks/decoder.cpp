@@ -91,7 +91,7 @@ std::vector<LayerBuilder> DecoderBuilder::layers() const {
 }
 
 LayerBuilder DecoderBuilder::layer(uint32_t index) const {
-  return layer(index, under(fmt::format("layers.{}", index)));
+  return layer(index, under(fmt::format("{}.{}", spelling({"layers", "blocks"}), index)));
 }
 
 LayerBuilder DecoderBuilder::layer(uint32_t index, const Checkpoint& source) const {

@@ -24,8 +24,9 @@ RouterOptions biased_sigmoid_router(const Config& config) {
 DeepSeekExperts::DeepSeekExperts(const DecoderBuilder& decoder, const RouterOptions& router)
     : experts_(declare_experts(decoder)),
       dense_layers_(leading_dense_layers(decoder)),
-      shared_experts_(decoder.config().get<uint32_t>("n_shared_experts", 0)),
-      selection_bias_(router.selection_bias) {
+      shared_experts_(
+          decoder.config().get<uint32_t>(decoder.config().spelling({"n_shared_experts", "num_shared_experts"}), 0)),
+      router_(router) {
   if (shared_experts_ == 0) throw decoder.config().unsupported("n_shared_experts", "needs one in this family");
   declare_routing(decoder, experts_, router.gating);
   decoder.set("leading_dense_block_count", dense_layers_);
@@ -33,11 +34,20 @@ DeepSeekExperts::DeepSeekExperts(const DecoderBuilder& decoder, const RouterOpti
 }
 
 void DeepSeekExperts::add_to(const LayerBuilder& layer) const {
-  if (layer.index < dense_layers_) return add_feed_forward(layer);
-  add_experts(layer, experts_);
-  if (selection_bias_) layer.copy("exp_probs_b.bias", "mlp.gate.e_score_correction_bias", {experts_.count});
-  add_feed_forward(layer,
-                   {.module = "mlp.shared_experts", .width = experts_.width * shared_experts_, .suffix = "_shexp"});
+  const std::string module = layer.spelling({"mlp", "block_sparse_moe"});
+  if (!are_in(layer)) return add_feed_forward(layer, {.module = module});
+  const ModuleBuilder block = layer.part(module);
+  block.copy_weight("ffn_gate_inp", "gate", {experts_.count, layer.sizes.hidden});
+  LayerBuilder routed = layer;
+  routed.sizes.hidden = router_.routed_hidden.value_or(layer.sizes.hidden);
+  const bool numbered = block.has("experts.0.w1.weight");
+  add_experts(routed, experts_,
+              {.module = module, .router = "", .names = numbered ? kNumberedProjections : Projections()});
+  if (router_.selection_bias) {
+    block.copy("exp_probs_b.bias", block.spelling({"gate.e_score_correction_bias", "gate.expert_bias"}),
+               {experts_.count});
+  }
+  add_feed_forward(layer, {.module = module + ".shared_experts", .width = shared_width(), .suffix = "_shexp"});
 }
 
 void declare_swiglu_limit(const DecoderBuilder& decoder, Clamped clamped) {

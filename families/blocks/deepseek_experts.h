@@ -6,7 +6,9 @@ namespace togguf::families {
 
 struct RouterOptions {
   Gating gating = Gating::softmax;
-  bool selection_bias = false;  // added to the scores to choose the experts, but not to weigh them
+  bool selection_bias = false;            // added to the scores to choose the experts, but not to weigh them
+  std::optional<uint64_t> shared_width;   // of one shared expert, if not that of a routed one
+  std::optional<uint64_t> routed_hidden;  // of the routed experts' input and output, if not the hidden state's
 };
 
 // From mlp_layer_types or else first_k_dense_replace. Refuses a dense layer after a sparse one.
@@ -21,13 +23,16 @@ class DeepSeekExperts {
   // Writes the keys.
   DeepSeekExperts(const DecoderBuilder& decoder, const RouterOptions& router);
 
+  bool are_in(const LayerBuilder& layer) const { return layer.index >= dense_layers_; }
+  // Of all shared experts together.
+  uint64_t shared_width() const { return router_.shared_width.value_or(experts_.width) * shared_experts_; }
   void add_to(const LayerBuilder& layer) const;
 
  private:
   Experts experts_;
   uint32_t dense_layers_;
   uint32_t shared_experts_;
-  bool selection_bias_;
+  RouterOptions router_;
 };
 
 enum class Clamped { routed_experts, all };

@@ -59,7 +59,7 @@ Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_ke
   const Config& config = decoder.config();
   const uint32_t count =
       config.count_up_to({"n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts"}, kMaxExperts);
-  const Json used = config.at({"num_experts_per_tok", "top_k_experts", "moe_top_k"});
+  const Json used = config.at({"num_experts_per_tok", "num_experts_per_token", "top_k_experts", "moe_top_k"});
   const Experts experts = {count, as_count(used), config.count(width_key)};
   if (experts.used > experts.count) {
     throw used.error(fmt::format("is {}, but there are only {} experts", experts.used, experts.count));
@@ -73,17 +73,18 @@ Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_ke
 void declare_routing(const DecoderBuilder& decoder, const Experts& experts, Gating gating) {
   const Config& config = decoder.config();
   decoder.set("expert_gating_func", static_cast<uint32_t>(gating));
-  decoder.set("expert_weights_norm", config.flag("norm_topk_prob"));
+  decoder.set("expert_weights_norm", config.flag(config.spelling({"norm_topk_prob", "moe_renormalize"})));
   decoder.set("expert_weights_scale",
               config.has("routed_scaling_factor") ? config.positive("routed_scaling_factor") : 1.0F);
 
-  uint32_t groups = config.has("n_group") ? config.count("n_group") : 1;
+  const std::string_view groups_key = config.spelling({"n_group", "num_expert_group"});
+  uint32_t groups = config.has(groups_key) ? config.count(groups_key) : 1;
   uint32_t used = config.has("topk_group") ? config.count("topk_group") : groups;
   if (used > groups) throw config.at("topk_group").error("is more than n_group");
   // Choosing every group is choosing none, which is the only way that llama.cpp lets one say it.
   if (used == groups || config.get<std::string_view>("topk_method", "") == "greedy") groups = used = 1;
   if (experts.count % groups != 0 || experts.count / groups < 2) {
-    throw config.unsupported("n_group", "needs equal groups of at least 2 experts");
+    throw config.unsupported(groups_key, "needs equal groups of at least 2 experts");
   }
   // transformers and llama.cpp would each fill up with other experts of the groups that lost.
   if (experts.count / groups * used < experts.used) {

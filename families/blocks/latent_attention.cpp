@@ -80,7 +80,7 @@ void LatentAttention::add_to(const LayerBuilder& layer, const LatentLayer& kind)
     unturned.rotary_ = 0;
     return unturned.add_to(layer, {.own_latent = kind.own_latent});
   }
-  const ModuleBuilder source = layer.part("self_attn");
+  const ModuleBuilder source = layer.part(layer.spelling({"self_attn", "attention"}));
   const uint64_t hidden = layer.sizes.hidden;
   const uint64_t heads = layer.sizes.heads;
   const uint64_t query_rows = heads * (fixed_ + rotary_);
@@ -103,7 +103,7 @@ void LatentAttention::add_to(const LayerBuilder& layer, const LatentLayer& kind)
                                 .split(1, {fixed_, value_});
   layer.add("attn_k_b.weight", key.transpose(1, 2));
   layer.add("attn_v_b.weight", value);
-  source.copy_weight("attn_output", "o_proj", {hidden, heads * value_});
+  source.copy_weight("attn_output", source.spelling({"o_proj", "dense"}), {hidden, heads * value_});
 }
 
 }  // namespace togguf::families

@@ -20,6 +20,17 @@ std::vector<bool> periodic_layers(uint32_t layers, uint32_t period) {
   return marked;
 }
 
+std::vector<bool> listed_layers(const DecoderBuilder& decoder, const Json& numbers, uint32_t first_number) {
+  std::vector<bool> marked(decoder.layer_count());
+  for (const Json& item : numbers.elements()) {
+    const auto number = item.as<uint32_t>();
+    if (number < first_number) throw item.error(fmt::format("is {}, but layers count from {}", number, first_number));
+    // A model that was cut short keeps its lists.
+    if (number - first_number < marked.size()) marked[number - first_number] = true;
+  }
+  return marked;
+}
+
 std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period) {
   if (!decoder.config().has("layer_types")) return periodic_layers(decoder.layer_count(), period);
   return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");

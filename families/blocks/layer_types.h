@@ -9,6 +9,9 @@ namespace togguf::families {
 // Marks all but the last of each `period` layers, or all if it is 0.
 std::vector<bool> periodic_layers(uint32_t layers, uint32_t period);
 
+// Marks the layers whose numbers are in a list.
+std::vector<bool> listed_layers(const DecoderBuilder& decoder, const Json& numbers, uint32_t first_number);
+
 // Which layers slide: those that layer_types names, or else the periodic ones.
 std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period);
 

@@ -58,7 +58,7 @@ bool keeps_prediction_layers(const DecoderBuilder& decoder) {
   return false;
 }
 
-std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder) {
+std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder, std::string_view final_norm_in_gguf) {
   const uint64_t hidden = decoder.sizes.hidden;
   const Shape vocabulary = {decoder.sizes.vocabulary, hidden};
   std::vector<LayerBuilder> layers = decoder.layers();
@@ -70,7 +70,7 @@ std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder) 
     if (layer.has("embed_tokens.weight")) layer.copy_weight("nextn.embed_tokens", "embed_tokens", vocabulary);
     const std::string final_norm =
         layer.spelling({"shared_head.norm", "final_layernorm", "transformer.shared_head.norm"});
-    if (!layer.under(final_norm).empty()) layer.add_norm("nextn.shared_head_norm", final_norm);
+    if (!layer.under(final_norm).empty()) layer.add_norm(final_norm_in_gguf, final_norm);
     const std::string head = layer.spelling({"shared_head.head", "transformer.shared_head.output"});
     if (!layer.under(head).empty()) layer.copy_weight("nextn.shared_head_head", head, vocabulary);
     layers.push_back(layer);

@@ -22,6 +22,7 @@ void note_missing_prediction_layers(const DecoderBuilder& decoder, size_t stored
 
 // For architectures that llama.cpp loads with them: counts them as blocks and adds their nextn.* tensors. Returns all
 // layers, these last, for the family to add what every block has.
-std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder);
+std::vector<LayerBuilder> layers_with_prediction(const DecoderBuilder& decoder,
+                                                 std::string_view final_norm_in_gguf = "nextn.shared_head_norm");
 
 }  // namespace togguf::families

@@ -19,12 +19,12 @@ std::vector<bool> lettered_layers(const DecoderBuilder& decoder, const Json& pat
 
 }  // namespace
 
-IndexerSizes declare_indexer(const DecoderBuilder& decoder) {
-  const Config& config = decoder.config();
-  const IndexerSizes sizes = {.heads = config.count("index_n_heads"), .head = config.count("index_head_dim")};
+IndexerSizes declare_indexer(const DecoderBuilder& decoder, const Config& settings) {
+  const IndexerSizes sizes = {.heads = settings.count({"index_n_heads", "index_num_heads"}),
+                              .head = settings.count("index_head_dim")};
   decoder.set_count("attention.indexer.head_count", sizes.heads);
   decoder.set_count("attention.indexer.key_length", sizes.head);
-  decoder.set_count("attention.indexer.top_k", config.count("index_topk"));
+  decoder.set_count("attention.indexer.top_k", settings.count("index_topk"));
   return sizes;
 }
 
@@ -55,6 +55,9 @@ SparseIndexer::SparseIndexer(const DecoderBuilder& decoder)
     throw decoder.config().unsupported("index_head_dim", "needs it to be more than qk_rope_head_dim");
   }
 }
+
+SparseIndexer::SparseIndexer(const DecoderBuilder& decoder, const Config& settings)
+    : sizes_(declare_indexer(decoder, settings)), query_rank_(decoder.config().count("q_lora_rank")) {}
 
 SparseIndexer::SparseIndexer(const DecoderBuilder& decoder, std::vector<bool> indexing) : SparseIndexer(decoder) {
   if (!indexing.front()) throw decoder.config().json().error("gives the first layer no indexer, but none precedes it");

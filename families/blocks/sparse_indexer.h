@@ -12,7 +12,10 @@ struct IndexerSizes {
 };
 
 // Writes the keys that every kind of indexer has.
-IndexerSizes declare_indexer(const DecoderBuilder& decoder);
+IndexerSizes declare_indexer(const DecoderBuilder& decoder, const Config& settings);
+inline IndexerSizes declare_indexer(const DecoderBuilder& decoder) {
+  return declare_indexer(decoder, decoder.config());
+}
 
 // For architectures whose indexer llama.cpp turns by a Hadamard matrix, which it has only from 64 rows on.
 void require_hadamard_width(const DecoderBuilder& decoder);
@@ -26,6 +29,8 @@ class SparseIndexer {
  public:
   // Writes the keys. Every layer has an indexer.
   explicit SparseIndexer(const DecoderBuilder& decoder);
+  // The same for an indexer that turns nothing, with its sizes in an object of their own.
+  SparseIndexer(const DecoderBuilder& decoder, const Config& settings);
   // Only the marked layers have, and the prediction layers.
   SparseIndexer(const DecoderBuilder& decoder, std::vector<bool> indexing);
 

@@ -58,4 +58,8 @@ std::vector<io::ByteRange> ranges_for(const GptqEncoding& encoding, const Source
 inline std::optional<TensorType> native_type_for(const GptqEncoding& /*encoding*/) { return std::nullopt; }
 std::unique_ptr<SourceDecoder> decoder_for(const GptqEncoding& encoding, const LoadedSpan& loaded);
 
+std::vector<io::ByteRange> ranges_for(const ProductEncoding& encoding, const SourceTensor& source, SourceSpan span);
+inline std::optional<TensorType> native_type_for(const ProductEncoding& /*encoding*/) { return std::nullopt; }
+std::unique_ptr<SourceDecoder> decoder_for(const ProductEncoding& encoding, const LoadedSpan& loaded);
+
 }  // namespace togguf

@@ -102,6 +102,7 @@ const Registration kDeepSeek = {
                  .tensors = {.layer = {"attn_norm", "attn_output", "ffn_norm"}},
                  .tokenizer = {.tiktoken_rules = "kimi-k2"},
                  .lora = LoraLimits{.out_of_reach = {"attn_q", "attn_k", "attn_v", "output."}},
+                 .ignores_scales = {"output", "attn_q"},
                  .ollama = {.adapt = avoid_ollamas_deepseek}},
 };
 

@@ -2,6 +2,7 @@
 
 #include "families/blocks/attention.h"
 #include "families/blocks/feed_forward.h"
+#include "families/blocks/mamba2.h"
 #include "families/blocks/prediction_layers.h"
 #include "families/registry.h"
 
@@ -34,57 +35,6 @@ std::string nemotron_pattern(const Json& config) {
   if (pattern.size() > kMaxLayers) throw stated.error(fmt::format("has more than llama.cpp's {} layers", kMaxLayers));
   return pattern;
 }
-
-class Mamba2 {
- public:
-  explicit Mamba2(const DecoderBuilder& decoder)
-      : heads_(decoder.config().count("mamba_num_heads")),
-        inner_(heads_ * decoder.config().count("mamba_head_dim")),
-        groups_(decoder.config().count({"mamba_n_groups", "n_groups"})),
-        state_(decoder.config().count("ssm_state_size")),
-        kernel_(decoder.config().count({"mamba_d_conv", "conv_kernel"})),
-        conv_bias_(decoder.config().at({"mamba_conv_bias", "use_conv_bias"}).as<bool>()) {
-    const Config& config = decoder.config();
-    config.require_text("mamba_hidden_act", {"silu", "swish"});
-    config.require_flag("use_bias", false);
-    if (heads_ % groups_ != 0) throw config.unsupported("n_groups", "needs it to divide mamba_num_heads");
-    if (inner_ % state_ != 0) throw config.unsupported("ssm_state_size", "needs it to divide the Mamba layers' width");
-    // transformers 5 writes infinity as an object, and some configs have a huge number in its place.
-    constexpr double kNeverReached = 1e9;
-    const std::string_view limits = config.has("mamba_dt_limit") ? "mamba_dt_limit" : "time_step_limit";
-    for (const Json& limit : config.find(limits).value_or(Json::parse("[]", "")).elements()) {
-      if (limit.is_number() && limit.as<double>() != 0 && !(limit.as<double>() >= kNeverReached)) {
-        throw config.unsupported(limits, "does not limit time steps");
-      }
-    }
-    decoder.set_count("ssm.conv_kernel", kernel_);
-    decoder.set_count("ssm.state_size", state_);
-    decoder.set_count("ssm.group_count", groups_);
-    decoder.set_count("ssm.inner_size", inner_);
-    decoder.set_count("ssm.time_step_rank", heads_);
-  }
-
-  void add_to(const LayerBuilder& layer) const {
-    const ModuleBuilder mixer = layer.part("mixer");
-    const uint64_t channels = inner_ + 2 * groups_ * state_;
-    mixer.copy_weight("ssm_in", "in_proj", {inner_ + channels + heads_, layer.sizes.hidden});
-    mixer.add("ssm_conv1d.weight", mixer.take_depthwise("conv1d", channels, kernel_));
-    mixer.copy_or_zeros("ssm_conv1d.bias", "conv1d.bias", {channels}, conv_bias_);
-    mixer.copy("ssm_dt.bias", "dt_bias", {heads_});
-    mixer.add("ssm_a", mixer.take("A_log", {heads_}).exp().times(-1).reshape({heads_, 1}));
-    mixer.add("ssm_d", mixer.take("D", {heads_}).reshape({heads_, 1}));
-    mixer.add("ssm_norm.weight", mixer.take("norm.weight", {inner_}).reshape({groups_, inner_ / groups_}));
-    mixer.copy_weight("ssm_out", "out_proj", {layer.sizes.hidden, inner_});
-  }
-
- private:
-  uint64_t heads_;
-  uint64_t inner_;
-  uint64_t groups_;
-  uint64_t state_;
-  uint64_t kernel_;
-  bool conv_bias_;
-};
 
 Experts declare_nemotron_experts(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
@@ -152,7 +102,9 @@ void nemotron_h(const Checkpoint& source, Model& model) {
   if (const auto head = config.find({"head_dim", "attention_head_dim"})) decoder.sizes.head = as_count(*head);
   decoder.set_count("attention.key_length", decoder.sizes.head);
   decoder.set_count("attention.value_length", decoder.sizes.head);
-  const Mamba2 mamba(decoder);
+  config.require_text("mamba_hidden_act", {"silu", "swish"});
+  config.require_flag("use_bias", false);
+  const Mamba2 mamba(decoder, uint64_t{config.count("mamba_num_heads")} * config.count("mamba_head_dim"));
   const Experts experts = sparse ? declare_nemotron_experts(decoder) : Experts{};
 
   const auto layers_of = [&pattern](char kind) {
@@ -172,7 +124,7 @@ void nemotron_h(const Checkpoint& source, Model& model) {
   for (const LayerBuilder& layer : decoder.layers()) {
     const char kind = pattern[layer.index];
     layer.add_norm("attn_norm", "norm");
-    if (kind == 'M') mamba.add_to(layer);
+    if (kind == 'M') mamba.add_to(layer, "mixer");
     if (kind == '*') add_attention(layer, attention);
     if (kind == '-') add_feed_forward(layer, {.module = "mixer", .names = kUngated, .bias = config.flag("mlp_bias")});
     if (kind == 'E') add_nemotron_experts(layer, config, experts);

@@ -1,0 +1,76 @@
+from ..case import SMALL, Case, Vision
+from ..saved import Saved
+from ..vocabularies import O200K_SPLIT, ByteLevel
+from .kimi import COLORS, respell
+
+INKLING = ByteLevel(
+    splits=[O200K_SPLIT], ignore_merges=True, eos="<|content_model_end_sampling|>", specials=["<|content_image|>"]
+)
+# Small enough for every clip, cap, window and scale to take effect.
+TEXT = SMALL | {
+    "intermediate_size": 32,
+    "num_hidden_layers": 5,
+    "unpadded_vocab_size": 1000,
+    "layer_types": ["hybrid_sliding", "hybrid", "hybrid_sliding", "hybrid_sliding", "hybrid"],
+    "head_dim": 16,
+    "swa_head_dim": 24,
+    "swa_num_attention_heads": 6,
+    "swa_num_key_value_heads": 3,
+    "sliding_window_size": 12,
+    "d_rel": 8,
+    "rel_extent": 20,
+    "log_scaling_n_floor": 10,
+    "log_scaling_alpha": 0.3,
+    "conv_kernel_size": 3,
+    "qk_l2_clip_threshold": 2.0,
+    "rel_l2_clip_threshold": 0.8,
+    "n_layers_per_attn_res_block": 2,
+    "n_routed_experts": 6,
+    "num_experts_per_tok": 2,
+    "route_scale": 2.5,
+    "mlp_gate_softcap": 1.5,
+    "mlp_up_softcap": 2.0,
+    "final_logit_softcapping": 3.0,
+}
+TOWER = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "patch_size": 10,
+    "posemb_grid_size": 5,
+    "projection_hidden_dim": 48,
+    "projector_bias": True,
+    "text_hidden_size": 64,
+    "layer_norm_eps": 1e-3,
+}
+
+
+def as_published(saved: Saved) -> None:
+    text = saved.config["text_config"]
+    text["local_layer_ids"] = [i for i, word in enumerate(text.pop("layer_types")) if word == "hybrid_sliding"]
+    respell(
+        text,
+        conv_kernel_size="sconv_kernel_size",
+        max_position_embeddings="model_max_length",
+        moe_intermediate_size="intermediate_size",
+    )
+    respell(saved.config["vision_config"], patch_size="native_patch_size", spatial_merge_size="adapter_merge_size")
+    saved.add("model.mtp.layers.0.input_proj.weight", 64, 128)
+
+
+CASES = [
+    Case(name="inkling-2", model="Inkling2ForCausalLM", vocabulary=INKLING, config=TEXT),
+    Case(
+        name="inkling-2-vision",
+        model="Inkling2ForConditionalGeneration",
+        vocabulary=INKLING,
+        config={"text_config": TEXT, "vision_config": TOWER},
+        edit=as_published,
+        vision=Vision(
+            processor="Inkling2ImageProcessor",
+            options=COLORS | {"size": {"height": 20, "width": 20}},
+            width=80,
+            height=60,
+        ),
+    ),
+]
