@@ -52,17 +52,18 @@ class Conversion final : public Workload {
       std::fill(pointers[i] + byte_size(placement.type, job[task].count), pointers[i] + outputs.ranges[i].size,
                 std::byte{});
     }
+    TaskDigests digests(plan_, job, reads);
     for_each_strip(job, reads, [&](const Strip& strip) {
       options_.throw_if_stopped();
       if (const uint64_t rounded = encode_strip(plan_, strip, targets[strip.task_index])) rounded_scales_ += rounded;
+      digests.add_share(strip.task_index, strip.offset, strip.count);
     });
 
     // Now, while the source's bytes are in the cache.
     zero_runs_.look_at(plan_, job, reads);
-    const std::vector<uint64_t> digests = task_digests(plan_, job, reads);
     for (size_t i = 0; i < pointers.size(); ++i) {
       const auto& [task, placement] = outputs.entries[i];
-      outputs_.find(placement.file)->note_task(outputs.ranges[i].offset, outputs.ranges[i].end(), digests[task]);
+      outputs_.find(placement.file)->note_task(outputs.ranges[i].offset, outputs.ranges[i].end(), digests.of(task));
     }
 
     std::vector<Write> writes;

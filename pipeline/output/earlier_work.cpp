@@ -66,8 +66,9 @@ class SourceDigests final : public Workload {
 
   std::vector<Write> compute(size_t index, std::span<const std::byte* const> reads, std::byte* /*buffer*/) override {
     const Job& job = jobs_.jobs()[index];
-    const std::vector<uint64_t> digests = task_digests(plan_, job, reads);
-    for (const auto& [task, placement] : jobs_.outputs_of(job).entries) sums_[placement.file] += digests[task];
+    TaskDigests digests(plan_, job, reads);
+    for (size_t task = 0; task < job.size(); ++task) digests.add_share(task, 0, job[task].count);
+    for (const auto& [task, placement] : jobs_.outputs_of(job).entries) sums_[placement.file] += digests.of(task);
     return {};
   }
 

@@ -33,7 +33,7 @@ struct Journal {
   std::string stamp;        // source_stamp()
   std::string place;        // source_place()
   ByteSet written;
-  uint64_t digest = 0;  // the sum of task_digests(), over the tasks that touch `written`
+  uint64_t digest = 0;  // the sum of TaskDigests, over the tasks that touch `written`
   // Once the file is whole, its time of modification, which ties the journal to that very file.
   std::optional<int64_t> sealed_ns;
 

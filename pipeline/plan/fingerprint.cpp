@@ -177,20 +177,37 @@ std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize
   return hasher.hex();
 }
 
-std::vector<uint64_t> task_digests(const Plan& plan, const Job& job, std::span<const std::byte* const> bytes) {
-  std::vector<uint64_t> digests;
-  digests.reserve(job.size());
+TaskDigests::TaskDigests(const Plan& plan, const Job& job, std::span<const std::byte* const> bytes)
+    : job_(job), tasks_(job.size()) {
   auto next = bytes.begin();
-  for (const Task& task : job) {
+  for (size_t index = 0; index < job.size(); ++index) {
+    const Task& task = job[index];
     Hasher hasher;
     for (const uint64_t number : {uint64_t{task.tensor}, task.position, task.count}) hasher.add(number);
-    for (const io::ByteRange& range : source_ranges(*task.piece->source, task.span)) {
-      hasher.add(XXH3_64bits(*next++, range.size));
-    }
     hash_importance(hasher, plan, task.tensor, task.position, task.count);
-    digests.push_back(hasher.number());
+    tasks_[index].sum = tasks_[index].seed = hasher.number();
+    for (const io::ByteRange& range : source_ranges(*task.piece->source, task.span)) {
+      tasks_[index].ranges.emplace_back(*next++, range.size);
+    }
   }
-  return digests;
+}
+
+void TaskDigests::add_share(size_t task, uint64_t first, uint64_t count) {
+  constexpr uint64_t kChunkBytes = 16 << 10;
+  TaskBytes& bytes = tasks_[task];
+  uint64_t sum = 0;
+  for (uint64_t range = 0; range < bytes.ranges.size(); ++range) {
+    const std::span<const std::byte> all = bytes.ranges[range];
+    const uint64_t chunks = divide_up(all.size(), kChunkBytes);
+    const uint64_t end = chunks * (first + count) / job_[task].count;
+    for (uint64_t chunk = chunks * first / job_[task].count; chunk < end; ++chunk) {
+      const std::span<const std::byte> rest = all.subspan(chunk * kChunkBytes);
+      const uint64_t hash = XXH3_64bits(rest.data(), std::min<uint64_t>(rest.size(), kChunkBytes));
+      const std::array<uint64_t, 4> placed = {bytes.seed, range, chunk, hash};
+      sum += XXH3_64bits(placed.data(), sizeof placed);
+    }
+  }
+  bytes.sum += sum;
 }
 
 SourceStamp source_stamp(const Plan& plan, size_t file) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -31,8 +32,28 @@ using Quantizer = void (*)(TensorType type, const quant::Rows& rows, std::byte* 
 // and what each codec in use makes of a fixed block. Depends on no path, time or host.
 std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize = quant::quantize);
 
-// Of all that each task reads: its source bytes, at `bytes` as for for_each_strip(), and its importance.
-std::vector<uint64_t> task_digests(const Plan& plan, const Job& job, std::span<const std::byte* const> bytes);
+// Of all that each task of a job reads: its source bytes and its importance. They are taken share by share, so that
+// each strip can add the bytes that it has just brought into the cache. How a task is shared out makes no difference.
+class TaskDigests {
+ public:
+  // `bytes` as for for_each_strip(). It and the job must outlive this.
+  TaskDigests(const Plan& plan, const Job& job, std::span<const std::byte* const> bytes);
+
+  // Thread-safe. Takes in as much of the task's bytes as falls to its weights [first, first + count).
+  void add_share(size_t task, uint64_t first, uint64_t count);
+  // Once the shares cover the task.
+  uint64_t of(size_t task) const { return tasks_[task].sum; }
+
+ private:
+  struct TaskBytes {
+    uint64_t seed = 0;
+    std::vector<std::span<const std::byte>> ranges;
+    std::atomic<uint64_t> sum = 0;
+  };
+
+  const Job& job_;
+  std::vector<TaskBytes> tasks_;
+};
 
 // Of the inodes, sizes and times of the inputs that one file is made from. While it holds, so do the digests.
 struct SourceStamp {

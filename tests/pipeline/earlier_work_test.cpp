@@ -103,6 +103,31 @@ TEST_F(EarlierWork, ASourceThatIsStagedAgainKeepsItsSplitsAndIsReadOnce) {
   EXPECT_EQ(run().stream.bytes_read, 0);
 }
 
+TEST_F(EarlierWork, ATasksDigestCoversEveryByteHoweverTheTaskIsSharedOut) {
+  write_sample_gguf(source_, 1, /*vocabulary=*/301);
+  const pipeline::Plan planned = plan();
+  const pipeline::Job job = pipeline::cut_jobs(std::array{&planned.tensors[0].view})[0];
+  std::vector<std::byte> bytes(pipeline::job_ranges(job)[0].size);
+  std::mt19937 random(6);
+  const auto digest = [&] {
+    const std::array<const std::byte*, 1> reads = {bytes.data()};
+    pipeline::TaskDigests digests(planned, job, reads);
+    for (uint64_t first = 0, count = 0; first < job[0].count; first += count) {
+      count = std::min<uint64_t>(1 + random() % 20'000, job[0].count - first);
+      digests.add_share(0, first, count);
+    }
+    return digests.of(0);
+  };
+  const uint64_t original = digest();
+  for (size_t round = 0; round < 100; ++round) {
+    std::byte& changed = bytes[round == 0 ? 0 : round == 1 ? bytes.size() - 1 : random() % bytes.size()];
+    changed ^= std::byte{1};
+    EXPECT_NE(digest(), original);
+    changed ^= std::byte{1};
+    EXPECT_EQ(digest(), original);
+  }
+}
+
 TEST_F(EarlierWork, ASplitThatWasWrittenToIsMadeAgain) {
   run();
   const pipeline::PlannedFile file = plan().files[1];

@@ -83,7 +83,7 @@ TEST(View, AnyChainOfOperationsPicksTheSameWeightsAsDenseCopies) {
 
 TEST(View, AShapeAgainstTheConfigNamesTheFileAndTheTensor) {
   EXPECT_EQ(error_of([] { stored_view({4, 6}).expect({6, 4}); }),
-            "shard: w has shape [4, 6], but config.json implies [6, 4]");
+            "shard: w has shape [4, 6], but config.json implies [6, 4] [bad-input]");
   EXPECT_THAT(error_of([] { stored_view({4, 6}).split(0, {1, 2}); }), testing::HasSubstr("should have 3 entries"));
   EXPECT_THAT(error_of([] { View::stack({stored_view({4, 6}), stored_view({4, 5})}); }),
               testing::HasSubstr("[1, 4, 5]"));
