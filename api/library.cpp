@@ -10,6 +10,7 @@
 #include "tools/inspect/inspection.h"
 #include "tools/ollama/create_model.h"
 #include "tools/report_json.h"
+#include "tools/synth/formats.h"
 #include "tools/synth/synth.h"
 #include "verify/report_json.h"
 #include "verify/verification.h"
@@ -54,6 +55,7 @@ ContainerReport unpack_container(const UnpackOptions& options) {
   return with_failures_only([&] { return tools::unpack(options); });
 }
 
+std::vector<SynthShape> list_synth_formats() { return tools::synth_formats(); }
 std::vector<SynthShape> list_synth_shapes() { return tools::synth_shapes(); }
 
 SynthReport synthesize_checkpoint(const Path& folder, const SynthOptions& options, const Observer& observer) {

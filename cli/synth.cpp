@@ -20,6 +20,10 @@ void add_checkpoint_options(CommandLine& line, SynthOptions& options) {
   line.optional("--experts", "N", "Default: the model's own", store(options.experts, parse_count));
   line.optional("--vocabulary", "N", "Default: the model's own", store(options.vocabulary, parse_count));
   line.flag("--bf16", "Store BF16 where the release has FP8, INT4 or MXFP4", options.bf16);
+  std::string formats = "How the experts are stored. Default: as in the release";
+  for (const SynthShape& format : list_synth_formats())
+    formats += fmt::format("\n  {:<16} {}", format.name, format.description);
+  line.optional("--format", "NAME", formats, store(options.format));
 }
 
 std::string describe_checkpoint(const SynthReport& checkpoint) {

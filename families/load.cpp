@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "families/lora/lora.h"
+#include "families/mistral_layout.h"
 #include "families/projector.h"
 #include "families/registry.h"
 #include "families/tokenizer/tokenizer.h"
@@ -24,7 +25,7 @@ std::optional<uint32_t> embedding_rows(const Model& model) {
 
 LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   if (options.base || (holds_adapter(folder) && !exists(folder / "config.json"))) return load_adapter(folder, options);
-  const Json config = io::load_json(folder / "config.json");
+  const Json config = load_checkpoint_config(folder);
   const Family& family = find_family(config);
 
   LoadedSource loaded;
@@ -43,7 +44,9 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
     const auto read_tensors = [&] {
       const std::vector<io::StoredTensor> stored = io::read_weights(folder);
       io::notice_unwritten_parts(stored, loaded.notices);
-      return logical_tensors(stored, config, read_modelopt_config(folder));
+      Checkpoint::Tensors tensors = logical_tensors(stored, config, read_modelopt_config(folder));
+      translate_mistral_tensors(tensors, config);
+      return tensors;
     };
     const Checkpoint source(folder, config, read_tensors(), loaded.notices,
                             {.prediction_layers = options.prediction_layers});

@@ -38,6 +38,14 @@ bool takes_scale(const Model& model, const ModelTensor& tensor) {
   const std::string_view role = in_layer ? in_layer->ending.substr(1) : stem;
   const auto is_among = [&](const auto& roles) { return std::ranges::count(roles, role) > 0; };
   if (is_among(architecture.ignores_scales)) return false;
+  // One function of llama.cpp's applies both adapters and scales, and a graph that multiplies without it gets neither.
+  // Until a graph has been read for that, only the feed-forward blocks, which all graphs share, are trusted.
+  const std::string name = std::string(role) + std::string(kWeightEnding);
+  const auto begins_name = [&](std::string_view start) { return name.starts_with(start); };
+  if (architecture.lora ? std::ranges::any_of(architecture.lora->out_of_reach, begins_name)
+                        : !role.starts_with("ffn_")) {
+    return false;
+  }
   if (!in_layer) return role == "output";
   // A run that does not draft skips their weights, and would then find the scales left over.
   if (is_prediction_layer(model.metadata, in_layer->layer)) return false;

@@ -21,6 +21,7 @@ struct SynthOptions {
   bool bf16 = false;    // instead of the release's FP8, INT4 or MXFP4
   bool sparse = false;  // weights are holes, which read as zeros
   uint64_t seed = 1;
+  std::optional<std::string> format = {};  // of the experts: one of list_synth_formats()
 };
 
 struct SynthReport {
@@ -40,6 +41,7 @@ struct SynthShape {
 };
 
 TOGGUF_API std::vector<SynthShape> list_synth_shapes();
+TOGGUF_API std::vector<SynthShape> list_synth_formats();
 
 // Writes a checkpoint of noise, the same for the same options. `folder` must be new or empty, and a failure leaves it
 // so.

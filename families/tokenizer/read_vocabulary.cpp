@@ -7,6 +7,7 @@
 #include "families/tokenizer/merges.h"
 #include "families/tokenizer/pre_tokenizer.h"
 #include "families/tokenizer/sentencepiece.h"
+#include "families/tokenizer/tekken.h"
 #include "families/tokenizer/tokenizer_json.h"
 #include "families/tokenizer/vocabulary_files.h"
 #include "io/os/file.h"
@@ -141,11 +142,21 @@ Vocabulary read_with_rules(TokenizerFiles& files, const Path& file) {
   return std::move(vocabulary);
 }
 
+Vocabulary read_whatever_is_there(TokenizerFiles& files, const Path& json_file) {
+  if (io::is_present(json_file)) return read_with_rules(files, json_file);
+  const Path tekken_file = files.request.folder / "tekken.json";
+  if (!io::is_present(tekken_file)) return read_without_rules(files);
+  auto [rules, vocabulary] = read_tekken(io::load_json(tekken_file));
+  files.rules = rules;
+  add_added_tokens(files, read_added_tokens(files, vocabulary), vocabulary);
+  return std::move(vocabulary);
+}
+
 }  // namespace
 
 Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
   const Path json_file = files.request.folder / "tokenizer.json";
-  Vocabulary vocabulary = io::is_present(json_file) ? read_with_rules(files, json_file) : read_without_rules(files);
+  Vocabulary vocabulary = read_whatever_is_there(files, json_file);
 
   for (size_t id = 0; id < vocabulary.tokens.size(); ++id) {
     if (!is_utf8(vocabulary.tokens[id].text)) throw InputError(vocabulary.file, "token {} is not UTF-8", id);

@@ -86,9 +86,10 @@ Vocabulary read_first_vocabulary(const TokenizerFiles& files) {
   }
   if (io::is_present(folder / "vocab.json")) return read_vocab_and_merges(folder);
   if (io::is_present(folder / "vocab.txt")) return read_vocab_lines(folder / "vocab.txt");
-  throw InputError(folder / "tokenizer.json",
-                   "is missing, and so are tokenizer.model, tiktoken.model, vocab.json and vocab.txt; copy the "
-                   "tokenizer's files from the model's repository, or from its base model's");
+  throw InputError(
+      folder / "tokenizer.json",
+      "is missing, and so are tokenizer.model, tekken.json, tiktoken.model, vocab.json and vocab.txt; copy the "
+      "tokenizer's files from the model's repository, or from its base model's");
 }
 
 }  // namespace

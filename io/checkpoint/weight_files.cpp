@@ -114,6 +114,11 @@ WeightFiles find_weight_files(const Path& folder, std::string_view stem) {
   // Downloading "*.json" and "*.bin" brings the safetensors index without any of its shards.
   WeightFiles pytorch = find_format(folder, present, stem == "model" ? "pytorch_model" : std::string(stem), ".bin");
   pytorch.is_pytorch = true;
+  if (stem == "model" && !any_present(pytorch)) {
+    // Mistral's own files, which many of its repositories hold beside transformers' or in their place.
+    WeightFiles mistral = find_format(folder, present, "consolidated", ".safetensors");
+    if (any_present(mistral) || (safetensors.names.empty() && pytorch.names.empty())) return mistral;
+  }
   if (any_present(pytorch) || safetensors.names.empty()) return pytorch;
   return safetensors;
 }

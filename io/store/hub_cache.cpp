@@ -26,8 +26,9 @@ constexpr auto kSettingFiles = std::to_array<const char*>(
 // They count only where the first is lacking.
 constexpr auto kStandInFiles = std::to_array<std::pair<const char*, const char*>>(
     {{"tokenizer.json", "merges.txt"}, {"chat_template.jinja", "chat_template.json"}});
-constexpr auto kVocabularyFiles = std::to_array<std::string_view>(
-    {"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "vocab.json", "vocab.txt", "tiktoken.model"});
+constexpr auto kVocabularyFiles =
+    std::to_array<std::string_view>({"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "vocab.json",
+                                     "vocab.txt", "tiktoken.model", "tekken.json"});
 
 bool is_there(const Path& path) {
   std::error_code ignored;
@@ -129,7 +130,7 @@ std::set<std::string> missing_essentials(const Path& snapshot, const std::set<st
     if (missing.empty()) missing.insert("the weights (*.safetensors or *.bin)");
   }
   if (is_adapter) return missing;
-  if (!is_there(snapshot / "config.json")) missing.insert("config.json");
+  if (!is_there(snapshot / "config.json") && !is_there(snapshot / "params.json")) missing.insert("config.json");
   if (std::ranges::none_of(kVocabularyFiles, [&](std::string_view name) { return is_there(snapshot / name); })) {
     const auto* known = std::ranges::find_if(kVocabularyFiles,
                                              [&](std::string_view name) { return listed.contains(std::string(name)); });

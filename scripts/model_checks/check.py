@@ -1,5 +1,6 @@
 """One case, from its config to its verdict."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -184,18 +185,30 @@ class Trial:
         is_quantized = any(tensor.element_size() == 1 for tensor in saved.tensors.values())
         if case.output != Output.LOGITS or case.run or case.adapter is not None or case.arguments or is_quantized:
             return
-        linear_layers = r"^(?!.*(embed|conv|_res_|_clip|rel_logits)).*(layers\.|\bh\.|lm_head)"
+        linear_layers = r"^(?!.*(embed|conv|_res_|_clip|rel_logits)).*(layers\.|\bh\.|lm_head|^output)"
         if not formats.pack_all(saved, linear_layers, formats.tensor_fp8):
             return
         saved.write()
-        rows = []
-        for kind in ("f32", "f8_e4m3"):
-            self.run_togguf(saved.folder, self.folder / f"{kind}.gguf", "--type", kind)
-            rows.append(Runtime(self.folder / f"{kind}.gguf").evaluate(self.input_ids()))
-        # The median, since rounding sends some tokens to other experts.
-        error = np.median(np.linalg.norm(rows[1] - rows[0], axis=-1) / np.linalg.norm(rows[0], axis=-1))
-        if not error <= SCALE_TOLERANCE:
-            raise Failed(f"kept FP8 is {error:.1e} off decoded FP8: the architecture's ignores_scales lacks a tensor")
+        gguf = self.folder / "fp8.gguf"
+
+        def rows(*arguments: str) -> np.ndarray:
+            self.run_togguf(saved.folder, gguf, *arguments)
+            return Runtime(gguf).evaluate(self.input_ids())
+
+        decoded = rows()
+
+        def agrees(*arguments: str) -> bool:
+            # The median, since rounding sends some tokens to other experts.
+            errors = np.linalg.norm(rows(*arguments) - decoded, axis=-1) / np.linalg.norm(decoded, axis=-1)
+            return bool(np.median(errors) <= SCALE_TOLERANCE)
+
+        if agrees("--type", "f8_e4m3"):
+            return
+        roles = sorted({role.decode() for role in re.findall(rb"([a-z_]+)\.scale", gguf.read_bytes())})
+        ignored = [role for role in roles if not agrees("--tensor-type", rf"(^|\.){role}\.weight=f8_e4m3")]
+        # If each agrees alone, their rounding only added up.
+        if ignored:
+            raise Failed(f"kept FP8 differs from decoded FP8; the architecture's ignores_scales should have {ignored}")
 
     def compare(self) -> str:
         runtime = Runtime(self.gguf)

@@ -20,6 +20,7 @@ class Saved:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.weights_name = "model.safetensors"
         is_saved = (folder / "config.json").exists()
         self.config: dict[str, Any] = self.read_json("config.json") if is_saved else {}
         stored = load_file(folder / "model.safetensors") if is_saved else {}
@@ -59,9 +60,10 @@ class Saved:
             del self.tensors[name]
 
     def write(self) -> None:
-        self.write_json("config.json", self.config)
+        if self.config:
+            self.write_json("config.json", self.config)
         tensors = {name: tensor.contiguous().clone() for name, tensor in self.tensors.items()}
-        save_file(tensors, self.folder / "model.safetensors", metadata={"format": "pt"})
+        save_file(tensors, self.folder / self.weights_name, metadata={"format": "pt"})
 
 
 def save_under_own_names(model: Any) -> None:

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized_layout.h"
@@ -69,7 +70,19 @@ class TensorJoiner {
     return node ? node.mapped() : nullptr;
   }
 
+  bool is_shared_scale(const StoredTensor& tensor) const { return shared_scales_.contains(&tensor); }
+
  private:
+  // Qwen cuts a large table into "shard_N" modules, and keeps the one scale of them all beside those.
+  const StoredTensor* shared_scale(std::string_view name, std::string_view suffix) {
+    const size_t shard = name.rfind(".shard_");
+    const StoredTensor* scale =
+        shard == name.npos ? nullptr : peek(std::string(name.substr(0, shard)) + ".weight", suffix);
+    if (!scale || element_count(scale->shape) != 1) return nullptr;
+    shared_scales_.insert(scale);
+    return scale;
+  }
+
   bool has(Scheme::Kind kind) const { return std::ranges::count(schemes_, kind, &Scheme::kind) > 0; }
 
   // The first scheme of the kind that fits. If none does, the checks of the first say why.
@@ -97,6 +110,7 @@ class TensorJoiner {
 
   const StoredTensor& require_scales(const StoredTensor& weights, std::string_view name) {
     const StoredTensor* scales = find_scales(name);
+    if (const StoredTensor* shared = scales ? nullptr : shared_scale(name, "_scale")) return *shared;
     if (!scales) {
       throw stored_error(weights, fmt::format("is {} without a scale: {}_scale_inv or {}_scale is missing",
                                               name_of(weights.dtype), name, name));
@@ -172,8 +186,10 @@ class TensorJoiner {
     const StoredTensor& scales = require_scales(bytes, name);
     ScaledEncoding encoding = fp4_encoding(bytes, scales);
     if (scales.dtype == Dtype::F8_E4M3) {
-      const StoredTensor& global =
-          is_compressed_tensors ? require(bytes, name, "_global_scale") : require(bytes, scales.name, "_2");
+      const StoredTensor* shared = shared_scale(name, "_scale_2");
+      const StoredTensor& global = shared                  ? *shared
+                                   : is_compressed_tensors ? require(bytes, name, "_global_scale")
+                                                           : require(bytes, scales.name, "_2");
       encoding.global_scales = {.table = matrix_scale_table(global, bytes), .divides = is_compressed_tensors};
       encoding.quantizes_input = has_input_scale(name);
     } else if (peek(name, "_global_scale") || peek(scales.name, "_2")) {
@@ -279,6 +295,7 @@ class TensorJoiner {
 
   std::vector<Scheme> schemes_;
   std::unordered_map<std::string_view, const StoredTensor*> unused_;
+  std::unordered_set<const StoredTensor*> shared_scales_;
 };
 
 }  // namespace
@@ -304,7 +321,8 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<Store
   }
   for (const StoredTensor& tensor : stored) {
     const auto ends_name = [&](std::string_view suffix) { return tensor.name.ends_with(suffix); };
-    if (!joiner.take(tensor.name) || std::ranges::any_of(kRuntimeScales, ends_name)) continue;
+    if (!joiner.take(tensor.name) || joiner.is_shared_scale(tensor) || std::ranges::any_of(kRuntimeScales, ends_name))
+      continue;
     add(tensor, view_of(tensor.name, tensor, PlainEncoding{tensor.dtype}, tensor.shape));
   }
   return tensors;

@@ -99,7 +99,7 @@ std::optional<BlockGrid> scale_grid(const QuantizationScheme& scheme, const Shap
   const uint64_t columns = row_length(shape);
   BlockGrid grid{rows, columns, rows, columns};
   Shape found = scales;
-  if (scheme.block && !scales.empty()) {
+  if (scheme.block && !scales.empty() && scales != Shape{1}) {
     grid = {rows, columns, scheme.block->rows, scheme.block->columns};
     // ModelOpt keeps the axes that it reduced.
     if (found.size() == 4 && found[1] == 1 && found[3] == 1) found = {found[0], found[2]};

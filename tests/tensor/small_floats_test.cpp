@@ -179,6 +179,18 @@ TEST(SmallFloats, MimosBlocksStartAnewInEachShardOfRows) {
   EXPECT_THAT(view_values(logical_tensors(stored, config).at("w.weight")), testing::ElementsAre(1, 1, 2, 3, 3, 4));
 }
 
+TEST(SmallFloats, TheShardsOfQwensTableShareOneScale) {
+  const Scratch scratch;
+  const Views views =
+      joined(scratch,
+             {raw_weight<uint8_t>("t.shard_0.weight", F8_E4M3, {1, 1}, {0x38}),
+              raw_weight<uint8_t>("t.shard_1.weight", F8_E4M3, {1, 1}, {0x40}), weight("t.weight_scale", {1}, {3})},
+             kBlockFp8);
+  EXPECT_EQ(views.size(), 2);
+  EXPECT_THAT(view_values(views.at("t.shard_0.weight")), testing::ElementsAre(3));
+  EXPECT_THAT(view_values(views.at("t.shard_1.weight")), testing::ElementsAre(6));
+}
+
 TEST(SmallFloats, ModelOptMixesFormatsByLayerInEitherOfItsFiles) {
   const Scratch scratch;
   const std::string settings = R"({"quant_algo": "MIXED_PRECISION", "quantized_layers": {"a": {"quant_algo": "FP8"},

@@ -6,11 +6,13 @@
 #include <set>
 
 #include "io/checkpoint/weights.h"
+#include "io/store/json_file.h"
 #include "pipeline/plan/plan.h"
 #include "tensor/schemes/prequantized.h"
 #include "tests/support/scratch.h"
 #include "tests/support/view_values.h"
 #include "tools/bench/bench.h"
+#include "tools/synth/formats.h"
 
 namespace togguf::test {
 namespace {
@@ -33,6 +35,19 @@ TEST(Synth, EveryShapeCanBePlannedWhenCut) {
       for (const pipeline::PlannedTensor& tensor : plan.tensors) weights += element_count(tensor.view.shape());
       EXPECT_EQ(weights, report.weights);
     }
+  }
+}
+
+TEST(Synth, EveryFormatDecodesToNoiseAsWideAsRealWeights) {
+  for (const auto& format : tools::synth_formats()) {
+    const Scratch scratch;
+    synthesize(scratch / "model", {.shape = "tiny", .layers = 1, .experts = 2, .format = std::string(format.name)});
+    const auto tensors =
+        logical_tensors(io::read_weights(scratch / "model"), io::load_json(scratch / "model/config.json"));
+    const std::vector<float> values = view_values(tensors.at("model.layers.0.mlp.experts.1.up_proj.weight"));
+    double squares = 0;
+    for (const float value : values) squares += value * value;
+    EXPECT_NEAR(std::sqrt(squares / static_cast<double>(values.size())), 0.025, 0.015) << format.name;
   }
 }
 

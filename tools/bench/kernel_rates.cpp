@@ -55,6 +55,10 @@ std::vector<DecoderCase> decoder_cases() {
   const ScaledEncoding fp8{e4m3, 8, kBenchSide, {kBenchSide, kBenchSide, 128, 128}, {{}, F32}};
   const ScaledEncoding int4{offset_integer, 4, kBenchSide / 2, {kBenchSide, kBenchSide, 1, 32}, {{}, BF16}};
   const ScaledEncoding mxfp4{e2m1, 4, kBenchSide / 2, {kBenchSide, kBenchSide, 1, 32}, {{}, F8_E8M0}};
+  const ScaledEncoding mxfp8{e4m3, 8, kBenchSide, {kBenchSide, kBenchSide, 1, 32}, {{}, F8_E8M0}};
+  const ScaledEncoding nvfp4_codes{e2m1, 4, kBenchSide / 2, {kBenchSide, kBenchSide, 1, 16}, {{}, F8_E4M3}};
+  ScaledEncoding nvfp4 = nvfp4_codes;
+  nvfp4.global_scales = {.table = {{.size = sizeof(float)}, F32}};
   const GptqEncoding gptq{.inputs = kBenchSide,
                           .outputs = kBenchSide,
                           .group_size = 128,
@@ -69,7 +73,10 @@ std::vector<DecoderCase> decoder_cases() {
           {"INT4 to Q4_0", int4, {int4_codes, int4_scales}, false, true},
           {"GPTQ", gptq, {int4_codes, int4_scales, int4_codes}, true},
           {"MXFP4", mxfp4, {mxfp4_codes, mxfp4_scales}},
-          {"MXFP4 to MXFP4", mxfp4, {mxfp4_codes, mxfp4_scales}, false, true}};
+          {"MXFP4 to MXFP4", mxfp4, {mxfp4_codes, mxfp4_scales}, false, true},
+          {"MXFP8", mxfp8, {fp8_codes, mxfp8_scales}},
+          {"NVFP4", nvfp4, {mxfp4_codes, nvfp4_scales, fp8_scales}},
+          {"NVFP4 to NVFP4", nvfp4_codes, {mxfp4_codes, nvfp4_scales}, false, true}};
 }
 
 KernelRate measure_decoder(const DecoderCase& decoder, const NoiseSource& noise, double seconds) {

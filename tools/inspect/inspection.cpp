@@ -80,7 +80,8 @@ Metadata inspect_gguf(Inspection& inspection) {
   return metadata;
 }
 
-void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>& stored, const Json& config) {
+void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>& stored, const Json& config,
+                    const Json& modelopt = {}) {
   std::set<std::string> files;
   std::set<std::tuple<const io::SourceFile*, uint64_t, uint64_t>> places;
   for (const io::StoredTensor& tensor : stored) {
@@ -101,7 +102,7 @@ void inspect_stored(Inspection& inspection, const std::vector<io::StoredTensor>&
   inspection.files.assign(files.begin(), files.end());
 
   try {
-    for (const auto& [name, view] : logical_tensors(distinct, config)) {
+    for (const auto& [name, view] : logical_tensors(distinct, config, modelopt)) {
       total_of(inspection, role_by_name(name)).weights += element_count(view.shape());
     }
   } catch (const Error& error) {
@@ -135,7 +136,7 @@ Metadata inspect_checkpoint(Inspection& inspection) {
       exists(folder / "adapter_config.json") && io::find_weight_files(folder, "model").names.empty();
   const std::string_view stem = is_adapter ? "adapter_model" : "model";
   const Json config = io::load_json_if_present(folder / "config.json");
-  inspect_stored(inspection, io::read_weights(folder, stem), config);
+  inspect_stored(inspection, io::read_weights(folder, stem), config, read_modelopt_config(folder));
   const bool is_pytorch = !inspection.files.empty() && inspection.files[0].ends_with(".bin");
   inspection.format = is_pytorch ? "pytorch" : "safetensors";
   if (is_adapter) {

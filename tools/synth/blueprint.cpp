@@ -1,6 +1,26 @@
 #include "tools/synth/blueprint.h"
 
+#include <bit>
+
 namespace togguf::tools {
+namespace {
+
+void add_in_format(Blueprint& model, const std::string& stem, uint64_t outputs, uint64_t inputs) {
+  const SynthFormat& format = *model.format;
+  const auto named = [&](std::string_view ending) { return stem + std::string(ending); };
+  const bool is_fp8 = format.codes == io::Dtype::F8_E4M3;
+  model.tensors.push_back({{named(format.codes_name), format.codes, {outputs, is_fp8 ? inputs : inputs / 2}},
+                           is_fp8 ? Noise::fp8_codes : Noise::mxfp4_codes});
+  const Shape grid = format.block_rows == 0
+                         ? Shape{}
+                         : Shape{divide_up(outputs, format.block_rows), divide_up(inputs, format.block_columns)};
+  model.tensors.push_back({{named(format.scales_name), format.scales, grid}, format.scale_noise});
+  if (format.global_name.empty()) return;
+  model.tensors.push_back(
+      {.entry = {named(format.global_name), io::Dtype::F32, {1}}, .exact = {std::bit_cast<int32_t>(format.global)}});
+}
+
+}  // namespace
 
 void Blueprint::add(std::string name, Shape shape, Noise noise) {
   weights += element_count(shape);
@@ -13,7 +33,9 @@ void Blueprint::add_linear(const std::string& stem, uint64_t outputs, uint64_t i
   const std::string name = stem + ".weight";
   if (as == Storage::bf16) return add(name, {outputs, inputs});
   weights += outputs * inputs;
-  if (as == Storage::fp8) {
+  if (as == Storage::chosen_format) {
+    add_in_format(*this, stem, outputs, inputs);
+  } else if (as == Storage::fp8) {
     tensors.push_back({{name, F8_E4M3, {outputs, inputs}}, Noise::fp8_codes});
     tensors.push_back(
         {{name + "_scale_inv", F32, {divide_up(outputs, 128), divide_up(inputs, 128)}}, Noise::fp8_scales});

@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "io/checkpoint/safetensors_writer.h"
+#include "tools/synth/formats.h"
 #include "tools/synth/noise.h"
 #include "tools/synth/synth.h"
 
 namespace togguf::tools {
 
 // How a release stores its large matrices.
-enum class Storage { bf16, fp8, int4, mxfp4 };
+enum class Storage { bf16, fp8, int4, mxfp4, chosen_format };
 
 struct BlueprintTensor {
   io::SafetensorsEntry entry;
@@ -26,6 +27,7 @@ struct Blueprint {
   uint32_t experts = 0;
   uint32_t vocabulary = 0;
   Storage storage = Storage::bf16;
+  const SynthFormat* format = nullptr;
   uint64_t shard_size = 5'000'000'000;
 
   std::vector<std::string> config;  // the members of config.json

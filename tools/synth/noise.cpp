@@ -40,7 +40,7 @@ struct NoiseRecipe {
 };
 
 // In the order of Noise.
-constexpr std::array<NoiseRecipe, 9> kNoiseRecipes = {{
+constexpr std::array<NoiseRecipe, 11> kNoiseRecipes = {{
     {16, 0x8000800080008000, [](float bell) { return bf16_code(0.02F * bell); }},
     {16, 0, [](float bell) { return bf16_code(1 + 0.05F * bell); }},
     {32, 0, [](float bell) { return std::bit_cast<uint32_t>(0.02F * bell); }},
@@ -50,6 +50,8 @@ constexpr std::array<NoiseRecipe, 9> kNoiseRecipes = {{
     {16, 0, [](float bell) { return bf16_code(0.007F * (1 + 0.1F * bell)); }},
     {4, 0x8888888888888888, [](float bell) { return e2m1_code(2.2F * bell); }},
     {8, 0, [](float bell) { return rounded_code(120 + 0.4F * bell, 254); }},
+    {8, 0, [](float bell) { return rounded_code(115 + 0.4F * bell, 254); }},
+    {8, 0, [](float bell) { return e4m3_code(220 * (1 + 0.2F * bell)); }},
 }};
 
 }  // namespace

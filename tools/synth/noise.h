@@ -18,6 +18,8 @@ enum class Noise {
   int4_scales,  // BF16
   mxfp4_codes,
   mxfp4_scales,
+  mxfp8_scales,
+  nvfp4_scales,  // E4M3, about 220
 };
 
 // Makes noise at the speed of a copy, from windows of a small pool with fresh signs. Thread-safe.

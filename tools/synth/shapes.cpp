@@ -285,14 +285,22 @@ std::vector<SynthShape> synth_shapes() {
 
 Blueprint draw_blueprint(const SynthOptions& options) {
   const ModelShape& shape = model_shape(options.shape);
+  const SynthFormat* format = options.format ? &synth_format(*options.format) : nullptr;
+  if (format != nullptr && options.bf16) throw UsageError("the experts cannot be both BF16 and {}", format->about.name);
+  if (format != nullptr && (shape.draw == draw_llama4 || shape.draw == draw_gpt_oss)) {
+    throw UsageError("{} has fused experts, which synth does not write as {}", shape.about.name, format->about.name);
+  }
+  const Storage released = options.bf16 ? Storage::bf16 : shape.storage;
   const auto with_layers = [&](uint32_t layers) {
     Blueprint model{.layers = count_within("--layers", layers, 1, kMostSynthLayers),
                     .experts = count_within("--experts", options.experts.value_or(shape.experts), 2, kMostSynthExperts),
                     .vocabulary = count_within("--vocabulary", options.vocabulary.value_or(shape.vocabulary),
                                                kLeastSynthVocabulary, kMostSynthVocabulary),
-                    .storage = options.bf16 ? Storage::bf16 : shape.storage,
+                    .storage = format != nullptr ? Storage::chosen_format : released,
+                    .format = format,
                     .shard_size = options.shard_size.value_or(shape.shard_size)};
     shape.draw(shape, model);
+    if (format != nullptr) model.set("quantization_config", format->config);
     return model;
   };
   if (options.size && options.layers) throw UsageError(Code{"size-with-layers"}, "a size chooses the layers itself");

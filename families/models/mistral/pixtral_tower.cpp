@@ -39,7 +39,12 @@ void pixtral_tower(const TowerJob& job) {
   // transformers reads no key for it.
   tower.set_epsilon(1e-5F);
   tower.set_activation(tower.config().at("hidden_act"));
-  tower.set_normalization();
+  // Mistral's own layout has no image processor, so its translation states the colors here.
+  if (tower.config().has("image_mean")) {
+    tower.set_normalization(tower.config().at("image_mean"), tower.config().at("image_std"));
+  } else {
+    tower.set_normalization();
+  }
 
   tower.copy_weight("v.patch_embd", "patch_conv", {hidden, kColors, tower.patch, tower.patch});
   tower.copy_weight("v.pre_ln", "ln_pre", {hidden});
