@@ -67,6 +67,8 @@ class Vision:
     # Of a size that neither side resizes, since they resample differently.
     width: int
     height: int
+    # One color in place of noise, for a processor that resizes every image.
+    color: tuple[int, int, int] | None = None
     # (model, the processor's tensors) -> a row for each image token. The default calls get_image_features.
     embed: Callable[[Model, Mapping[str, Tensor]], Tensor] | None = None
     # Fields of mtmd_context_params, such as image_min_tokens.

@@ -68,6 +68,8 @@ def expected_rows(case: Case, model: Model, ids: list[int]) -> np.ndarray:
 
 
 def random_image(vision: Vision) -> np.ndarray:
+    if vision.color:
+        return np.full((vision.height, vision.width, 3), vision.color, dtype=np.uint8)
     return np.random.default_rng(0).integers(0, 256, (vision.height, vision.width, 3), dtype=np.uint8)
 
 

@@ -34,6 +34,71 @@ TEST(UnrunnableOptions, MistralLarge4SharesALatentOnlyWithAnEarlierLayerOfItsKin
                    {R"("q_lora_rank": 8)", "q_lora_rank is 8"}});
 }
 
+// One sliding layer and one with full attention.
+TinyModel windowed_experts(std::string_view architecture) {
+  return TinyModel(architecture)
+      .config(R"("layer_types": ["sliding_attention", "full_attention"], "sliding_window": 8)");
+}
+
+TEST(UnrunnableOptions, TrinityHasFullAttentionInJustEveryFourthLayer) {
+  expect_refusals(TinyModel("AfmoeForCausalLM"),
+                  {{R"("global_attn_every_n_layers": 2)", "global_attn_every_n_layers is 2"},
+                   {R"("layer_types": ["full_attention", "sliding_attention"])", "every 4th layer"},
+                   {R"("route_norm": false)", "route_norm is false"},
+                   {R"("score_func": "softmax")", "score_func is"}});
+}
+
+TEST(UnrunnableOptions, BeamHasRopeInJustItsSlidingLayers) {
+  expect_refusals(windowed_experts("BeamForCausalLM"),
+                  {{R"("rope_parameters": {"full_attention": {"rope_theta": 5}})", "and only there"},
+                   {R"("rope_parameters": {"sliding_attention": null})", "and only there"},
+                   {R"("layer_types": ["full_attention", "full_attention"])", "needs a sliding layer"},
+                   {R"("mlp_layer_types": ["sparse", "dense"])", "only before the sparse ones"}});
+}
+
+TEST(UnrunnableOptions, KExaoneHasOneWindowAndNoLimits) {
+  expect_refusals(
+      windowed_experts("ExaoneMoEForCausalLM").config(R"("sliding_windows": [8, 0], "swiglu_limits": [0, 0])"),
+      {{R"("sliding_windows": [4096, 0])", "sliding_windows is"},
+       {R"("swiglu_limits": [0, 7.0])", "swiglu_limits is"}});
+}
+
+TEST(UnrunnableOptions, Cohere2MoeAveragesItsSharedExpertAndHasRopeInEveryDenseLayer) {
+  expect_refusals(windowed_experts("Cohere2MoeForCausalLM"),
+                  {{R"("num_shared_experts": 1, "shared_expert_combination_strategy": "sum")", "strategy is \"sum\""},
+                   {R"("first_k_dense_replace": 2, "prefix_dense_sliding_window_pattern": 2)", "every dense layer"},
+                   {R"("expert_selection_fn": "relu")", "expert_selection_fn is"}});
+}
+
+TEST(UnrunnableOptions, LagunaScalesRopeOnlyInFullAttentionAndNeverCapsItsRouter) {
+  expect_refusals(
+      windowed_experts("LagunaForCausalLM"),
+      {{R"("rope_parameters": {"sliding_attention": {"rope_type": "yarn", "rope_theta": 5}})", "no such RoPE"},
+       {R"("rope_parameters": {"rope_theta": 5})", "no sliding_attention"},
+       {R"("moe_router_logit_softcapping": 30)", "moe_router_logit_softcapping is 30"},
+       {R"("num_key_value_heads": 2, "num_attention_heads_per_layer": [2, 3])", "no multiple"}});
+}
+
+TEST(UnrunnableOptions, MimoHasOneKindOfHeadAndAFixedRouter) {
+  expect_refusals(windowed_experts("MiMoV2ForCausalLM"),
+                  {{R"("swa_v_head_dim": 64)", "swa_v_head_dim is 64"},
+                   {R"("routed_scaling_factor": 2.5)", "routed_scaling_factor is 2.5"},
+                   {R"("norm_topk_prob": false)", "norm_topk_prob is false"},
+                   {R"("rope_scaling": {"rope_type": "yarn", "factor": 2})", "no such RoPE scaling"},
+                   {R"("rope_parameters": {"sliding_attention": {"partial_rotary_factor": 1}})", "for all layers"}});
+}
+
+TEST(UnrunnableOptions, StepHasOneRopeForEachKindOfLayerAndScalesOnlyThatOfFullAttention) {
+  expect_refusals(windowed_experts("Step3p5ForCausalLM").config(R"("rope_theta": [10, 20])"),
+                  {{R"("layer_types": ["sliding_attention", "sliding_attention"])", "rope_theta[1] differs"},
+                   {R"("rope_theta": [10])", "rope_theta has 1 items"},
+                   {R"("rope_scaling": {"rope_type": "yarn", "factor": 2})", "no such RoPE scaling"},
+                   {R"("rope_scaling": {"rope_type": "linear"}, "yarn_only_types": [])", "yarn_only_types is"},
+                   {R"("use_rope_layers": [true, false])", "use_rope_layers is"},
+                   {R"("per_layer_config": {"0": {"sliding_window": 4}})", "per_layer_config is"},
+                   {R"("moe_router_activation": "softmax")", "moe_router_activation is"}});
+}
+
 TEST(UnrunnableOptions, MuseHasRopeInJustItsSlidingLayers) {
   for (const char* name : {"MuseGlimmerForConditionalGeneration", "MuseSparkForConditionalGeneration"}) {
     expect_refusals(TinyModel(name).config(R"("rope_parameters": {"rope_theta": 100})"),

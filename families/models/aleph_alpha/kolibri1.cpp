@@ -14,6 +14,7 @@ void kolibri1(const Checkpoint& source, Model& model) {
     "moe_intermediate_size": 512, "shared_expert_intermediate_size": 512})";
   const DecoderBuilder decoder(source, model, "kolibri1", {.defaults = kDefaults});
   const Config& config = decoder.config();
+  config.require_flag("use_sliding_window", true);
   const Experts experts = declare_experts(decoder);
   const uint32_t shared_width = config.count("shared_expert_intermediate_size");
   declare_router(decoder, {.normalized = config.flag("norm_topk_prob")});

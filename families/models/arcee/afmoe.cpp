@@ -30,6 +30,7 @@ void afmoe(const Checkpoint& source, Model& model) {
   const Config& config = decoder.config();
   config.require_flag("attention_bias", false);
   config.require_flag("route_norm", true);
+  config.require_number("n_group", 1);
   config.require_text("score_func", {"sigmoid"});
   const std::vector<bool> sliding = sliding_layers(decoder, config.get<uint32_t>("global_attn_every_n_layers", 4));
   if (sliding != periodic_layers(decoder.layer_count(), 4)) {
@@ -71,6 +72,7 @@ const Registration kAfmoe = {
            .architectures = {"afmoe"},
            .convert = afmoe},
     Architecture{.name = "afmoe",
+                 .oldest_build = kOldestBuild,
                  .tensors = {.layer = {"attn_norm", "attn_output", "attn_k_norm", "attn_gate", "post_attention_norm",
                                        "ffn_norm", "post_ffw_norm"}},
                  .lora = LoraLimits{},

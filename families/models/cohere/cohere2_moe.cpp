@@ -58,6 +58,9 @@ void cohere2_moe(const Checkpoint& source, Model& model) {
     decoder.set("attention.layer_norm_epsilon", config.positive("layer_norm_eps"));
   }
   config.require_flag("attention_bias", false);
+  config.require_flag("use_parallel_block", true);
+  config.require_number("rotary_pct", 1);
+  config.require_text("position_embedding_type", {"rope_gptj"});
   const Experts experts = declare_experts(decoder, "intermediate_size");
   const uint32_t dense_layers = std::min(leading_dense_layers(decoder), decoder.layer_count());
   const uint32_t dense_width = config.count({"prefix_dense_intermediate_size", "intermediate_size"});
@@ -69,11 +72,14 @@ void cohere2_moe(const Checkpoint& source, Model& model) {
   decoder.set("expert_shared_count", shared_experts);
   decoder.set_count("expert_shared_feed_forward_length", experts.width * shared_experts);
   decoder.set("logit_scale", config.positive("logit_scale"));
-  list_sliding_layers(decoder, cohere_sliding_layers(decoder, dense_layers));
+  const std::vector<LayerBuilder> layers = layers_with_prediction(decoder);
+  std::vector<bool> sliding = cohere_sliding_layers(decoder, dense_layers);
+  sliding.resize(layers.size());
+  list_sliding_layers(decoder, sliding);
   add_rope(decoder);
   add_embeddings(decoder);
 
-  for (const LayerBuilder& layer : layers_with_prediction(decoder)) {
+  for (const LayerBuilder& layer : layers) {
     layer.add_norm("attn_norm", "input_layernorm");
     add_attention(layer);
     if (layer.index < dense_layers) {

@@ -7,6 +7,21 @@
 #include "families/registry.h"
 
 namespace togguf::families {
+namespace {
+
+// Lists that transformers ignores, but that other runtimes follow. In both, 0 means none.
+void require_like_exaone_layers(const Config& config) {
+  for (const uint32_t window : config.get<std::vector<uint32_t>>("sliding_windows", {})) {
+    if (window != 0 && window != config.count("sliding_window")) {
+      throw config.unsupported("sliding_windows", "has one window, sliding_window, for all layers");
+    }
+  }
+  for (const double limit : config.get<std::vector<double>>("swiglu_limits", {})) {
+    if (limit != 0) throw config.unsupported("swiglu_limits", "has no such limits for this family");
+  }
+}
+
+}  // namespace
 
 // DeepSeek's experts, and RoPE only in the sliding layers.
 void exaone_moe(const Checkpoint& source, Model& model) {
@@ -17,6 +32,7 @@ void exaone_moe(const Checkpoint& source, Model& model) {
     "norm_topk_prob": true, "routed_scaling_factor": 2.5, "topk_group": 1})";
   const DecoderBuilder decoder(source, model, "exaone-moe", {.defaults = kDefaults});
   const Config& config = decoder.config();
+  require_like_exaone_layers(config);
   const Experts experts = declare_experts(decoder);
   const uint32_t dense_layers = leading_dense_layers(decoder);
   const uint32_t shared_experts = config.count("num_shared_experts");

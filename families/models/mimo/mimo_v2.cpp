@@ -60,9 +60,8 @@ void mimo_v2(const Checkpoint& source, Model& model) {
   declare_routing(decoder, experts, biased_sigmoid_router(config).gating);
   const MimoAttention attention(decoder);
   add_mimo_rope(decoder);
-  add_embeddings(decoder, {.head = Head::required});
 
-  std::vector<LayerBuilder> layers = layers_with_prediction(decoder);
+  std::vector<LayerBuilder> layers = layers_with_prediction(decoder, "layer_output_norm");
   const std::vector<bool> sliding = add_mimo_window(decoder, layers.size());
   const uint64_t sliding_kv_heads =
       config.has("swa_num_key_value_heads") ? config.count("swa_num_key_value_heads") : 2 * decoder.sizes.kv_heads;
@@ -70,6 +69,7 @@ void mimo_v2(const Checkpoint& source, Model& model) {
     throw config.at("num_attention_heads").error("is no multiple of the sliding layers' heads of keys");
   }
   decoder.set_by_layer("attention.head_count_kv", sliding, sliding_kv_heads, decoder.sizes.kv_heads);
+  add_embeddings(decoder, {.head = Head::required});
 
   for (LayerBuilder& layer : layers) {
     if (sliding[layer.index]) layer.sizes.kv_heads = sliding_kv_heads;
@@ -100,6 +100,7 @@ const Registration kMimoV2 = {
            .convert = mimo_v2,
            .uncompared = {"MiMoV2ForCausalLM"}},
     Architecture{.name = "mimo2",
+                 .oldest_build = kOldestBuild,
                  .tensors = {.model = {"output_norm", "output"}, .layer = {"attn_norm", "attn_output", "ffn_norm"}},
                  .towers = {.vision = mimo_v2_tower, .audio_modules = {"audio_encoder", "speech_embeddings"}},
                  .lora = LoraLimits{}},

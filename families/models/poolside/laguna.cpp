@@ -58,6 +58,9 @@ void laguna(const Checkpoint& source, Model& model) {
   add_laguna_window(decoder);
   add_rope(decoder, {.partial = true, .yarn_betas = true});
   add_embeddings(decoder);
+  decoder.notice("runtime-differs",
+                 "llama.cpp splits CR from LF, which Laguna's tokenizer keeps together, so text with Windows line ends "
+                 "gets other tokens; no file can prevent that");
 
   for (LayerBuilder& layer : decoder.layers()) {
     Sizes& sizes = layer.sizes;

@@ -76,7 +76,8 @@ const Registration kBeam = {
                  .tensors = {.layer = {"attn_norm", "attn_output", "attn_k_norm", "attn_gate", "attn_gate.bias",
                                        "post_attention_norm", "ffn_norm", "post_ffw_norm"}},
                  .tokenizer = {.end_of_turn = "<|return|>"},
-                 .lora = LoraLimits{}},
+                 .lora = LoraLimits{},
+                 .pruning = {.periodic = true}},
 };
 
 }  // namespace togguf::families

@@ -31,13 +31,13 @@ void step3_5(const Checkpoint& source, Model& model) {
       config.has("query_pre_attn_scalar") ? std::sqrt(head / config.positive("query_pre_attn_scalar")) : 1;
   declare_router(decoder, {.scale = config.positive("moe_router_scaling_factor")});
   decoder.set("expert_shared_feed_forward_length", shared_width);
-  add_embeddings(decoder, {.head = Head::required});
 
   std::vector<LayerBuilder> layers = layers_with_prediction(decoder);
   const std::vector<bool> sliding = add_step_window(decoder, layers.size());
   const Sizes sliding_sizes = declare_step_heads(decoder, sliding);
   add_step_rope(decoder, sliding);
   declare_step_limits(decoder, layers.size());
+  add_embeddings(decoder, {.head = Head::required});
 
   for (LayerBuilder& layer : layers) {
     if (sliding[layer.index]) layer.sizes = sliding_sizes;
@@ -64,6 +64,8 @@ const Registration kStep35 = {
            .convert = step3_5,
            .uncompared = {"Step3p7FlashForCausalLM", "Step3p5ForCausalLM"}},
     Architecture{.name = "step35",
+                 .oldest_build = kOldestBuild,
+                 .oldest_lacks_prediction = true,
                  .tensors = {.model = {"output_norm", "output"}, .layer = {"attn_norm", "attn_output", "ffn_norm"}},
                  .towers = {.vision = step3_tower, .vision_modules = {"vit_large_projector"}},
                  .lora = LoraLimits{}},

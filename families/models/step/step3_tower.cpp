@@ -57,6 +57,9 @@ void step3_tower(const TowerJob& job) {
   tower.set_epsilon(config.positive("layer_norm_eps"));
   tower.set_activation(config.at("hidden_act"));
   set_step_images(tower);
+  tower.notice("runtime-differs",
+               "llama.cpp smooths the position embeddings when it shrinks them for the crops of a large image, and the "
+               "source model does not, so those crops' embeddings differ; no projector file can prevent that");
 
   // Each tensor has a name in the release and one in transformers.
   tower.copy_weight("v.patch_embd", tower.spelling({"conv1", "embeddings.patch_embedding"}),

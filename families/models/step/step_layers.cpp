@@ -89,6 +89,12 @@ Sizes declare_step_heads(const DecoderBuilder& decoder, const std::vector<bool>&
   const Config other(config.find("attention_other_setting").value_or(Json()));
   other.require_text("attention_type", {"sliding_attention"});
   other.require_number("head_dim", static_cast<double>(decoder.sizes.head));
+  // transformers repeats the sliding layers' heads here.
+  for (const auto& [layer, settings] : config.find("per_layer_config").value_or(Json()).members()) {
+    if (settings.size() > (settings.has("num_attention_heads") ? 1U : 0U)) {
+      throw config.unsupported("per_layer_config", "supports only other heads in this family's sliding layers");
+    }
+  }
   Sizes sizes = decoder.sizes;
   if (other.has("num_attention_heads")) sizes.heads = other.count("num_attention_heads");
   if (other.has("num_attention_groups")) sizes.kv_heads = other.count("num_attention_groups");

@@ -1,6 +1,9 @@
 from dataclasses import replace
+from functools import partial
 
-from ..case import SMALL, Case, Vision
+import torch
+
+from ..case import SMALL, Case, Known, Model, Part, Vision
 from ..prediction import copied_layer_case
 from ..saved import Saved, save_under_own_names
 from ..vocabularies import DEEPSEEK3_SPLITS, ByteLevel
@@ -63,6 +66,10 @@ def as_version_3_5(saved: Saved) -> None:
     add_prediction_layer(saved)
 
 
+def smooth_when_shrinking(_: Model) -> None:
+    torch.nn.functional.interpolate = partial(torch.nn.functional.interpolate, antialias=True)
+
+
 STEP_3_7 = Case(
     name="step3.7",
     model="Step3p7ForConditionalGeneration",
@@ -82,6 +89,15 @@ CASES = [
         config={**STEP_3_7.config, "text_config": OTHER_TEXT},
         edit=None,
         prepare=save_under_own_names,
+    ),
+    replace(
+        STEP_3_7,
+        name="step3.7-crops",
+        config={**STEP_3_7.config, "vision_config": TOWER | {"image_size": 560, "layers": 1}},
+        vision=replace(
+            IMAGE, options={"size": {"height": 560, "width": 560}}, width=1008, height=504, color=(200, 30, 90)
+        ),
+        known=[Known(part=Part.IMAGE, reason="llama.cpp smooths a crop's positions", emulate=smooth_when_shrinking)],
     ),
     replace(STEP_3_5, aliases=["Step3p7FlashForCausalLM"]),
     copied_layer_case(
