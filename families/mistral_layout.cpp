@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "families/blocks/module.h"
 #include "families/config.h"
 #include "io/checkpoint/text_config.h"
 #include "io/os/file.h"
@@ -85,6 +86,51 @@ class ConfigText {
 
 bool has_latent_attention(const Json& params) { return params.has("kv_lora_rank"); }
 
+bool is_mistral_large4(const Json& params) { return params.has("dsa"); }
+
+// Turns words such as "rope,nope", which repeat over the layers, into a JSON list of their meanings.
+std::string repeated_over_layers(const Json& params, const Json& words,
+                                 std::initializer_list<MistralSpelling> meanings) {
+  std::vector<std::string> pattern;
+  for (const std::string& word : split(words.as<std::string_view>(), ',')) {
+    const auto* const found = std::ranges::find(meanings, word, &MistralSpelling::mistral);
+    if (found == meanings.end()) throw words.error("holds a word that togguf does not know");
+    pattern.emplace_back(found->transformers);
+  }
+  if (pattern.empty()) throw words.error("is empty");
+  std::vector<std::string> items(Config(params).count_up_to({"n_layers"}, kMaxLayers));
+  for (size_t i = 0; i < items.size(); ++i) items[i] = pattern[i % pattern.size()];
+  return "[" + join(items) + "]";
+}
+
+void translate_large4_attention(const Json& params, ConfigText& text) {
+  const Config whole(params, R"({"nope": "rope"})");
+  const Config indexer(params.at("dsa"), R"({"sharing": "full", "match_nope": false})");
+  whole.require_unset("llama_4_scaling");
+  whole.require_unset("ragged_attention");
+  indexer.require_flag("match_nope", true);
+  if (indexer.get<int32_t>("rope_head_dim", -1) != -1) {
+    indexer.require_number("rope_head_dim", whole.count("qk_rope_head_dim"));
+  }
+  text.set("index_topk", indexer.at("topk").dump());
+  text.set("index_n_heads", indexer.at("n_heads").dump());
+  text.set("index_head_dim", indexer.at("head_dim").dump());
+  text.copy_if_present(indexer.json(), "norm_eps", "indexer_norm_eps");
+  text.set("final_logit_softcapping", whole.at("softmax_tanh_gating").dump());
+  text.set("no_rope_layers", repeated_over_layers(params, whole.at("nope"), {{"rope", "1"}, {"nope", "0"}}));
+  text.set("indexer_types",
+           repeated_over_layers(params, indexer.at("sharing"), {{"full", R"("full")"}, {"shared", R"("shared")"}}));
+  if (params.find("kv_sharing").value_or(Json()).size() == 0) return;
+  const Json sources = params.at("kv_sharing").at("source_layers_str");
+  std::vector<std::string> layers;
+  for (const std::string& word : split(sources.as<std::string_view>(), ',')) {
+    const auto layer = parse_whole_number(word);
+    if (!layer) throw sources.error("should hold numbers of layers");
+    layers.push_back(std::to_string(*layer));
+  }
+  text.set("kv_source_layers", "[" + join(layers) + "]");
+}
+
 std::string mistral_rope(const Json& params) {
   ConfigText rope;
   rope.copy(params, "rope_theta");
@@ -95,8 +141,11 @@ std::string mistral_rope(const Json& params) {
   if (yarn || growth) rope.copy(yarn ? *yarn : *growth, kLength);
   if (yarn) {
     for (const auto& [own, key] : kMistralYarnKeys) rope.set(key, yarn->at(own).dump());
-    // Two equal ones cancel, and leave the rotation unscaled.
-    if (has_latent_attention(params) || !yarn->get("apply_scale", true)) {
+    if (is_mistral_large4(params)) {
+      Config(*yarn, R"({"apply_scale": true})").require_flag("apply_scale", false);
+      rope.set("attention_factor", "1");
+    } else if (has_latent_attention(params) || !yarn->get("apply_scale", true)) {
+      // Two equal ones cancel, and leave the rotation unscaled.
       rope.set("mscale", "1");
       rope.set("mscale_all_dim", "1");
     }
@@ -114,7 +163,12 @@ ConfigText mistral_text_config(const Json& params) {
                      "config.json and model*.safetensors");
   }
   ConfigText text;
-  text.set_text("model_type", experts ? "mistral4" : params.has("llama_4_scaling") ? "ministral3" : "mistral");
+  if (is_mistral_large4(params)) {
+    text.set_text("model_type", "mistral_large4");
+    translate_large4_attention(params, text);
+  } else {
+    text.set_text("model_type", experts ? "mistral4" : params.has("llama_4_scaling") ? "ministral3" : "mistral");
+  }
   for (const auto& [own, key] : kMistralTextKeys) text.set(key, params.at(own).dump());
   text.copy_if_present(params, "activation", "hidden_act");
   const std::optional<Json> context = params.find({"max_position_embeddings", "max_seq_len"});
@@ -189,7 +243,7 @@ uint64_t mistral_head_size(const Json& settings) {
 Json config_from_mistral(const Json& params) {
   ConfigText config;
   if (const std::optional<Json> encoder = params.find("vision_encoder")) {
-    config.set_text("model_type", "mistral3");
+    config.set_text("model_type", is_mistral_large4(params) ? "mistral_large4" : "mistral3");
     config.set("text_config", mistral_text_config(params).object());
     config.set("vision_config", mistral_vision_config(*encoder));
     config.set("spatial_merge_size", std::to_string(encoder->get<uint32_t>("spatial_merge_size", 1)));
@@ -198,8 +252,14 @@ Json config_from_mistral(const Json& params) {
   } else {
     config = mistral_text_config(params);
   }
-  // Its own FP8 has one scale for a matrix, which needs no settings.
-  Config(params.find("quantization").value_or(Json())).require_text("qformat_weight", {"fp8_e4m3"});
+  const Config quantization(params.find("quantization").value_or(Json()));
+  quantization.require_text("qformat_weight", {"fp8_e4m3"});
+  // Its own FP8 needs no settings if it has one scale for a matrix.
+  if (quantization.get<std::string_view>("qscheme_weight", "") == "BLOCK" && !params.has("quantization_config")) {
+    config.set("quantization_config",
+               fmt::format(R"({{"quant_method": "fp8", "weight_block_size": [{}, {}]}})",
+                           quantization.count("block_size_out"), quantization.count("block_size_in")));
+  }
   config.copy_if_present(params, "quantization_config", "quantization_config");
   return Json::parse(config.object(), params.file());
 }

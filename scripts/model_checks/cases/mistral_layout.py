@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 from transformers.integrations.mistral import convert_tekken_tokenizer
 
 from .. import formats
-from ..case import SMALL, Case, rope
+from ..case import SMALL, Case, Model, rope
 from ..saved import Saved
 from ..vocabularies import TEKKEN_SPLIT, TRAINED_SIZE, VOCABULARY_SIZE, ByteLevel
 from . import mistral4
@@ -97,7 +98,8 @@ def params_of(config: dict[str, Any]) -> dict[str, Any]:
     length = {"original_max_position_embeddings": turning["original_max_position_embeddings"]}
     params = {own: text[key] for own, key in TEXT_KEYS.items()} | {key: text.get(key) for key in SAME_KEYS}
     params["rope_theta"] = turning["rope_theta"]
-    params["llama_4_scaling"] = length | {"beta": turning["llama_4_scaling_beta"]}
+    if "llama_4_scaling_beta" in turning:
+        params["llama_4_scaling"] = length | {"beta": turning["llama_4_scaling_beta"]}
     betas = {"beta": turning.get("beta_fast", 32), "alpha": turning.get("beta_slow", 1)}
     params["yarn"] = length | betas | {"factor": turning["factor"], "apply_scale": "mscale" not in turning}
     if "n_routed_experts" in text:
@@ -127,7 +129,11 @@ def to_mistral(saved: Saved) -> None:
             saved.tensors[name] = halves.transpose(1, 2).flatten(0, 2)
     for pattern, replacement in NAMES.items():
         saved.tensors = {re.sub(pattern, replacement, name): tensor for name, tensor in saved.tensors.items()}
-    saved.write_json("params.json", params_of(config))
+    keep_only_params(saved, params_of(config))
+
+
+def keep_only_params(saved: Saved, params: dict[str, Any]) -> None:
+    saved.write_json("params.json", params)
     saved.weights_name, saved.config = "consolidated.safetensors", {}
     for name in ("config.json", "generation_config.json", "model.safetensors", "preprocessor_config.json"):
         (saved.folder / name).unlink(missing_ok=True)
@@ -136,6 +142,32 @@ def to_mistral(saved: Saved) -> None:
 def in_fp8_too(saved: Saved) -> None:
     FP8.edit(saved)
     to_mistral(saved)
+
+
+def large4_in_blocks(saved: Saved) -> None:
+    """transformers saves it under Mistral's names. Its own keys are those of mistral4.LARGE4."""
+    params: dict[str, Any] = params_of(saved.config) | {
+        "nope": "rope,nope,rope",
+        "softmax_tanh_gating": 2.0,
+        "kv_sharing": {"source_layers_str": "0,1,2,2,1,5"},
+        "dsa": {"topk": 20, "n_heads": 16, "head_dim": 64, "match_nope": True},
+        "quantization": {"qscheme_weight": "BLOCK", "block_size_out": 16, "block_size_in": 32},
+    }
+    params["dsa"]["sharing"] = "full,full,shared,full,shared,full"
+    params["yarn"]["apply_scale"] = False
+    for name in saved.matching(r"^layers\..*\.w[123]\.weight$"):
+        weights = saved.tensors[name]
+        scales = torch.randint(-2, 2, (weights.shape[0] // 16, weights.shape[1] // 32)).float().exp2()
+        saved.tensors[name] = (weights / scales.repeat_interleave(16, 0).repeat_interleave(32, 1)).to(formats.E4M3)
+        saved.tensors[name.removesuffix("weight") + "qscale_weight"] = scales
+    keep_only_params(saved, params)
+
+
+def round_for_blocks(model: Model) -> None:
+    """To values that FP8 holds exactly under any of those scales."""
+    for name, weights in model.model.language_model.state_dict().items():
+        if ".mlp." in name and ".gate." not in name:
+            weights.copy_((weights * 16).round().clamp(-7, 7) / 16)
 
 
 FP8 = formats.Quantized({r"layers.*_proj(_with_mqa)?\.weight$": formats.tensor_fp8})
@@ -173,4 +205,12 @@ CASES = [
         name="mistral-layout-dense", model="Ministral3ForCausalLM", vocabulary=TEKKEN, config=MINISTRAL, edit=to_mistral
     ),
     replace(next(case for case in mistral4.CASES if "large4" in case.name), name="mistral-large4", prepare=None),
+    replace(
+        SMALL4,
+        name="mistral-layout-large4",
+        model="MistralLarge4ForConditionalGeneration",
+        config={"text_config": mistral4.LARGE4} | TOWER,
+        prepare=round_for_blocks,
+        edit=large4_in_blocks,
+    ),
 ]
