@@ -52,8 +52,8 @@ class EncodingDescriber {
     add_each(rows, columns, block_rows, block_columns);
   }
   void add(const MatrixScales& scales) {
-    const auto& [table, divides] = scales;
-    add_each(table, divides);
+    const auto& [table, divides, factor] = scales;
+    add_each(table, divides, factor);
   }
   void add(const Table& table) {
     const auto& [range, dtype] = table;

@@ -63,7 +63,8 @@ std::optional<uint64_t> common_scale(const View& weights, uint64_t run) {
 
 View scale_vector(const std::string& weights, const MatrixScales& scales) {
   SourceTensor source{"the scale of " + weights, scales.table.bytes, PlainEncoding{scales.table.dtype}};
-  const View stored = View::of(std::make_shared<const SourceTensor>(std::move(source)), {scales.count()});
+  View stored = View::of(std::make_shared<const SourceTensor>(std::move(source)), {scales.count()});
+  if (scales.factor != 1) stored = stored.times(scales.factor);
   return scales.divides ? stored.power(-1) : stored;
 }
 

@@ -48,6 +48,7 @@ struct BlockGrid {
 struct MatrixScales {
   Table table;
   bool divides = false;
+  float factor = 1;  // of each number in the table
 
   uint64_t count() const { return table.bytes.size / size_of(table.dtype); }
 };

@@ -18,6 +18,7 @@ from . import cases
 from .case import Case, Failed
 from .check import check_case
 from .isolation import run_isolated
+from .published import check_published_granite
 
 # (togguf, an empty folder) -> a line
 Check = Callable[[Path, Path], str]
@@ -50,7 +51,8 @@ def choose_checks(names: list[str]) -> dict[str, Check]:
             names_of[case.name] = {lineage, *case.architectures}
     checks["coverage"] = partial(check_coverage, [case for members in lineages.values() for case in members])
 
-    chosen = {} if names else checks
+    chosen = {} if names else dict(checks)
+    checks["published-granite"] = check_published_granite
     for name in names:
         # A case's own name comes first, so that it can be run alone even if its lineage shares the name.
         matches = [name] if name in checks else [each for each in names_of if name.rstrip("/") in names_of[each]]

@@ -140,7 +140,7 @@ class ScaledDecoder final : public SourceDecoder {
     const uint64_t entry = global.count() > 1 ? row / grid_.rows : 0;
     float scale = 0;
     widen(global.table.dtype, bytes_[encoding_.zero_points ? 3 : 2] + entry * size_of(global.table.dtype), 1, &scale);
-    (global.divides ? simd::divide : simd::multiply)(scales_.data(), count, scale);
+    (global.divides ? simd::divide : simd::multiply)(scales_.data(), count, scale * global.factor);
   }
 
   void load_zero_points(uint64_t row, uint64_t first_group, uint64_t count) {

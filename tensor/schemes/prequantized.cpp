@@ -180,12 +180,23 @@ class TensorJoiner {
     return scales && size_of(scales->dtype) == 1;
   }
 
+  // Inkling 2 stores each expert's largest weight, and the number that divides those into scales.
+  MatrixScales scales_from_peaks(const StoredTensor& bytes) {
+    const StoredTensor& denominator = require(bytes, bytes.name, "_outer_scale_denominator");
+    if (element_count(denominator.shape) != 1) require_stored_shape(denominator, {1});
+    const auto factor = static_cast<float>(1 / io::read_numbers(denominator)[0]);
+    if (!std::isfinite(factor) || factor <= 0) throw stored_error(denominator, "should be a finite number above 0");
+    return {.table = matrix_scale_table(require(bytes, bytes.name, "_amax"), bytes), .factor = factor};
+  }
+
   View fp4(const StoredTensor& bytes) {
     const bool is_compressed_tensors = bytes.name.ends_with("_packed");
     const std::string_view name = without_suffix(bytes.name, is_compressed_tensors ? "_packed" : "");
     const StoredTensor& scales = require_scales(bytes, name);
     ScaledEncoding encoding = fp4_encoding(bytes, scales);
-    if (scales.dtype == Dtype::F8_E4M3) {
+    if (scales.dtype == Dtype::F8_E4M3 && peek(name, "_outer_scale_denominator")) {
+      encoding.global_scales = scales_from_peaks(bytes);
+    } else if (scales.dtype == Dtype::F8_E4M3) {
       const StoredTensor* shared = shared_scale(name, "_scale_2");
       const StoredTensor& global = shared                  ? *shared
                                    : is_compressed_tensors ? require(bytes, name, "_global_scale")

@@ -60,7 +60,7 @@ constexpr OptionCase kRefusedOptions[] = {
     {"deepseek_v3", R"("rope_scaling": {"type": "linear", "factor": 4})", "rope_scaling is linear"},
     {"qwen3_5", R"("rope_scaling": {"mrope_section": [1, 1, 1, 1, 1]})", "mrope_section should"},
 
-    {"mixtral qwen3_moe gpt_oss", R"("num_experts": 1025)", "num_experts is 513"},
+    {"mixtral qwen3_moe gpt_oss", R"("num_experts": 1025)", "num_experts is 1025"},
     {"mixtral", R"("num_experts_per_tok": 5)", "only 4 experts"},
     {"qwen2_moe qwen3_moe qwen3_next", R"("mlp_only_layers": [1])", "mlp_only_layers is [1]"},
     {"qwen2_moe qwen3_moe qwen3_next", R"("decoder_sparse_step": 2)", "decoder_sparse_step is 2"},

@@ -59,6 +59,7 @@ const Registration kLing2 = {
            .convert = ling_2,
            .uncompared = {"BailingMoeV2ForCausalLM"}},
     Architecture{.name = "bailingmoe2",
+                 .oldest_build = kOldestBuild,
                  .tensors = {.model = {"output_norm", "output"},
                              .layer = {"attn_norm", "attn_qkv", "attn_k_norm", "attn_output", "ffn_norm"}},
                  .tokenizer = ling_tokenizer(),

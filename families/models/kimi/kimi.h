@@ -30,6 +30,6 @@ class KimiHybrid {
   std::vector<bool> attends_;
 };
 
-Architecture kimi_hybrid_record(std::string_view name);
+Architecture kimi_hybrid_record(std::string_view name, uint32_t oldest_build);
 
 }  // namespace togguf::families

@@ -2,7 +2,6 @@
 #include "families/blocks/sparse_indexer.h"
 #include "families/models/kimi/kimi.h"
 #include "families/registry.h"
-#include "io/os/file.h"
 #include "tensor/schemes/product.h"
 
 namespace togguf::families {
@@ -29,8 +28,9 @@ SparseIndexer kimi_indexer(const KimiHybrid& kimi) {
 }
 
 Architecture kimi_k3_record(std::string_view name) {
-  Architecture record = kimi_hybrid_record(name);
+  Architecture record = kimi_hybrid_record(name, kTargetBuild);
   record.towers.vision = kimi_k3_tower;
+  record.tokenizer.chats_by_code = true;
   record.ignores_scales.insert(record.ignores_scales.end(),
                                {"ffn_gate", "ffn_up", "ffn_down", "ffn_gate_shexp", "ffn_up_shexp", "ffn_down_shexp"});
   return record;
@@ -59,11 +59,6 @@ void kimi_k3(const Checkpoint& source, Model& model) {
     decoder.set_count("expert_latent_length", *router.routed_hidden);
   }
   const DeepSeekExperts experts(decoder, router);
-  if (!io::is_present(source.folder() / "chat_template.jinja")) {
-    source.notice("no-chat-template",
-                  "Kimi K3 keeps its chat format in Python code, not in a template; to chat, give llama.cpp its own "
-                  "models/templates/Kimi-K3.jinja, or save that in the checkpoint as chat_template.jinja");
-  }
   add_residual_score(decoder, "output", "output_attn_res", hidden);
 
   for (const LayerBuilder& layer : decoder.layers()) {

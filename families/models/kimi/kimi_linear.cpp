@@ -57,9 +57,10 @@ void KimiHybrid::require_attending_layers(const Json& numbers) const {
   }
 }
 
-Architecture kimi_hybrid_record(std::string_view name) {
+Architecture kimi_hybrid_record(std::string_view name, uint32_t oldest_build) {
   return {
       .name = name,
+      .oldest_build = oldest_build,
       .tensors = {.model = {"output_norm", "output"},
                   .layer = {"attn_norm", "attn_output", "ffn_norm"},
                   .layer_rules = {{.one_of = {"ssm_a", "attn_kv_a_mqa"}}, {.one_of = {"ffn_down", "ffn_down_exps"}}},
@@ -90,7 +91,7 @@ const Registration kKimiLinear = {
            .model_types = {"kimi_linear"},
            .architectures = {"kimi-linear"},
            .convert = kimi_linear},
-    kimi_hybrid_record("kimi-linear"),
+    kimi_hybrid_record("kimi-linear", kOldestBuild),
 };
 
 }  // namespace togguf::families

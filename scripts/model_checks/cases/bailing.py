@@ -1,6 +1,7 @@
 import torch
 
 from ..case import SMALL, Case, rope
+from ..prediction import copied_layer_case
 from ..saved import Saved
 from ..vocabularies import ByteLevel
 from .kimi import EXPERTS, LATENT, respell
@@ -93,5 +94,17 @@ CASES = [
         config=LING_3,
         edit=ling_3_as_published,
         seed=1,
+    ),
+    copied_layer_case(
+        Case(
+            name="ling-3",
+            model="BailingHybridForCausalLM",
+            vocabulary=LING,
+            config=LING_3 | {"expert_swiglu_limit_list": None, "share_expert_swiglu_limit_list": None},
+            edit=add_prediction_layer,
+        ),
+        layer=3,
+        prefix="model.layers.4.",
+        final_norm="final_layernorm",
     ),
 ]

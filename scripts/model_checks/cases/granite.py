@@ -15,7 +15,7 @@ SCALED = SMALL | {
 }
 SPARSE = SCALED | {"num_local_experts": 6, "num_experts_per_tok": 3, "intermediate_size": 32}
 SHARED = SPARSE | {"shared_intermediate_size": 48}
-MAMBA = {
+MAMBA: dict[str, object] = {
     "layer_types": ["linear_attention", "full_attention", "linear_attention"],
     "mamba_n_heads": 8,
     "mamba_n_groups": 2,
@@ -23,9 +23,9 @@ MAMBA = {
     "mamba_d_conv": 3,
     "mamba_chunk_size": 16,
 }
-NO_EXPERTS = {"num_local_experts": 0, "num_experts_per_tok": 0}
-NO_MAMBA = {"layer_types": ["full_attention"] * 3}
-ROTARY = {"position_embedding_type": "rope"}
+NO_EXPERTS: dict[str, object] = {"num_local_experts": 0, "num_experts_per_tok": 0}
+NO_MAMBA: dict[str, object] = {"layer_types": ["full_attention"] * 3}
+ROTARY: dict[str, object] = {"position_embedding_type": "rope"}
 
 
 def as_published(saved: Saved) -> None:

@@ -1,6 +1,12 @@
-from ..case import SMALL, Case, Vision
+from dataclasses import replace
+
+import torch
+
+from .. import formats
+from ..case import SMALL, Case, Tensor, Vision
 from ..saved import Saved
 from ..vocabularies import O200K_SPLIT, ByteLevel
+from .formats import MODELOPT, decoded, kept
 from .kimi import COLORS, respell
 
 INKLING = ByteLevel(
@@ -58,8 +64,30 @@ def as_published(saved: Saved) -> None:
     saved.add("model.mtp.layers.0.input_proj.weight", 64, 128)
 
 
+def nvfp4_experts(name: str, weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+    packed, scales, second, values = (torch.stack(part) for part in zip(*map(formats.nvfp4, weights), strict=True))
+    peaks = {f"{name}_amax": second * 1500, f"{name}_outer_scale_denominator": torch.tensor([1500.0])}
+    return {name: packed, f"{name}_scale": scales, **peaks}, values
+
+
+def mxfp8_experts(name: str, weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+    stored, values = formats.mxfp8(name, weights)
+    return {key.removesuffix("_inv"): tensor for key, tensor in stored.items()}, values
+
+
+def published_experts(*scales: str) -> formats.Quantized:
+    packs = {r"layers\.[0-3]\..*w(13|2)_weight$": nvfp4_experts, r"layers\.4\..*w(13|2)_weight$": mxfp8_experts}
+    return formats.Quantized(packs, MODELOPT, scales=scales)
+
+
+PLAIN = Case(name="inkling-2", model="Inkling2ForCausalLM", vocabulary=INKLING, config=TEXT)
+# Every expert is used, so that rounding cannot change the choice.
+WIDE = replace(PLAIN, config=TEXT | {"intermediate_size": 64, "num_experts_per_tok": 6})
+
 CASES = [
-    Case(name="inkling-2", model="Inkling2ForCausalLM", vocabulary=INKLING, config=TEXT),
+    PLAIN,
+    decoded("inkling-2-decoded", WIDE, published_experts()),
+    kept("inkling-2-kept", WIDE, published_experts("ffn_gate_up_exps", "ffn_down_exps")),
     Case(
         name="inkling-2-vision",
         model="Inkling2ForConditionalGeneration",
