@@ -29,6 +29,11 @@ constexpr std::string_view kF32Endings[] = {
     "ssm_conv1d.weight", "ssm_conv1d_q.weight", "ssm_conv1d_k.weight", "ssm_conv1d_v.weight", "shortconv.conv.weight",
     "altup_correct_coef.weight", "altup_predict_coef.weight"};
 
+// Inkling 2's taps, scales and queries, which its graph uses as plain numbers.
+constexpr std::string_view kInklingEndings[] = {
+    "attn_k_conv.weight", "attn_v_conv.weight", "_post_conv.weight", "_clip.weight", "_res_query.weight",
+    "attn_rel_bias.weight"};
+
 // A projector's convolutions, for which ggml has no BF16 kernel.
 constexpr std::string_view kConvolutionParts[] = {".patch_embd.weight", ".patch_merger.weight"};
 
@@ -125,6 +130,7 @@ std::optional<uint32_t> hyperparameter(const Metadata& metadata, std::string_vie
 TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const ModelFacts& model) {
   const std::string_view name = tensor.name;
   if (tensor.shape.size() < 2 || ends_with_any(name, kF32Endings)) return TensorType::F32;
+  if (ends_with_any(name, kInklingEndings)) return TensorType::F32;
   if (ends_with_any(name, kRouterEndings) && router_is_f32(name, model)) return TensorType::F32;
   if (contains_any(name, kConvolutionParts)) return precision == TensorType::F16 ? precision : TensorType::F32;
   return name.ends_with(".weight") || is_lora_factor(name) ? precision : TensorType::F32;
@@ -141,7 +147,7 @@ bool is_weight_matrix(const TensorFacts& tensor) {
   if (element_count(tensor.shape) <= row_length(tensor.shape)) return false;
   if (name == "position_embd.weight" || name == "token_types.weight") return false;
   return (name.ends_with("weight") || is_lora_factor(name)) && !contains_any(name, kUnquantizedParts) &&
-         !starts_with_any(name, kUnquantizedPrefixes);
+         !starts_with_any(name, kUnquantizedPrefixes) && !ends_with_any(name, kInklingEndings);
 }
 
 bool is_quantizable(const TensorFacts& tensor, const ModelFacts& model) {

@@ -25,11 +25,6 @@ std::vector<bool> inkling_sliding_layers(const DecoderBuilder& decoder) {
   return periodic_layers(decoder.layer_count(), 6);
 }
 
-// What the graph computes with has to be F32.
-void add_exact(const ModuleBuilder& place, std::string_view name, View view) {
-  place.add(fmt::format("{}.weight", name), std::move(view), TensorType::F32);
-}
-
 // Stored as [lag, channel] with the present first. llama.cpp wants [channel, tap] with the present last.
 View taps_of_lags(const View& lags) {
   const View by_channel = lags.transpose(0, 1).reshape({element_count(lags.shape())});
@@ -50,25 +45,25 @@ void add_inkling_attention(const LayerBuilder& layer, const InklingSizes& sizes,
     layer.add_norm(fmt::format("attn_{}_inp_norm", part), fmt::format("{}_input_norm", part));
   }
   source.copy_weight("attn_q", "wq_du", {heads * head, hidden});
-  add_exact(source, "attn_q_clip", source.take("q_l2_clip.scale", {heads, head}));
+  source.add("attn_q_clip.weight", source.take("q_l2_clip.scale", {heads, head}));
   for (const char part : {'k', 'v'}) {
     const std::string name = fmt::format("attn_{}", part);
     const std::string convolution = fmt::format("{}_sconv", part);
     source.copy_weight(name, fmt::format("w{}_dv", part), {kv_heads * head, hidden});
-    add_exact(source, name + "_conv",
-              sliding ? source.take_depthwise(convolution, kv_heads * head, sizes.kernel)
-                      : taps_of_lags(source.take(convolution + ".static_w", {sizes.kernel, kv_heads * head})));
+    source.add(name + "_conv.weight",
+               sliding ? source.take_depthwise(convolution, kv_heads * head, sizes.kernel)
+                       : taps_of_lags(source.take(convolution + ".static_w", {sizes.kernel, kv_heads * head})));
     if (sliding) continue;
     source.copy(name + "_conv_proj.weight", convolution + ".weight_proj", {kv_heads * sizes.kernel, hidden});
   }
   source.copy_weight("attn_rel", "wr_du", {heads * sizes.relative, hidden});
-  add_exact(source, "attn_rel_clip", source.take("rel_l2_clip.scale", {heads, sizes.relative}));
-  add_exact(source, "attn_rel_bias",
-            source.take("rel_logits_proj.proj", {sizes.relative, sizes.reach}).transpose(0, 1));
+  source.add("attn_rel_clip.weight", source.take("rel_l2_clip.scale", {heads, sizes.relative}));
+  source.add("attn_rel_bias.weight",
+             source.take("rel_logits_proj.proj", {sizes.relative, sizes.reach}).transpose(0, 1));
   source.copy_weight("attn_sink_proj", "attn_sink_proj", {heads, hidden});
   source.copy_weight("attn_gate", "gate_attn", {heads * head, hidden});
   source.copy_weight("attn_output", "wo_ud", {hidden, heads * head});
-  add_exact(layer, "attn_post_conv", layer.take_depthwise("attn_sconv", hidden, sizes.kernel));
+  layer.add("attn_post_conv.weight", layer.take_depthwise("attn_sconv", hidden, sizes.kernel));
 }
 
 // The rows of the gate and of the up projection alternate. llama.cpp wants one tensor, with the gate's first.
@@ -92,7 +87,7 @@ void add_inkling_embeddings(const DecoderBuilder& decoder) {
   decoder.set("vocab_size_unpadded", tokens);
   decoder.add("token_embd.weight", decoder.take("embed.weight", padded).slice(0, 0, tokens));
   decoder.copy_weight("token_embd_norm", "embed_norm", {padded[1]});
-  add_exact(decoder, "output_res_query", decoder.take("attn_res.output_query", {padded[1]}));
+  decoder.add("output_res_query.weight", decoder.take("attn_res.output_query", {padded[1]}));
   decoder.copy_weight("output_norm", "norm", {padded[1]});
   decoder.add("output.weight", decoder.take("unembed.weight", padded).slice(0, 0, tokens));
 }
@@ -173,13 +168,13 @@ void inkling2(const Checkpoint& source, Model& model) {
     // The first layer has nothing to mix. Full attention mixes for its query, key and value apart.
     if (layer.index > 0) {
       const std::string query = fmt::format("attn_res.attn_queries.{}", layer.index - 1);
-      add_exact(layer, "attn_res_query", decoder.take(query, slides ? Shape{hidden} : Shape{3, hidden}));
+      layer.add("attn_res_query.weight", decoder.take(query, slides ? Shape{hidden} : Shape{3, hidden}));
     }
     add_inkling_attention(layer, slides ? local : full, slides);
-    add_exact(layer, "ffn_res_query", decoder.take(fmt::format("attn_res.mlp_queries.{}", layer.index), {hidden}));
+    layer.add("ffn_res_query.weight", decoder.take(fmt::format("attn_res.mlp_queries.{}", layer.index), {hidden}));
     layer.add_norm("ffn_norm", "mlp_norm");
     add_inkling_experts(layer, experts, config.get("use_gate_bias", true));
-    add_exact(layer, "ffn_post_conv", layer.take_depthwise("mlp_sconv", hidden, full.kernel));
+    layer.add("ffn_post_conv.weight", layer.take_depthwise("mlp_sconv", hidden, full.kernel));
   }
   drop_prediction_layers(decoder);
 }

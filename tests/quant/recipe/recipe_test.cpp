@@ -109,6 +109,18 @@ TEST(Recipe, AutoIsNamedAfterOverridesThatQuantizeMostWeights) {
   }
 }
 
+TEST(Recipe, InklingsTapsScalesAndQueriesAreNeverNarrowed) {
+  OutlinedModel model({.layers = 0});
+  std::map<std::string, std::string> expected;
+  for (const std::string part : {"attn_k_conv", "ffn_post_conv", "attn_q_clip", "attn_res_query", "attn_rel_bias"}) {
+    expected["blk.0." + part + ".weight"] = "F32";
+  }
+  model.tensors.clear();
+  for (const auto& entry : expected) model.tensors.push_back({entry.first, {32, 32}, TensorType::F32, {}, false});
+  EXPECT_EQ(model.types("bf16"), expected);
+  EXPECT_EQ(model.types("q8_0"), expected);
+}
+
 TEST(Recipe, FloatFilesKeepWhatTheRuntimeNeedsInF32) {
   OutlinedModel model({.layers = 0});
   const std::map<std::string, std::string> expected = {
