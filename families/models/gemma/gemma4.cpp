@@ -1,9 +1,11 @@
+#include "families/models/gemma/gemma4.h"
+
 #include <algorithm>
 #include <charconv>
 
 #include "families/blocks/feed_forward.h"
 #include "families/blocks/layer_types.h"
-#include "families/blocks/rope.h"
+#include "families/blocks/proportional_rope.h"
 #include "families/models/gemma/gemma_parts.h"
 #include "families/registry.h"
 
@@ -40,21 +42,11 @@ Sizes gemma4_full_layer_sizes(const DecoderBuilder& decoder, const std::vector<b
   return full;
 }
 
-// "proportional" RoPE turns the first pairs of the whole head's frequencies. A huge divisor stops the others.
 void add_gemma4_rope(DecoderBuilder decoder, uint64_t full_head) {
-  constexpr float kStopped = 1e30F;
   decoder.set_count("rope.dimension_count_swa", decoder.sizes.head);
   decoder.sizes.head = full_head;
-  Rope rope = read_rope(decoder);
-  const bool proportional = rope.type == "proportional";
-  const double turning = proportional ? std::exchange(rope.fraction, 1) : 1;
-  const float factor = proportional && rope.parameters.has("factor") ? rope.parameters.positive("factor") : 1;
-  if (proportional) rope.type = "default";
-  add_rope(decoder, rope, {});
+  add_proportional_rope(decoder);
   add_gemma_sliding_rope(decoder);
-  std::vector<float> divisors(static_cast<size_t>(turning * static_cast<double>(full_head) / 2), factor);
-  divisors.resize(full_head / 2, kStopped);
-  decoder.add("rope_freqs.weight", View::constant(std::move(divisors)));
 }
 
 // These run beside the dense network, each part between norms of its own.
@@ -81,18 +73,26 @@ void sign_gemma4_head_counts(Metadata& metadata) {
 
 }  // namespace
 
-void gemma4(const Checkpoint& source, Model& model) {
+std::string_view gemma4_defaults(const Checkpoint& source) {
   constexpr std::string_view kDefaults = R"({
     "vocab_size": 262144, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 30,
     "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "global_head_dim": 512,
     "max_position_embeddings": 131072, "rms_norm_eps": 1e-6, "tie_word_embeddings": true, "sliding_window": 512,
     "vocab_size_per_layer_input": 262144, "hidden_size_per_layer_input": 256, "rope_local_base_freq": 10000,
     "rope_parameters": {"full_attention": {"rope_type": "proportional", "rope_theta": 1000000, "partial_rotary_factor": 0.25}}})";
-  const DecoderBuilder decoder(source, model, "gemma4", {.defaults = kDefaults, .activation = Activation::gelu});
+  constexpr std::string_view kUnifiedDefaults = R"({
+    "vocab_size": 262144, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 30,
+    "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "global_head_dim": 512,
+    "max_position_embeddings": 262144, "rms_norm_eps": 1e-6, "tie_word_embeddings": true, "sliding_window": 1024,
+    "rope_local_base_freq": 10000,
+    "rope_parameters": {"full_attention": {"rope_type": "proportional", "rope_theta": 1000000, "partial_rotary_factor": 0.25}}})";
+  const bool unified = source.config().get<std::string_view>("model_type", "").starts_with("gemma4_unified");
+  return unified ? kUnifiedDefaults : kDefaults;
+}
+
+Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
   require_plain_gemma_attention(config);
-  decoder.set("final_logit_softcapping", config.get("final_logit_softcapping", 0.0F));
-
   std::vector<bool> sliding = sliding_layers(decoder, 6);
   sliding.back() = false;  // as transformers makes it
   if (std::ranges::count(sliding, true) == 0) throw config.unsupported("layer_types", "needs a sliding layer");
@@ -107,6 +107,14 @@ void gemma4(const Checkpoint& source, Model& model) {
     decoder.set_by_layer("attention.head_count_kv", sliding, decoder.sizes.kv_heads, full.kv_heads);
   }
   add_gemma4_rope(decoder, full.head);
+  return {.sliding = std::move(sliding), .full = full};
+}
+
+void gemma4(const Checkpoint& source, Model& model) {
+  const DecoderBuilder decoder(source, model, "gemma4", {.defaults = gemma4_defaults(source), .activation = Activation::gelu});
+  const Config& config = decoder.config();
+  decoder.set("final_logit_softcapping", config.get("final_logit_softcapping", 0.0F));
+  const auto [sliding, full] = declare_gemma4_attention(decoder);
 
   const uint32_t first_shared = declare_shared_kv_layers(decoder, sliding);
   std::vector<bool> wide(decoder.layer_count());

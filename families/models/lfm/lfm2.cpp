@@ -31,16 +31,27 @@ uint64_t lfm2_feed_forward_width(const Config& config) {
 
 }  // namespace
 
-void add_lfm2_mixers(const DecoderBuilder& decoder) {
+uint32_t declare_short_convolution(const DecoderBuilder& decoder) {
   const Config& config = decoder.config();
-  const uint64_t hidden = decoder.sizes.hidden;
   const uint32_t kernel = config.count("conv_L_cache");
   if (kernel < 2) throw config.unsupported("conv_L_cache", "needs at least 2");
   config.require_flag("conv_bias", false);
+  decoder.set("shortconv.l_cache", kernel);
+  return kernel;
+}
+
+void add_short_convolution(const LayerBuilder& layer, uint32_t kernel) {
+  const uint64_t hidden = layer.sizes.hidden;
+      layer.copy_weight("shortconv.in_proj", "conv.in_proj", {3 * hidden, hidden});
+      layer.add("shortconv.conv.weight", layer.take_depthwise("conv.conv", hidden, kernel));
+      layer.copy_weight("shortconv.out_proj", "conv.out_proj", {hidden, hidden});
+}
+
+void add_lfm2_mixers(const DecoderBuilder& decoder) {
   require_square_attention(decoder);
   const std::vector<bool> attends = lfm2_attention_layers(decoder);
   decoder.set_by_layer("attention.head_count_kv", attends, decoder.sizes.kv_heads, 0);
-  decoder.set("shortconv.l_cache", kernel);
+  const uint32_t kernel = declare_short_convolution(decoder);
   add_rope(decoder);
   add_embeddings(decoder, {.final_norm = "embedding_norm", .final_norm_in_gguf = "token_embd_norm"});
 
@@ -49,9 +60,7 @@ void add_lfm2_mixers(const DecoderBuilder& decoder) {
     if (attends[layer.index]) {
       add_attention(layer, {.qk_norm = QkNorm::per_head, .output = "out_proj", .norm_suffix = "layernorm"});
     } else {
-      layer.copy_weight("shortconv.in_proj", "conv.in_proj", {3 * hidden, hidden});
-      layer.add("shortconv.conv.weight", layer.take_depthwise("conv.conv", hidden, kernel));
-      layer.copy_weight("shortconv.out_proj", "conv.out_proj", {hidden, hidden});
+      add_short_convolution(layer, kernel);
     }
     layer.add_norm("ffn_norm", "ffn_norm");
   }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "families/blocks/decoder.h"
+
+namespace togguf::families {
+
+// transformers' defaults for the language model of a checkpoint, which differ a little for Gemma 4 Unified.
+std::string_view gemma4_defaults(const Checkpoint& source);
+
+struct Gemma4Attention {
+  std::vector<bool> sliding;
+  Sizes full;  // of the other layers
+};
+
+// Writes the window, the heads and the RoPE of both kinds of layer.
+Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder);
+
+void gemma4(const Checkpoint& source, Model& model);
+
+}  // namespace togguf::families
