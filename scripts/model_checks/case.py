@@ -93,6 +93,8 @@ class Case:
     aliases: Sequence[str] = ()
     # The arguments of peft's LoraConfig, for an adapter that is converted apart and applied by llama.cpp.
     adapter: Mapping[str, Any] | None = None
+    # The model that this one drafts tokens for. It is converted into target/, and `forward` finds it as model.target.
+    target: "Case | None" = None
     # For `togguf convert`, which gets `--type f32` unless these name a type.
     arguments: Sequence[str] = ()
 

@@ -75,6 +75,13 @@ class Trial:
         if case.adapter is not None:
             self.model = reference.add_adapter(self.model, case.adapter, self.folder / "adapter")
 
+    def add_target(self, case: Case) -> None:
+        target = Trial(case, self.togguf, self.folder / "target")
+        target.folder.mkdir()
+        target.save()
+        target.convert()
+        self.model.target = target.model
+
     def run_togguf(self, source: Path, output: Path, *arguments: str | Path) -> None:
         precision = () if "--type" in arguments else ("--type", "f32")
         command = [self.togguf, "convert", source, "-o", output, "--threads", "1", *precision, *arguments]
@@ -118,9 +125,9 @@ class Trial:
         if vocabulary.eos and not runtime.ends_generation(vocabulary.id(vocabulary.eos)):
             raise Failed(f"generation would not stop at {vocabulary.eos}")
 
-    def compare_rows(self, found: np.ndarray, expected: np.ndarray, tolerance: float) -> str:
+    def compare_rows(self, name: str, found: np.ndarray, expected: np.ndarray, tolerance: float) -> str:
         require_finite(expected, "transformers' rows")
-        np.savez(self.folder / "last-compared.npz", llama_cpp=found, transformers=expected)
+        np.savez(self.folder / f"{name}.npz", llama_cpp=found, transformers=expected)
         error = worst_error(found, expected)
         if not error <= tolerance:
             raise Differs(f"{error:.1e} off transformers', past the tolerance of {tolerance:.0e}")
@@ -164,7 +171,7 @@ class Trial:
         return self.judge(
             Part.OUTPUT,
             label,
-            lambda: self.compare_rows(found, reference.expected_rows(case, self.model, ids), case.tolerance),
+            lambda: self.compare_rows("output", found, reference.expected_rows(case, self.model, ids), case.tolerance),
         )
 
     def check_image(self, runtime: Runtime, vision: Vision) -> str:
@@ -175,7 +182,9 @@ class Trial:
         return self.judge(
             Part.IMAGE,
             "image",
-            lambda: self.compare_rows(found, reference.expected_image_rows(vision, self.model), vision.tolerance),
+            lambda: self.compare_rows(
+                "image", found, reference.expected_image_rows(vision, self.model), vision.tolerance
+            ),
         )
 
     def check_scales(self) -> None:
@@ -236,6 +245,8 @@ def check_case(case: Case, togguf: Path, folder: Path) -> str:
     trial = Trial(case, togguf, folder)
     trial.save()
     trial.convert()
+    if case.target:
+        trial.add_target(case.target)
     result = trial.compare()
     trial.check_aliases()
     trial.check_scales()

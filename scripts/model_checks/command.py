@@ -19,6 +19,7 @@ from .case import Case, Failed
 from .check import check_case
 from .isolation import run_isolated
 from .published import check_published_granite
+from .self_test import self_tests
 
 # (togguf, an empty folder) -> a line
 Check = Callable[[Path, Path], str]
@@ -49,6 +50,8 @@ def choose_checks(names: list[str]) -> dict[str, Check]:
             assert case.name not in checks, f"two cases are named {case.name}"
             checks[case.name] = partial(check_case, case)
             names_of[case.name] = {lineage, *case.architectures}
+    for name, check in self_tests().items():
+        checks[name], names_of[name] = check, {"self-test"}
     checks["coverage"] = partial(check_coverage, [case for members in lineages.values() for case in members])
 
     chosen = {} if names else dict(checks)
@@ -66,7 +69,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-models", description=__doc__)
     parser.add_argument("togguf", metavar="TOGGUF", type=Path)
     parser.add_argument(
-        "names", metavar="NAME", nargs="*", help="a case, a lineage such as qwen/, or an architecture. Default: all"
+        "names",
+        metavar="NAME",
+        nargs="*",
+        help="a case, a lineage such as qwen/, an architecture, self-test or coverage",
     )
     parser.add_argument("--keep", metavar="DIR", type=Path, help="keep each case's files and log in DIR/CASE")
     options = parser.parse_intermixed_args()

@@ -21,20 +21,23 @@ def model_states(count: int, width: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((count, width), dtype=np.float32)
 
 
-def run_prediction(gguf: Path, ids: list[int]) -> np.ndarray:
-    runtime = Runtime(gguf, load_mtp=True)
-    context = runtime.new_context(len(ids), ctx_type=llama.LLAMA_CONTEXT_TYPE_MTP)
-    states = model_states(len(ids), llama.llama_model_n_embd_out(runtime.model))
+def predict(runtime: Runtime, context: Any, ids: list[int], states: np.ndarray, start: int = 0) -> np.ndarray:
     batch = llama.llama_batch_ext_init(context)
     for index, (token, state) in enumerate(zip(ids, states, strict=True)):
         row = llama.llama_embd(state.ctypes.data_as(ctypes.POINTER(ctypes.c_float)), 1, len(state))
         llama.llama_batch_ext_add_token(batch, 0, token)
         require(llama.llama_batch_ext_set_embd_state(batch, index, row), "take the model's state")
-        llama.llama_batch_ext_set_pos(batch, index, (llama.llama_pos * 4)(*[index] * 4))
+        llama.llama_batch_ext_set_pos(batch, index, (llama.llama_pos * 4)(*[start + index] * 4))
         llama.llama_batch_ext_set_output_logits(batch, index, True)
     require(llama.llama_process(context, llama.LLAMA_PROCESS_TYPE_DECODE, batch) == 0, "run the prediction layer")
     width = llama.llama_vocab_n_tokens(runtime.vocabulary)
     return np.stack([copy_of(llama.llama_get_logits_ith(context, index), width) for index in range(len(ids))])
+
+
+def run_prediction(gguf: Path, ids: list[int]) -> np.ndarray:
+    runtime = Runtime(gguf, load_mtp=True)
+    context = runtime.new_context(len(ids), ctx_type=llama.LLAMA_CONTEXT_TYPE_MTP)
+    return predict(runtime, context, ids, model_states(len(ids), llama.llama_model_n_embd_out(runtime.model)))
 
 
 def prediction_case(case: Case, add_layer: Callable[[Saved], None], **config: Any) -> Case:

@@ -87,7 +87,13 @@ def image_processor(vision: Vision) -> Any:
     return getattr(transformers, vision.processor)(**vision.options) if vision.processor else None
 
 
+def as_f32(value: Any) -> Any:
+    return value.float() if torch.is_tensor(value) and value.is_floating_point() else value
+
+
 def expected_image_rows(vision: Vision, model: Model) -> np.ndarray:
     inputs = image_processor(vision)(images=[Image.fromarray(random_image(vision))], return_tensors="pt")
+    # Some processors give BF16.
+    inputs = {key: as_f32(value) for key, value in inputs.items()}
     rows = (vision.embed or image_features)(model, inputs)
     return rows.reshape(-1, rows.shape[-1]).numpy()

@@ -38,7 +38,7 @@ void gemma4_tower(const TowerJob& job) {
   tower.notice(
       "runtime-differs",
       "llama.cpp build 9222 normalizes after Gemma 4's image projection instead of before it, so its image embeddings "
-      "there have other lengths than the source model's; no projector file can prevent that");
+      "there have other lengths than the source model's; no projector file can prevent that, but build 12651 is right");
 
   tower.add("v.patch_embd.weight", patch_convolution(tower, tower.under("patch_embedder.input_proj")));
   tower.copy("v.position_embd.weight", "patch_embedder.position_embedding_table",

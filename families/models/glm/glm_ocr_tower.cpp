@@ -17,7 +17,7 @@ void glm_ocr_tower(const TowerJob& job) {
   tower.notice(
       "runtime-differs",
       "llama.cpp build 9222 normalizes each image patch, which GLM-OCR does not, so its image embeddings there differ "
-      "from the source model's; no projector file can prevent that");
+      "from the source model's; no projector file can prevent that, but build 12651 is right");
 
   add_two_frame_patches(tower);
   tower.copy("v.patch_embd.bias", "patch_embed.proj.bias", {tower.hidden});

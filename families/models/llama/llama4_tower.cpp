@@ -21,7 +21,7 @@ void llama4_tower(const TowerJob& job) {
 
   tower.notice(
       "runtime-differs",
-      "llama.cpp build 9222 passes Llama 4's image tokens column by column instead of row by row; no projector file "
+      "llama.cpp passes Llama 4's image tokens column by column instead of row by row; no projector file "
       "can prevent that");
 
   tower.copy_weight("v.patch_embd", "patch_embedding.linear", {hidden, kColors * tower.patch * tower.patch});

@@ -1,4 +1,7 @@
-from ..case import F16_TOLERANCE, SMALL, Case, Output, Vision, rope
+from dataclasses import replace
+
+from ..case import F16_TOLERANCE, SMALL, Case, Known, Model, Output, Part, Vision, rope
+from ..saved import Saved
 from ..vocabularies import VOCABULARY_SIZE, SentencePiece
 from .bert import add_mean_pooling, mean_state
 
@@ -44,6 +47,41 @@ GEMMA3N = GEMMA1 | {
     "rope_parameters": {"full_attention": rope(), "sliding_attention": rope(90.0)},
 }
 
+
+def damp_gemma3n(model: Model) -> None:
+    """At full size, 25 random layers would blow the error of ggml's GELU up."""
+    for name, weights in model.named_parameters():
+        if ".post_" in name or "prediction_coefs" in name or "correction_coefs" in name:
+            weights *= 0.1
+        if "q_norm" in name:
+            weights *= 0.2
+
+
+def widen_deviation(model: Model) -> None:
+    for layer in model.model.layers:
+        width = layer.mlp.intermediate_size
+        layer.mlp.std_multiplier *= (width / (width - 1)) ** 0.5
+
+
+def add_gemma3n_towers(saved: Saved) -> None:
+    """transformers builds the vision tower only with timm, and togguf leaves both towers out."""
+    saved.rename(r"^model\.", "model.language_model.")
+    for module in ("vision_tower.timm_model", "embed_vision", "audio_tower", "embed_audio"):
+        saved.add(f"model.{module}.weight", 8, 8)
+    architectures = ["Gemma3nForConditionalGeneration"]
+    saved.config = {"architectures": architectures, "model_type": "gemma3n", "text_config": saved.config}
+
+
+GEMMA3N_CASE = Case(
+    name="gemma3n",
+    model="Gemma3nForCausalLM",
+    vocabulary=GEMMA,
+    config=GEMMA3N,
+    prepare=damp_gemma3n,
+    tolerance=F16_TOLERANCE,
+    known=[Known(part=Part.OUTPUT, reason="llama.cpp divides the gates' variance by n - 1", emulate=widen_deviation)],
+)
+
 CASES = [
     Case(name="gemma", model="GemmaForCausalLM", vocabulary=GEMMA, config=GEMMA1, tolerance=F16_TOLERANCE),
     Case(name="gemma2", model="Gemma2ForCausalLM", vocabulary=GEMMA, config=GEMMA2, tolerance=F16_TOLERANCE),
@@ -68,5 +106,6 @@ CASES = [
         forward=mean_state,
         tolerance=F16_TOLERANCE,
     ),
-    Case(name="gemma3n", model="Gemma3nForCausalLM", vocabulary=GEMMA, config=GEMMA3N, tolerance=F16_TOLERANCE),
+    GEMMA3N_CASE,
+    replace(GEMMA3N_CASE, name="gemma3n-towers", edit=add_gemma3n_towers, aliases=["Gemma3nForConditionalGeneration"]),
 ]

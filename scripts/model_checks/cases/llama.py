@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 from tokenizers import pre_tokenizers
 
-from ..case import SMALL, Case, Model, Tensor, Vision, rope
+from ..case import SMALL, Case, Known, Model, Part, Tensor, Vision, rope
 from ..vocabularies import LLAMA3_SPLIT, O200K_SPLIT, ByteLevel, SentencePiece
 
 LLAMA2 = SentencePiece(tokenizer_class="LlamaTokenizer", bos="<s>", eos="</s>", adds_bos=True)
@@ -53,6 +53,10 @@ def llama4_image(model: Model, inputs: Mapping[str, Tensor]) -> Tensor:
     return model.multi_modal_projector(model.vision_model(inputs["pixel_values"]).last_hidden_state)
 
 
+def transpose_image(model: Model) -> None:
+    model.multi_modal_projector.register_forward_hook(lambda _, inputs, rows: rows.unflatten(1, (2, 2)).transpose(1, 2))
+
+
 CASES = [
     Case(
         name="llama2",
@@ -91,5 +95,6 @@ CASES = [
             height=56,
             embed=llama4_image,
         ),
+        known=[Known(part=Part.IMAGE, reason="llama.cpp orders the tokens by columns", emulate=transpose_image)],
     ),
 ]

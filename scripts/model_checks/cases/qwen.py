@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from ..case import SMALL, Case, Output, Vision, rope
+from ..case import SMALL, Case, Known, Model, Output, Part, Vision, rope
 from ..vocabularies import QWEN2_SPLIT, ByteLevel
 
 QWEN = ByteLevel(
@@ -49,6 +49,8 @@ DELTA_NET = QWEN3 | {
     "linear_num_key_heads": 2,
     "linear_num_value_heads": 6,
     "linear_conv_kernel_dim": 3,
+    # llama.cpp uses this for the lengths of queries and keys too, where transformers has 1e-6 built in.
+    "rms_norm_eps": 1e-6,
     "rope_parameters": rope(partial_rotary_factor=0.5),
 }
 QWEN35_TEXT = DELTA_NET | {
@@ -63,6 +65,13 @@ QWEN25_TOWER = {
     "out_hidden_size": 64,
     "fullatt_block_indexes": [1, 3],
 }
+
+
+def drop_epsilon(model: Model) -> None:
+    for module in model.model.language_model.modules():
+        if hasattr(module, "variance_epsilon"):
+            module.variance_epsilon = 0.0
+
 
 CASES = [
     Case(name="qwen2", model="Qwen2ForCausalLM", vocabulary=QWEN, config=QWEN2),
@@ -84,6 +93,7 @@ CASES = [
         },
         # Wider than a window of the tower.
         vision=Vision(processor="Qwen2VLImageProcessor", width=168, height=140),
+        known=[Known(part=Part.OUTPUT, reason="llama.cpp never reads the norms' epsilon", emulate=drop_epsilon)],
     ),
     Case(
         name="qwen3-yarn",
