@@ -51,6 +51,7 @@ const Registration kDeepSeekOcr = {
                             .vision_modules = {"sam_model", "projector", "image_newline", "view_seperator"}},
                  .tokenizer = {.chat_template = kBarePrompt},
                  .lora = LoraLimits{.out_of_reach = {"attn_q", "attn_k", "attn_v", "output."}},
+                 .ignores_scales = {"output", "attn_q", "attn_k", "attn_v"},
                  .ollama = {.problem = kOllamaFails}},
 };
 

@@ -1,3 +1,4 @@
+#include "families/blocks/pixel_limits.h"
 #include "families/blocks/tower.h"
 
 namespace togguf::families {
@@ -13,11 +14,7 @@ void declare_lfm3_resizing(const TowerBuilder& tower) {
     throw processor.unsupported("resample", "resizes only bilinearly or bicubically");
   }
   tower.set("image_resize_algo", filter == kBilinear ? "bilinear" : "bicubic");
-  const auto pixels = [&](std::string_view key, std::string_view edge) {
-    return as_count(processor.has(key) ? processor.at(key) : processor.at("size").at(edge));
-  };
-  tower.set("image_min_pixels", pixels("min_pixels", "shortest_edge"));
-  tower.set("image_max_pixels", pixels("max_pixels", "longest_edge"));
+  set_pixel_limits(tower);
   // llama.cpp demands a size, but follows the image's.
   tower.set_count("image_size", 512);
 }

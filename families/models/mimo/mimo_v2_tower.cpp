@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "families/blocks/pixel_limits.h"
 #include "families/blocks/tower.h"
 
 namespace togguf::families {
@@ -25,15 +26,6 @@ std::vector<int32_t> add_mimo_windows(const TowerBuilder& tower) {
   return modes;
 }
 
-void set_mimo_pixels(const TowerBuilder& tower) {
-  const Config processor = tower.image_processor();
-  const auto pixels = [&](std::string_view key, std::string_view edge) {
-    return as_count(processor.has(key) ? processor.at(key) : processor.at("size").at(edge));
-  };
-  tower.set("image_min_pixels", pixels("min_pixels", "shortest_edge"));
-  tower.set("image_max_pixels", pixels("max_pixels", "longest_edge"));
-}
-
 }  // namespace
 
 // Like Qwen2.5-VL's, with shared heads of keys, and windows that have sinks and run along rows or columns.
@@ -55,7 +47,7 @@ void mimo_v2_tower(const TowerJob& job) {
   tower.set_epsilon(config.positive("rms_norm_eps"));
   tower.set_activation(config.at("hidden_act"));
   tower.set_normalization();
-  set_mimo_pixels(tower);
+  set_pixel_limits(tower);
   const std::vector<int32_t> modes = add_mimo_windows(tower);
 
   add_two_frame_patches(tower);
