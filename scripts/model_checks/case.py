@@ -73,6 +73,8 @@ class Vision:
     embed: Callable[[Model, Mapping[str, Tensor]], Tensor] | None = None
     # Fields of mtmd_context_params, such as image_min_tokens.
     runtime_options: Mapping[str, Any] = field(default_factory=dict)
+    # Those of llama.cpp's rows that count, where it adds tiles that must be resized.
+    rows: slice = field(default_factory=lambda: slice(None))
     compared: bool = True
     tolerance: float = F16_TOLERANCE
 

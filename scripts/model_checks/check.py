@@ -177,6 +177,7 @@ class Trial:
     def check_image(self, runtime: Runtime, vision: Vision) -> str:
         found = runtime.embed_image(self.projector, reference.random_image(vision), vision.runtime_options)
         require_finite(found, "image")
+        found = found[vision.rows]
         if not vision.compared:
             return "image ran, not compared"
         return self.judge(

@@ -42,9 +42,9 @@ uint32_t declare_short_convolution(const DecoderBuilder& decoder) {
 
 void add_short_convolution(const LayerBuilder& layer, uint32_t kernel) {
   const uint64_t hidden = layer.sizes.hidden;
-      layer.copy_weight("shortconv.in_proj", "conv.in_proj", {3 * hidden, hidden});
-      layer.add("shortconv.conv.weight", layer.take_depthwise("conv.conv", hidden, kernel));
-      layer.copy_weight("shortconv.out_proj", "conv.out_proj", {hidden, hidden});
+  layer.copy_weight("shortconv.in_proj", "conv.in_proj", {3 * hidden, hidden});
+  layer.add("shortconv.conv.weight", layer.take_depthwise("conv.conv", hidden, kernel));
+  layer.copy_weight("shortconv.out_proj", "conv.out_proj", {hidden, hidden});
 }
 
 void add_lfm2_mixers(const DecoderBuilder& decoder) {

@@ -19,10 +19,9 @@ void llama4_tower(const TowerJob& job) {
   tower.set_activation(config.at("hidden_act"));
   tower.set_normalization();
 
-  tower.notice(
-      "runtime-differs",
-      "llama.cpp passes Llama 4's image tokens column by column instead of row by row; no projector file "
-      "can prevent that");
+  tower.notice("runtime-differs",
+               "llama.cpp passes Llama 4's image tokens column by column instead of row by row; no projector file "
+               "can prevent that");
 
   tower.copy_weight("v.patch_embd", "patch_embedding.linear", {hidden, kColors * tower.patch * tower.patch});
   tower.copy("v.class_embd", "class_embedding", {hidden});

@@ -123,7 +123,14 @@ CASES = [
         vocabulary=DEEPSEEK,
         config={"text_config": OCR_TEXT, "vision_config": OCR_TOWER},
         edit=as_deepseek_ocr,
-        vision=Vision(processor="UnlimitedOcrImageProcessor", width=1024, height=1024),
+        vision=Vision(
+            processor="UnlimitedOcrImageProcessor",
+            options={"crop_to_patches": False},
+            width=1024,
+            height=1024,
+            # The overview: 16 lines of 16 tokens and a line's end, and a separator.
+            rows=slice(-(16 * 17 + 1), None),
+        ),
     ),
     Case(
         name="nomic-bert-moe",
