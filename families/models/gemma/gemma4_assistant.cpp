@@ -42,8 +42,7 @@ const Registration kGemma4Assistant = {
                  .tensors = {.model = {"output_norm", "nextn.pre_projection", "nextn.post_projection"},
                              .layer = {"attn_norm", "attn_q", "attn_q_norm", "attn_output", "ffn_norm", "ffn_down"},
                              .usual_blocks = false},
-                 .tokenizer = {.keeps_merges = true, .end_of_turn = kGemmaEndOfTurn},
-                 .ignores_scales = {"nextn.pre_projection", "nextn.post_projection"}},
+                 .tokenizer = {.keeps_merges = true, .end_of_turn = kGemmaEndOfTurn}},
 };
 
 }  // namespace togguf::families
