@@ -14,7 +14,10 @@ Sizes read_sizes(const Config& config) {
   sizes.heads = config.count("num_attention_heads");
   const std::optional<Json> kv_heads = config.find({"num_key_value_heads", "num_attention_groups"});
   sizes.kv_heads = kv_heads ? as_count(*kv_heads) : sizes.heads;
-  sizes.head = config.has("head_dim") ? config.count("head_dim") : sizes.hidden / sizes.heads;
+  // With latent attention, transformers keeps the width of the rotary part here, which may be 0.
+  const bool has_head =
+      config.has("head_dim") && !(config.has("kv_lora_rank") && config.get<uint32_t>("head_dim") == 0);
+  sizes.head = has_head ? config.count("head_dim") : sizes.hidden / sizes.heads;
   sizes.vocabulary = config.count("vocab_size");
   if (const auto width = config.find("intermediate_size"); width && !width->is_array()) {
     sizes.feed_forward = as_count(*width);

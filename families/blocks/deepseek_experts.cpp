@@ -35,7 +35,10 @@ DeepSeekExperts::DeepSeekExperts(const DecoderBuilder& decoder, const RouterOpti
 
 void DeepSeekExperts::add_to(const LayerBuilder& layer) const {
   const std::string module = layer.spelling({"mlp", "block_sparse_moe"});
-  if (!are_in(layer)) return add_feed_forward(layer, {.module = module});
+  // When transformers saves Hunyuan 4, it gives these gates the name of the attention's.
+  const bool renamed = layer.has("mlp.linear_gate.weight") || layer.has("mlp.shared_experts.linear_gate.weight");
+  const Projections names = {.gate = renamed ? "linear_gate" : "gate_proj"};
+  if (!are_in(layer)) return add_feed_forward(layer, {.module = module, .names = names});
   const ModuleBuilder block = layer.part(module);
   block.copy_weight("ffn_gate_inp", "gate", {experts_.count, layer.sizes.hidden});
   LayerBuilder routed = layer;
@@ -47,7 +50,8 @@ void DeepSeekExperts::add_to(const LayerBuilder& layer) const {
     block.copy("exp_probs_b.bias", block.spelling({"gate.e_score_correction_bias", "gate.expert_bias"}),
                {experts_.count});
   }
-  add_feed_forward(layer, {.module = module + ".shared_experts", .width = shared_width(), .suffix = "_shexp"});
+  add_feed_forward(layer,
+                   {.module = module + ".shared_experts", .names = names, .width = shared_width(), .suffix = "_shexp"});
 }
 
 void declare_swiglu_limit(const DecoderBuilder& decoder, Clamped clamped) {

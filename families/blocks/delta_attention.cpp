@@ -54,7 +54,7 @@ void DeltaAttention::add_to(const LayerBuilder& layer, std::string_view module) 
   }
   add_forget_gate(source.under("forget_gate").empty() ? source : source.part("forget_gate"), layer.sizes);
   source.copy_weight("ssm_beta", "b_proj", {layer.sizes.heads, hidden});
-  if (gates_ == DeltaGates::low_rank) {
+  if (gates_ == DeltaGates::low_rank || gates_ == DeltaGates::low_rank_listed) {
     source.copy_weight("ssm_g_a", "g_a_proj", {head_, hidden});
     source.copy_weight("ssm_g_b", "g_b_proj", {inner, head_});
   } else {

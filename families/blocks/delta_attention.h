@@ -9,6 +9,7 @@ namespace togguf::families {
 // Which of the two gates, the one that forgets and the one on the output, pass through a space as narrow as a head.
 enum class DeltaGates {
   low_rank,          // both: Kimi Linear
+  low_rank_listed,   // both, and the loader takes the rates as a plain list: GLM-5.3
   full_rank_output,  // the first: Kimi K3
   full_rank,         // neither: Ling 3
 };

@@ -27,7 +27,8 @@ constexpr std::string_view kRouterEndings[] = {"ffn_gate_inp.weight", "ffn_gate_
 constexpr std::string_view kF32Endings[] = {
     "_norm.weight", "position_embd.weight", "token_types.weight",
     "ssm_conv1d.weight", "ssm_conv1d_q.weight", "ssm_conv1d_k.weight", "ssm_conv1d_v.weight", "shortconv.conv.weight",
-    "altup_correct_coef.weight", "altup_predict_coef.weight"};
+    "altup_correct_coef.weight", "altup_predict_coef.weight",
+    "hc_attn_fn.weight", "hc_ffn_fn.weight", "output_hc_fn.weight", "compressor_ape.weight", "indexer.proj.weight"};
 
 // Inkling 2's taps, scales and queries, which its graph uses as plain numbers.
 constexpr std::string_view kInklingEndings[] = {

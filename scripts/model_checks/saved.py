@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
 
 
@@ -69,3 +70,8 @@ class Saved:
 def save_under_own_names(model: Any) -> None:
     """For `prepare`: the tensors keep the names that they have in transformers, not the published ones."""
     model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
+
+
+def as_in_memory(saved: Saved) -> None:
+    """As a trainer saves the state of a model, under the names that transformers gives it on loading."""
+    saved.tensors = transformers.AutoModelForCausalLM.from_pretrained(saved.folder).state_dict()
