@@ -170,7 +170,7 @@ std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize
     hasher.add(tensor.has_importance ? 1 : 0);
     for (const Piece& piece : tensor.view.pieces()) {
       hash_piece(hasher, piece);
-      if (!moves_unchanged(piece, type)) codecs.insert(type);
+      if (!moves_unchanged(piece, type) && quant::has_codec(type)) codecs.insert(type);  // indices have none
     }
   }
   for (const TensorType type : codecs) hash_codec(hasher, type, quantize);

@@ -5,6 +5,7 @@
 #include "families/blocks/numpy_random.h"
 #include "families/load.h"
 #include "families/tokenizer/token_classes.h"
+#include "pipeline/plan/fingerprint.h"
 #include "pipeline/run.h"
 #include "tests/families/tiny_model.h"
 #include "tests/support/scratch.h"
@@ -162,7 +163,9 @@ class DeepSeekV4ExpertTable : public testing::Test {
     write_safetensors(folder_ / "model.safetensors", weights);
 
     const Scratch output;
-    pipeline::run_plan(pipeline::make_plan({folder_.path(), output / "out.gguf", {type}}), {});
+    const pipeline::Plan plan = pipeline::make_plan({folder_.path(), output / "out.gguf", {type}});
+    EXPECT_NE(pipeline::resume_fingerprint(plan, 0), "");  // a longer run needs it for its journal
+    pipeline::run_plan(plan, {});
     const io::GgufFile gguf = io::read_gguf(output / "out.gguf");
     const auto tensor = std::ranges::find(gguf.tensors, "blk.0.ffn_gate_tid2eid.weight", &io::GgufTensor::name);
     EXPECT_EQ(tensor->type, TensorType::I32);
