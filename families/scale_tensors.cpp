@@ -30,6 +30,15 @@ std::string scale_name(std::string_view weight_name) {
   return std::string(weight_name.substr(0, weight_name.size() - kWeightEnding.size())) + ".scale";
 }
 
+bool has_kept_scales(std::span<const io::GgufTensor> tensors) {
+  const bool has_nvfp4 = std::ranges::count(tensors, TensorType::NVFP4, &io::GgufTensor::type) > 0;
+  return std::ranges::any_of(tensors, [&](const io::GgufTensor& tensor) {
+    const std::string_view name = tensor.name;
+    const bool is_gemmas_own = name.ends_with("ffn_gate_inp.scale") || name.ends_with("ffn_down_exps.scale");
+    return name.ends_with(".scale") && (has_nvfp4 || !is_gemmas_own);
+  });
+}
+
 bool takes_scale(const Model& model, const ModelTensor& tensor) {
   const Architecture& architecture = architecture_of(model.metadata);
   if (architecture.name.empty() || !architecture.has_logits || !tensor.name.ends_with(kWeightEnding)) return false;

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "families/architecture.h"
 #include "families/oldest_build.h"
+#include "families/scale_tensors.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/plan/kept_scales.h"
 #include "pipeline/plan/ladder_notices.h"
@@ -38,7 +40,8 @@ void add_files(Plan& plan, Variant variant, const SplitOptions& splits, std::str
     tensors.push_back({tensor.name, tensor.view.shape(), type});
   }
   const std::string id = splits.any() ? plan_id(content_id, variant.metadata, tensors, splits) : "";
-  const std::optional<uint32_t> oldest_build = families::oldest_build(variant.metadata, variant.recipe.types);
+  std::optional<uint32_t> oldest_build = families::oldest_build(variant.metadata, variant.recipe.types);
+  if (oldest_build && families::has_kept_scales(tensors)) oldest_build = families::kTargetBuild;
   std::vector<FileLayout> layouts = lay_out_files(std::move(variant.metadata), tensors, splits, id, notices);
 
   size_t next = variant.first_tensor;

@@ -43,7 +43,7 @@ def nvfp4(weights: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 def modelopt_nvfp4(name: str, weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
     packed, scales, second, values = nvfp4(weights)
-    stem = name.removesuffix("weight")
+    stem = name.removesuffix("weight") if name.endswith(".weight") else f"{name}_"
     return {name: packed, f"{name}_scale": scales, f"{name}_scale_2": second, f"{stem}input_scale": second * 7}, values
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from .. import formats
 from ..case import TOLERANCE, Case
 from ..formats import Quantized
-from . import qwen
+from . import deepseek, gemma4, qwen
 
 # ggml rounds the input of a matrix of FP4 or FP8 to 8 bits.
 KEPT_TOLERANCE = 6e-2
@@ -15,6 +15,20 @@ WIDE = {"hidden_size": 128, "intermediate_size": 192}
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 4, "moe_intermediate_size": 64, "norm_topk_prob": True}
 DENSE = Case(name="", model="Qwen3ForCausalLM", vocabulary=qwen.QWEN, config=qwen.QWEN3 | WIDE)
 SPARSE = replace(DENSE, model="Qwen3MoeForCausalLM", config=qwen.QWEN3 | WIDE | EXPERTS)
+GEMMA4 = Case(
+    name="",
+    model="Gemma4ForCausalLM",
+    vocabulary=gemma4.GEMMA4,
+    config=gemma4.TEXT | gemma4.KEYS_AS_VALUES | gemma4.EXPERTS | {"top_k_experts": 6, "moe_intermediate_size": 64},
+)
+DEEPSEEK = Case(
+    name="",
+    model="DeepseekV3ForCausalLM",
+    vocabulary=deepseek.DEEPSEEK,
+    config=deepseek.DEEPSEEK_V3
+    | WIDE
+    | {"n_routed_experts": 4, "num_experts_per_tok": 4, "n_group": 1, "topk_group": 1, "moe_intermediate_size": 64},
+)
 MATRICES = r"(_proj|lm_head)\.weight$"
 AUTO = ["--type", "auto"]
 
@@ -49,6 +63,21 @@ CASES = [
         Quantized({MATRICES: formats.modelopt_nvfp4}, MODELOPT, scales=["attn_q", "attn_output", "ffn_down", "output"]),
     ),
     kept("nvfp4-experts", SPARSE, Quantized({MATRICES: formats.compressed_nvfp4}, compressed("nvfp4"), scales=STACKS)),
+    # Its experts are fused, and have learned scales of their own. Its unscaled attention magnifies rounding.
+    replace(
+        kept(
+            "nvfp4-gemma4",
+            GEMMA4,
+            Quantized({r"experts\.": formats.modelopt_nvfp4}, MODELOPT, scales=["ffn_gate_up_exps"]),
+        ),
+        tolerance=2 * KEPT_TOLERANCE,
+    ),
+    # Its attention and head take no scales, so they are decoded.
+    kept(
+        "nvfp4-deepseek",
+        DEEPSEEK,
+        Quantized({MATRICES: formats.modelopt_nvfp4}, MODELOPT, scales=[*STACKS, "ffn_up_shexp"]),
+    ),
     kept("nvfp4-mixed", SPARSE, Quantized(MIXED_PACKS, modelopt_config=MIXED, scales=STACKS)),
     kept(
         "fp8-kept",
