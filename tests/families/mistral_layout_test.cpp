@@ -46,11 +46,13 @@ TEST(MistralLayout, TekkenPutsItsSpecialTokensFirstAndLeavesUnusedRanksOut) {
         "config": {{"pattern": ".", "default_vocab_size": {}, "default_num_special_tokens": 3}},
         "special_tokens": [{{"rank": 0, "token_str": "<unk>"}}, {{"rank": 1, "token_str": "<s>"}}],
         "vocab": [{{"rank": 0, "token_bytes": "YQ=="}}, {{"rank": 1, "token_bytes": "Yg=="}},
-                  {{"rank": 2, "token_bytes": "YWI="}}, {{"rank": 3, "token_bytes": "YmE="}}]}})", size));
+                  {{"rank": 2, "token_bytes": "YWI="}}, {{"rank": 3, "token_bytes": "YmE="}}]}})",
+                                            size));
   };
   write(6);
   folder.convert();
-  EXPECT_THAT(folder.keys.find("tokenizer.ggml.tokens")->texts(), ElementsAre("<unk>", "<s>", "<SPECIAL_2>", "a", "b", "ab"));
+  EXPECT_THAT(folder.keys.find("tokenizer.ggml.tokens")->texts(),
+              ElementsAre("<unk>", "<s>", "<SPECIAL_2>", "a", "b", "ab"));
   EXPECT_THAT(folder.keys.find("tokenizer.ggml.merges")->texts(), ElementsAre("a b"));
   write(8);
   EXPECT_THAT(folder.refusal(), HasSubstr("has 4 ranks"));

@@ -51,7 +51,8 @@ TEST_F(SeparatedScales, MovedBlocksTimesTheirScalesAreTheWeights) {
   const View stack = nvfp4("a");
   const View swapped_blocks = stack.reshape({3, 4, 2, 64}).transpose(1, 2).reshape({3, 4, 128});
   const View restacked = View::stack({stack.select(0, 2), nvfp4("bb").select(0, 0)});
-  for (const View& view : {stack, stack.slice(1, 2, 2), stack.slice(2, 64, 64), stack.select(0, 1), swapped_blocks, restacked}) {
+  for (const View& view :
+       {stack, stack.slice(1, 2, 2), stack.slice(2, 64, 64), stack.select(0, 1), swapped_blocks, restacked}) {
     SCOPED_TRACE(to_string(view.shape()));
     const SeparateScales parts = separate_scales(view).value();
     on_every_target([&] { EXPECT_EQ(moved_times_scales(parts), view_values(view)); });

@@ -63,7 +63,8 @@ TEST_F(KeptScales, EachFileOfALadderIsWhatItsTypeGivesAlone) {
   const Path source = checkpoint("nvfp4");
   convert({.source = source, .types = {"q8_0", "auto"}}, "{type}.gguf");
   EXPECT_EQ(test::contents(scratch_ / "NVFP4.gguf"), test::contents(convert({.source = source}, "a.gguf")));
-  EXPECT_EQ(test::contents(scratch_ / "Q8_0.gguf"), test::contents(convert({.source = source, .types = {"q8_0"}}, "b.gguf")));
+  EXPECT_EQ(test::contents(scratch_ / "Q8_0.gguf"),
+            test::contents(convert({.source = source, .types = {"q8_0"}}, "b.gguf")));
   EXPECT_EQ(type_of(scratch_ / "Q8_0.gguf", kScales), std::nullopt);
   EXPECT_EQ(faults(scratch_ / "Q8_0.gguf", source), 0U);
 }

@@ -85,7 +85,10 @@ class TensorPairer {
   void take_scales(std::string_view name, TensorType type) {
     const auto weights = views_.find(name);
     if (weights == views_.end() || weights->second->pieces().empty()) return;
-    if (!has_scale_apart(type) && !has_scale_apart(native_type(*weights->second->pieces()[0].source))) return;
+    const SourceTensor& source = *weights->second->pieces()[0].source;
+    // A file that was quantized again has another type, and still the scales.
+    if (!has_scale_apart(type) && !has_scale_apart(native_type(source)) && !has_scale_apart(released_type(source)))
+      return;
     const std::string scale = families::scale_name(name);
     const Shape shape = {quant::matrix_count(weights->second->shape())};
     if (const auto found = stored_.find(scale); found != stored_.end()) {
