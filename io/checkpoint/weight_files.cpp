@@ -5,9 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "base/json.h"
 #include "base/text.h"
-#include "io/store/json_file.h"
+#include "io/checkpoint/shard_index.h"
 
 namespace togguf::io {
 namespace {
@@ -23,12 +22,8 @@ FileNames names_in(const Path& folder) {
 }
 
 FileNames shards_in_index(const Path& index) {
-  const Json map = load_json(index).at("weight_map");
-  std::set<std::string_view> written;
-  for (const auto& [tensor, shard] : map.members()) written.insert(shard.as<std::string_view>());
-  if (written.empty()) throw map.error("names no file");
   FileNames names;
-  for (const std::string_view name : written) {
+  for (const std::string_view name : read_shard_index(index)) {
     const Path path(name);
     const bool leaves = path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end();
     if (leaves || name.empty() || name.find('\0') != std::string_view::npos) {

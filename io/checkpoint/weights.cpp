@@ -51,6 +51,18 @@ void strip_wrapper_prefixes(std::vector<StoredTensor>& tensors) {
   }
 }
 
+// A tensor is large to move, so each moves once, to the place that its name was sorted to.
+void sort_by_name(std::vector<StoredTensor>& tensors) {
+  std::vector<std::pair<std::string_view, size_t>> order;
+  order.reserve(tensors.size());
+  for (const StoredTensor& tensor : tensors) order.emplace_back(tensor.name, order.size());
+  std::ranges::stable_sort(order);
+  std::vector<StoredTensor> sorted;
+  sorted.reserve(tensors.size());
+  for (const auto& place : order) sorted.push_back(std::move(tensors[place.second]));
+  tensors = std::move(sorted);
+}
+
 }  // namespace
 
 std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem) {
@@ -67,7 +79,7 @@ std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem
 
   std::vector<StoredTensor> tensors = read_headers(folder, files);
   strip_wrapper_prefixes(tensors);
-  std::ranges::sort(tensors, {}, &StoredTensor::name);
+  sort_by_name(tensors);
   const auto twice = std::ranges::adjacent_find(tensors, {}, &StoredTensor::name);
   if (twice != tensors.end()) {
     throw InputError(folder, "{} is stored twice, in {} and in {}", twice->name,

@@ -28,10 +28,8 @@ constexpr std::string_view kF32Endings[] = {
     "_norm.weight", "position_embd.weight", "token_types.weight",
     "ssm_conv1d.weight", "ssm_conv1d_q.weight", "ssm_conv1d_k.weight", "ssm_conv1d_v.weight", "shortconv.conv.weight",
     "altup_correct_coef.weight", "altup_predict_coef.weight",
-    "hc_attn_fn.weight", "hc_ffn_fn.weight", "output_hc_fn.weight", "compressor_ape.weight", "indexer.proj.weight"};
-
-// Inkling 2's taps, scales and queries, which its graph uses as plain numbers.
-constexpr std::string_view kInklingEndings[] = {
+    "hc_attn_fn.weight", "hc_ffn_fn.weight", "output_hc_fn.weight", "compressor_ape.weight", "indexer.proj.weight",
+    // Inkling 2's taps, scales and queries, which its graph uses as plain numbers
     "attn_k_conv.weight", "attn_v_conv.weight", "_post_conv.weight", "_clip.weight", "_res_query.weight",
     "attn_rel_bias.weight"};
 
@@ -131,7 +129,6 @@ std::optional<uint32_t> hyperparameter(const Metadata& metadata, std::string_vie
 TensorType float_type_of(const TensorFacts& tensor, TensorType precision, const ModelFacts& model) {
   const std::string_view name = tensor.name;
   if (tensor.shape.size() < 2 || ends_with_any(name, kF32Endings)) return TensorType::F32;
-  if (ends_with_any(name, kInklingEndings)) return TensorType::F32;
   if (ends_with_any(name, kRouterEndings) && router_is_f32(name, model)) return TensorType::F32;
   if (contains_any(name, kConvolutionParts)) return precision == TensorType::F16 ? precision : TensorType::F32;
   return name.ends_with(".weight") || is_lora_factor(name) ? precision : TensorType::F32;
@@ -148,7 +145,7 @@ bool is_weight_matrix(const TensorFacts& tensor) {
   if (element_count(tensor.shape) <= row_length(tensor.shape)) return false;
   if (name == "position_embd.weight" || name == "token_types.weight") return false;
   return (name.ends_with("weight") || is_lora_factor(name)) && !contains_any(name, kUnquantizedParts) &&
-         !starts_with_any(name, kUnquantizedPrefixes) && !ends_with_any(name, kInklingEndings);
+         !starts_with_any(name, kUnquantizedPrefixes);
 }
 
 bool is_quantizable(const TensorFacts& tensor, const ModelFacts& model) {

@@ -66,7 +66,7 @@ class TensorJoiner {
   }
 
   const StoredTensor* take(std::string_view stem, std::string_view suffix = "") {
-    const auto node = unused_.extract(std::string(stem).append(suffix));
+    const auto node = unused_.extract(joined(stem, suffix));
     return node ? node.mapped() : nullptr;
   }
 
@@ -83,6 +83,11 @@ class TensorJoiner {
     return scale;
   }
 
+  // Good until the next call. A model of 1,024 experts has millions of names looked up.
+  std::string_view joined(std::string_view stem, std::string_view suffix) const {
+    return suffix.empty() ? stem : std::string_view(name_buffer_.assign(stem).append(suffix));
+  }
+
   bool has(Scheme::Kind kind) const { return std::ranges::count(schemes_, kind, &Scheme::kind) > 0; }
 
   // The first scheme of the kind that fits. If none does, the checks of the first say why.
@@ -94,7 +99,7 @@ class TensorJoiner {
   }
 
   const StoredTensor* peek(std::string_view stem, std::string_view suffix) const {
-    const auto found = unused_.find(std::string(stem).append(suffix));
+    const auto found = unused_.find(joined(stem, suffix));
     return found == unused_.end() ? nullptr : found->second;
   }
 
@@ -306,6 +311,7 @@ class TensorJoiner {
 
   std::vector<Scheme> schemes_;
   std::unordered_map<std::string_view, const StoredTensor*> unused_;
+  mutable std::string name_buffer_;
   std::unordered_set<const StoredTensor*> shared_scales_;
 };
 
@@ -319,7 +325,10 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<Store
   std::map<std::string, View, std::less<>> tensors;
   const auto add = [&](const StoredTensor& tensor, View view) {
     const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;
-    if (!tensors.emplace(name, std::move(view)).second) {
+    const size_t count = tensors.size();
+    // The names come sorted.
+    tensors.emplace_hint(tensors.end(), name, std::move(view));
+    if (tensors.size() == count) {
       throw stored_error(tensor, "is in the checkpoint both quantized and unquantized");
     }
   };

@@ -179,6 +179,19 @@ void inkling2(const Checkpoint& source, Model& model) {
   drop_prediction_layers(decoder);
 }
 
+namespace {
+
+const NameList kInklingUnquantized = {"_conv.weight", "_clip.weight", "_res_query.weight", "attn_rel_bias.weight",
+                                      ".loop_"};
+
+uint64_t inkling2_repeated_layers(const Metadata& metadata) {
+  const uint64_t start = count_or_zero(metadata, "loop.start");
+  const uint64_t core = std::max(count_or_zero(metadata, "loop.end"), start) - start;
+  return core * (std::max<uint64_t>(count_or_zero(metadata, "loop.count"), 1) - 1);
+}
+
+}  // namespace
+
 const Registration kInkling2 = {
     Family{.name = "Inkling 2",
            .kind = FamilyKind::moe,
@@ -193,7 +206,10 @@ const Registration kInkling2 = {
                              .usual_blocks = false},
                  .towers = {.vision = inkling2_tower, .audio_modules = {"audio"}},
                  .lora = LoraLimits{},
-                 .ignores_scales = {"output"}},
+                 .ignores_scales = {"output"},
+                 .mix = {.unquantized_parts = kInklingUnquantized}},
+    Architecture{.name = "inkling2_loop",
+                 .mix = {.unquantized_parts = kInklingUnquantized, .repeated_layers = inkling2_repeated_layers}},
 };
 
 }  // namespace togguf::families

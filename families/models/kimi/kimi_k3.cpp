@@ -27,8 +27,9 @@ SparseIndexer kimi_indexer(const KimiHybrid& kimi) {
   return {kimi.decoder, settings};
 }
 
-Architecture kimi_k3_record(std::string_view name) {
+Architecture kimi_k3_record(std::string_view name, NameList unquantized_parts = {}) {
   Architecture record = kimi_hybrid_record(name, kTargetBuild);
+  record.mix.unquantized_parts = std::move(unquantized_parts);
   record.towers.vision = kimi_k3_tower;
   record.tokenizer.chats_by_code = true;
   record.ignores_scales.insert(record.ignores_scales.end(),
@@ -88,7 +89,7 @@ const Registration kKimiK3 = {
            .convert = kimi_k3,
            .uncompared = {"KimiK3ForConditionalGeneration", "KimiK31ForConditionalGeneration"}},
     kimi_k3_record("kimi-k3"),
-    kimi_k3_record("kimi-k31"),
+    kimi_k3_record("kimi-k31", {"indexer.attn_q_b", "indexer.attn_k", "indexer.proj"}),
 };
 
 }  // namespace togguf::families

@@ -110,7 +110,7 @@ TEST(Recipe, AutoIsNamedAfterOverridesThatQuantizeMostWeights) {
 }
 
 TEST(Recipe, InklingsTapsScalesAndQueriesAreNeverNarrowed) {
-  OutlinedModel model({.layers = 0});
+  OutlinedModel model({.architecture = "inkling2", .layers = 0});
   std::map<std::string, std::string> expected;
   for (const std::string part : {"attn_k_conv", "ffn_post_conv", "attn_q_clip", "attn_res_query", "attn_rel_bias"}) {
     expected["blk.0." + part + ".weight"] = "F32";
