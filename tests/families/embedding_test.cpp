@@ -6,7 +6,7 @@
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized.h"
 #include "tensor/source_tensor.h"
-#include "tests/families/tiny_model.h"
+#include "tests/families/samples/samples.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
 
@@ -19,41 +19,57 @@ using testing::HasSubstr;
 TinyModel bert_sample(const std::string& prefix = "") {
   TinyModel model("BertModel");
   model.config(R"("max_position_embeddings": 10)")
-      .tensors(R"(word_embeddings~:32x16>token_embd~ position_ids:1x10
-      position_embeddings~:10x16>position_embd~ token_type_embeddings~:2x16>token_types~ LayerNorm~:16>token_embd_norm~
-      LayerNorm.bias:16>token_embd_norm.bias)",
+      .tensors({{"word_embeddings.weight", {32, 16}, {"token_embd.weight"}},
+                {"position_ids", {1, 10}},
+                {"position_embeddings.weight", {10, 16}, {"position_embd.weight"}},
+                {"token_type_embeddings.weight", {2, 16}, {"token_types.weight"}},
+                {"LayerNorm.weight", {16}, {"token_embd_norm.weight"}},
+                {"LayerNorm.bias", {16}, {"token_embd_norm.bias"}}},
                prefix + "embeddings.");
   for (const int i : {0, 1}) {
-    for (const std::string& word : words_of(R"(attention.self.query:16x16>attn_q attention.self.key:16x16>attn_k
-        attention.self.value:16x16>attn_v attention.output.dense:16x16>attn_output intermediate.dense:24x16>ffn_up
-        attention.output.LayerNorm:16>attn_output_norm output.dense:16x24>ffn_down
-        output.LayerNorm:16>layer_output_norm)")) {
-      const std::vector<std::string> parts = words_of(word, ":>");
-      model.tensors(
-          fmt::format("{0}~:{1}>{2}~ {0}.bias:{3}>{2}.bias", parts[0], parts[1], parts[2], parts[1].substr(0, 2)),
-          fmt::format("{}encoder.layer.{}.", prefix, i), fmt::format("blk.{}.", i));
-    }
+    model.tensors(biased({{"attention.self.query", {16, 16}, {"attn_q"}},
+                          {"attention.self.key", {16, 16}, {"attn_k"}},
+                          {"attention.self.value", {16, 16}, {"attn_v"}},
+                          {"attention.output.dense", {16, 16}, {"attn_output"}},
+                          {"intermediate.dense", {24, 16}, {"ffn_up"}},
+                          {"attention.output.LayerNorm", {16}, {"attn_output_norm"}},
+                          {"output.dense", {16, 24}, {"ffn_down"}},
+                          {"output.LayerNorm", {16}, {"layer_output_norm"}}}),
+                  fmt::format("{}encoder.layer.{}.", prefix, i), fmt::format("blk.{}.", i));
   }
-  return model.tensors("pooler.dense~:16x16", prefix).tensors("cls.predictions.bias:32");
+  return model.tensors({{"pooler.dense.weight", {16, 16}}}, prefix).tensors({{"cls.predictions.bias", {32}}});
 }
 
-TinyModel nomic_sample(bool experts) {
+enum class NomicKind { dense, experts };
+
+TinyModel nomic_sample(NomicKind kind) {
   TinyModel model("NomicBertModel");
   model.settings = {{"architectures", model.settings["architectures"]}};
   model
       .config(R"("n_embd": 16, "n_head": 2, "n_inner": 24, "n_layer": 2, "n_positions": 8192, "vocab_size": 30,
       "pad_vocab_size_multiple": 8)")
-      .tensors(R"(embeddings.word_embeddings~:32x16>token_embd~ embeddings.token_type_embeddings~:2x16>token_types~
-      emb_ln~:16>token_embd_norm~ emb_ln.bias:16>token_embd_norm.bias)")
-      .layers({0, 1}, R"(attn.Wqkv~:48x16>attn_qkv~ attn.out_proj~:16x16>attn_output~ norm1~:16>attn_output_norm~
-      norm1.bias:16>attn_output_norm.bias norm2~:16>layer_output_norm~ norm2.bias:16>layer_output_norm.bias)");
-  if (experts) {
+      .tensors({{"embeddings.word_embeddings.weight", {32, 16}, {"token_embd.weight"}},
+                {"embeddings.token_type_embeddings.weight", {2, 16}, {"token_types.weight"}},
+                {"emb_ln.weight", {16}, {"token_embd_norm.weight"}},
+                {"emb_ln.bias", {16}, {"token_embd_norm.bias"}}})
+      .layers({0, 1}, {{"attn.Wqkv.weight", {48, 16}, {"attn_qkv.weight"}},
+                       {"attn.out_proj.weight", {16, 16}, {"attn_output.weight"}},
+                       {"norm1.weight", {16}, {"attn_output_norm.weight"}},
+                       {"norm1.bias", {16}, {"attn_output_norm.bias"}},
+                       {"norm2.weight", {16}, {"layer_output_norm.weight"}},
+                       {"norm2.bias", {16}, {"layer_output_norm.bias"}}});
+  if (kind == NomicKind::experts) {
     model.config(R"("moe_every_n_layers": 2, "num_experts": 3, "moe_top_k": 2, "mlp_fc1_bias": true)")
-        .layers({0}, "mlp.fc1~:24x16>ffn_up~ mlp.fc1.bias:24>ffn_up.bias mlp.fc2~:16x24>ffn_down~")
-        .layers({1}, R"(mlp.router.layer~:3x16>ffn_gate_inp~ mlp.experts.mlp.w1:72x16>ffn_up_exps~
-            mlp.experts.mlp.w2:72x16>ffn_down_exps~)");
+        .layers({0}, {{"mlp.fc1.weight", {24, 16}, {"ffn_up.weight"}},
+                      {"mlp.fc1.bias", {24}, {"ffn_up.bias"}},
+                      {"mlp.fc2.weight", {16, 24}, {"ffn_down.weight"}}})
+        .layers({1}, {{"mlp.router.layer.weight", {3, 16}, {"ffn_gate_inp.weight"}},
+                      {"mlp.experts.mlp.w1", {72, 16}, {"ffn_up_exps.weight"}},
+                      {"mlp.experts.mlp.w2", {72, 16}, {"ffn_down_exps.weight"}}});
   } else {
-    model.layers({0, 1}, "mlp.fc11~:24x16>ffn_up~ mlp.fc12~:24x16>ffn_gate~ mlp.fc2~:16x24>ffn_down~");
+    model.layers({0, 1}, {{"mlp.fc11.weight", {24, 16}, {"ffn_up.weight"}},
+                          {"mlp.fc12.weight", {24, 16}, {"ffn_gate.weight"}},
+                          {"mlp.fc2.weight", {16, 24}, {"ffn_down.weight"}}});
   }
   return model.renamed("model.", "encoder.");
 }
@@ -110,23 +126,28 @@ class SentenceRig {
 
 TEST(EmbeddingFamily, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
   const FamilySample samples[] = {
-      {"bert", bert_sample(), "context_length=10 attention.causal=0 attention.layer_norm_epsilon=1e-12"},
-      {"bert", bert_sample("bert.").renamed("Norm.weight", "Norm.gamma").renamed("Norm.bias", "Norm.beta"),
-       "block_count=2"},
-      {"nomic-bert", nomic_sample(false), "context_length=2048 rope.freq_base=1000 feed_forward_length=24"},
-      {"nomic-bert-moe", nomic_sample(true),
-       "context_length=512 expert_count=3 expert_used_count=2 moe_every_n_layers=2"},
-      {"gemma-embedding", embedding_gemma_sample(), "attention.sliding_window=8 rope.freq_base_swa=10000"},
-      {"gemma3", embedding_gemma_sample().without_key("use_bidirectional_attention"), "block_count=2"},
+      {"bert",
+       bert_sample(),
+       {{"context_length", "10"}, {"attention.causal", "0"}, {"attention.layer_norm_epsilon", "1e-12"}}},
+      {"bert",
+       bert_sample("bert.").renamed("Norm.weight", "Norm.gamma").renamed("Norm.bias", "Norm.beta"),
+       {{"block_count", "2"}}},
+      {"nomic-bert",
+       nomic_sample(NomicKind::dense),
+       {{"context_length", "2048"}, {"rope.freq_base", "1000"}, {"feed_forward_length", "24"}}},
+      {"nomic-bert-moe",
+       nomic_sample(NomicKind::experts),
+       {{"context_length", "512"}, {"expert_count", "3"}, {"expert_used_count", "2"}, {"moe_every_n_layers", "2"}}},
+      {"gemma-embedding",
+       embedding_gemma_sample(),
+       {{"attention.sliding_window", "8"}, {"rope.freq_base_swa", "10000"}}},
+      {"gemma3", embedding_gemma_sample().without_key("use_bidirectional_attention"), {{"block_count", "2"}}},
   };
   for (const FamilySample& each : samples) {
     SCOPED_TRACE(each.name);
     const TinyResult result = each.model.convert();
     EXPECT_EQ(result.model.metadata.architecture(), each.name);
-    for (const std::string& word : words_of(each.keys)) {
-      const std::string key = words_of(word, "=")[0];
-      EXPECT_EQ(key + "=" + result.key(key), word);
-    }
+    result.expect_keys(each.keys);
     TinyModel misshapen = each.model;
     for (const auto& [name, tensor] : each.model.stored) {
       if (tensor.targets.empty()) continue;
@@ -139,23 +160,32 @@ TEST(EmbeddingFamily, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
 }
 
 TEST(EmbeddingFamily, RefusesOptionsThatLlamaCppWouldIgnore) {
-  const std::pair<TinyModel, const char*> cases[] = {
-      {bert_sample(), R"("hidden_act":"relu" "position_embedding_type":"relative_key" "is_decoder":true)"},
-      {nomic_sample(false), R"("prenorm":true "causal":true "use_rms_norm":true "rotary_emb_fraction":0.5
-          "rotary_emb_interleaved":true "rotary_emb_scale_base":512 "activation_function":"geglu" "mlp_fc1_bias":true)"},
-      {nomic_sample(true), R"("activation_function":"swiglu" "moe_normalize_expert_weights":true "moe_top_k":4)"},
-      {embedding_gemma_sample(), R"("attention_bias":true "attn_logit_softcapping":50)"},
+  const std::pair<TinyModel, std::map<std::string, std::string>> cases[] = {
+      {bert_sample(),
+       {{"hidden_act", R"("relu")"}, {"position_embedding_type", R"("relative_key")"}, {"is_decoder", "true"}}},
+      {nomic_sample(NomicKind::dense),
+       {{"prenorm", "true"},
+        {"causal", "true"},
+        {"use_rms_norm", "true"},
+        {"rotary_emb_fraction", "0.5"},
+        {"rotary_emb_interleaved", "true"},
+        {"rotary_emb_scale_base", "512"},
+        {"activation_function", R"("geglu")"},
+        {"mlp_fc1_bias", "true"}}},
+      {nomic_sample(NomicKind::experts),
+       {{"activation_function", R"("swiglu")"}, {"moe_normalize_expert_weights", "true"}, {"moe_top_k", "4"}}},
+      {embedding_gemma_sample(), {{"attention_bias", "true"}, {"attn_logit_softcapping", "50"}}},
   };
   for (const auto& [model, settings] : cases) {
-    for (const std::string& setting : words_of(settings)) {
-      EXPECT_THAT(TinyModel(model).config(setting).refusal(), HasSubstr(words_of(setting, "\"")[0] + " is"));
+    for (const auto& [key, value] : settings) {
+      EXPECT_THAT(TinyModel(model).config(fmt::format(R"("{}": {})", key, value)).refusal(), HasSubstr(key + " is"));
     }
   }
 }
 
 TEST(EmbeddingFamily, NomicReadsRopeInEverySpelling) {
-  EXPECT_EQ(nomic_sample(false).config(R"("rope_theta": 7)").convert().key("rope.freq_base"), "7");
-  EXPECT_THAT(nomic_sample(false).config(R"("rope_scaling": {"type": "linear", "factor": 2})").refusal(),
+  EXPECT_EQ(nomic_sample(NomicKind::dense).config(R"("rope_theta": 7)").convert().key("rope.freq_base"), "7");
+  EXPECT_THAT(nomic_sample(NomicKind::dense).config(R"("rope_scaling": {"type": "linear", "factor": 2})").refusal(),
               HasSubstr("rope_scaling.type is"));
 }
 
@@ -164,7 +194,7 @@ TEST(EmbeddingFamily, BertsExactGeluGivesANotice) {
 }
 
 TEST(NomicExperts, TheSecondMatrixOfEachIsTransposed) {
-  const TinyModel model = nomic_sample(true);
+  const TinyModel model = nomic_sample(NomicKind::experts);
   const std::vector<float> stored = model.values("encoder.layers.1.mlp.experts.mlp.w2");
   const std::vector<float> down = model.convert().values("blk.1.ffn_down_exps.weight");
   ASSERT_EQ(down.size(), stored.size());
@@ -172,9 +202,11 @@ TEST(NomicExperts, TheSecondMatrixOfEachIsTransposed) {
 }
 
 TEST(NomicExperts, ABiasThatIsLostGivesANotice) {
-  EXPECT_THAT(
-      test::texts_of(SentenceRig(nomic_sample(true).tensors("encoder.layers.1.mlp.experts.bias:16")).convert().notices),
-      Contains(HasSubstr("experts.bias, which is not zero")));
+  EXPECT_THAT(test::texts_of(
+                  SentenceRig(nomic_sample(NomicKind::experts).tensors({{"encoder.layers.1.mlp.experts.bias", {16}}}))
+                      .convert()
+                      .notices),
+              Contains(HasSubstr("experts.bias, which is not zero")));
 }
 
 TEST(SentenceModules, PoolingIsReadInEitherSpelling) {

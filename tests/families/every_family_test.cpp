@@ -1,10 +1,11 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <array>
 
 #include "families/registry.h"
 #include "tensor/source_tensor.h"
-#include "tests/families/tiny_model.h"
+#include "tests/families/samples/samples.h"
 
 namespace togguf::test {
 namespace {
@@ -31,15 +32,12 @@ TEST(EveryFamily, WritesAnArchitectureThatItLists) {
 TEST(EveryFamily, WritesItsKeysInTypesThatLlamaCppReads) {
   for_each_sample([](const FamilySample& each) {
     const TinyResult result = each.model.convert();
-    for (const std::string& word : words_of(each.keys)) {
-      const std::string key = words_of(word, "=")[0];
-      EXPECT_EQ(key + "=" + result.key(key), word);
-    }
+    result.expect_keys(each.keys);
     for (const auto& [key, value] : result.model.metadata.entries()) {
       using enum ValueType;
-      const bool real =
-          std::ranges::any_of(words_of("epsilon freq_base factor beta_ multiplier _scale softcapping"),
-                              [&name = key](const std::string& part) { return name.find(part) != std::string::npos; });
+      const bool real = std::ranges::any_of(
+          std::array{"epsilon", "freq_base", "factor", "beta_", "multiplier", "_scale", "softcapping"},
+          [&name = key](const std::string& part) { return name.find(part) != std::string::npos; });
       if (real) {
         EXPECT_EQ(value.type(), f32) << key;
       } else {
@@ -90,7 +88,8 @@ TEST(EveryFamily, RefusesAMissingOrMisshapenTensorByName) {
 
 TEST(EveryFamily, RefusesATensorThatItDoesNotKnow) {
   for_each_sample([](const FamilySample& each) {
-    EXPECT_THAT(TinyModel(each.model).tensors("mixer~:2x16").refusal(), HasSubstr("mixer.weight has no place"));
+    EXPECT_THAT(TinyModel(each.model).tensors({{"mixer.weight", {2, 16}}}).refusal(),
+                HasSubstr("mixer.weight has no place"));
   });
 }
 

@@ -22,24 +22,58 @@ TinyModel published_kimi_k31() {
           "moe_intermediate_size": 6, "moe_renormalize": false, "routed_expert_hidden_size": 10,
           "latent_moe_use_norm": true, "dsa_config": {"dsa_layers": [2], "index_topk": 9, "index_head_dim": 8,
           "index_num_heads": 3})")
-      .tensors(R"(model.embed_tokens~:32x16 model.norm~:16 lm_head~:32x16 model.output_attn_res_norm~:16
-          model.output_attn_res_proj~:1x16)")
-      .layers({0, 1}, R"(input_layernorm~:16 post_attention_layernorm~:16 self_attention_res_norm~:16
-          self_attention_res_proj~:1x16 mlp_res_norm~:16 mlp_res_proj~:1x16)")
-      .layers({0}, R"(mlp.gate_proj~:24x16 mlp.up_proj~:24x16 mlp.down_proj~:16x24 self_attn.q_proj~:6x16
-          self_attn.k_proj~:6x16 self_attn.v_proj~:6x16 self_attn.q_conv1d~:6x1x4 self_attn.k_conv1d~:6x1x4
-          self_attn.v_conv1d~:6x1x4 self_attn.A_log:8 self_attn.dt_bias:6 self_attn.f_a_proj~:3x16
-          self_attn.f_b_proj~:6x3 self_attn.b_proj~:2x16 self_attn.g_proj~:6x16 self_attn.o_norm~:3
-          self_attn.o_proj~:16x6)")
-      .layers({1}, R"(self_attn.q_a_proj~:7x16 self_attn.q_a_layernorm~:7 self_attn.q_b_proj~:12x7
-          self_attn.kv_a_proj_with_mqa~:9x16 self_attn.kv_a_layernorm~:5 self_attn.kv_b_proj~:6x5
-          self_attn.g_proj~:2x16 self_attn.o_proj~:16x2 self_attn.indexer.wq_b~:24x7 self_attn.indexer.wk~:8x16
-          self_attn.indexer.k_norm~:8 self_attn.indexer.k_norm.bias:8 self_attn.indexer.weights_proj~:3x16
-          block_sparse_moe.gate~:4x16 block_sparse_moe.gate.e_score_correction_bias:4
-          block_sparse_moe.experts.#.w1~:6x10 block_sparse_moe.experts.#.w3~:6x10 block_sparse_moe.experts.#.w2~:10x6
-          block_sparse_moe.routed_expert_down_proj~:10x16 block_sparse_moe.routed_expert_norm~:10
-          block_sparse_moe.routed_expert_up_proj~:16x10 block_sparse_moe.shared_experts.gate_proj~:12x16
-          block_sparse_moe.shared_experts.up_proj~:12x16 block_sparse_moe.shared_experts.down_proj~:16x12)");
+      .tensors({{"model.embed_tokens.weight", {32, 16}},
+                {"model.norm.weight", {16}},
+                {"lm_head.weight", {32, 16}},
+                {"model.output_attn_res_norm.weight", {16}},
+                {"model.output_attn_res_proj.weight", {1, 16}}})
+      .layers({0, 1}, {{"input_layernorm.weight", {16}},
+                       {"post_attention_layernorm.weight", {16}},
+                       {"self_attention_res_norm.weight", {16}},
+                       {"self_attention_res_proj.weight", {1, 16}},
+                       {"mlp_res_norm.weight", {16}},
+                       {"mlp_res_proj.weight", {1, 16}}})
+      .layers({0}, {{"mlp.gate_proj.weight", {24, 16}},
+                    {"mlp.up_proj.weight", {24, 16}},
+                    {"mlp.down_proj.weight", {16, 24}},
+                    {"self_attn.q_proj.weight", {6, 16}},
+                    {"self_attn.k_proj.weight", {6, 16}},
+                    {"self_attn.v_proj.weight", {6, 16}},
+                    {"self_attn.q_conv1d.weight", {6, 1, 4}},
+                    {"self_attn.k_conv1d.weight", {6, 1, 4}},
+                    {"self_attn.v_conv1d.weight", {6, 1, 4}},
+                    {"self_attn.A_log", {8}},
+                    {"self_attn.dt_bias", {6}},
+                    {"self_attn.f_a_proj.weight", {3, 16}},
+                    {"self_attn.f_b_proj.weight", {6, 3}},
+                    {"self_attn.b_proj.weight", {2, 16}},
+                    {"self_attn.g_proj.weight", {6, 16}},
+                    {"self_attn.o_norm.weight", {3}},
+                    {"self_attn.o_proj.weight", {16, 6}}})
+      .layers({1}, {{"self_attn.q_a_proj.weight", {7, 16}},
+                    {"self_attn.q_a_layernorm.weight", {7}},
+                    {"self_attn.q_b_proj.weight", {12, 7}},
+                    {"self_attn.kv_a_proj_with_mqa.weight", {9, 16}},
+                    {"self_attn.kv_a_layernorm.weight", {5}},
+                    {"self_attn.kv_b_proj.weight", {6, 5}},
+                    {"self_attn.g_proj.weight", {2, 16}},
+                    {"self_attn.o_proj.weight", {16, 2}},
+                    {"self_attn.indexer.wq_b.weight", {24, 7}},
+                    {"self_attn.indexer.wk.weight", {8, 16}},
+                    {"self_attn.indexer.k_norm.weight", {8}},
+                    {"self_attn.indexer.k_norm.bias", {8}},
+                    {"self_attn.indexer.weights_proj.weight", {3, 16}},
+                    {"block_sparse_moe.gate.weight", {4, 16}},
+                    {"block_sparse_moe.gate.e_score_correction_bias", {4}},
+                    {"block_sparse_moe.experts.#.w1.weight", {6, 10}},
+                    {"block_sparse_moe.experts.#.w3.weight", {6, 10}},
+                    {"block_sparse_moe.experts.#.w2.weight", {10, 6}},
+                    {"block_sparse_moe.routed_expert_down_proj.weight", {10, 16}},
+                    {"block_sparse_moe.routed_expert_norm.weight", {10}},
+                    {"block_sparse_moe.routed_expert_up_proj.weight", {16, 10}},
+                    {"block_sparse_moe.shared_experts.gate_proj.weight", {12, 16}},
+                    {"block_sparse_moe.shared_experts.up_proj.weight", {12, 16}},
+                    {"block_sparse_moe.shared_experts.down_proj.weight", {16, 12}}});
 }
 
 // From files, since only stored tensors can be multiplied.

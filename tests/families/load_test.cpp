@@ -6,7 +6,7 @@
 #include "families/blocks/tied_head.h"
 #include "families/registry.h"
 #include "tensor/source_tensor.h"
-#include "tests/families/tiny_model.h"
+#include "tests/families/samples/samples.h"
 #include "tests/support/scratch.h"
 #include "tests/support/weights.h"
 
@@ -60,7 +60,7 @@ TEST(LoadCheckpoint, FindsTheLanguageModelWhereTransformers4And5PutIt) {
 TEST(LoadCheckpoint, AcceptsOtherNamesThatTransformersSaves) {
   EXPECT_EQ(sample("mixtral").renamed("block_sparse_moe", "mlp").refusal(), "");
   EXPECT_EQ(sample("qwen3").without("lm_head").renamed("model.", "").refusal(), "");
-  EXPECT_EQ(sample("llama").layers({0, 1}, "self_attn.rotary_emb.inv_freq:4").refusal(), "");
+  EXPECT_EQ(sample("llama").layers({0, 1}, {{"self_attn.rotary_emb.inv_freq", {4}}}).refusal(), "");
   EXPECT_EQ(sample("llama4")
                 .renamed("experts.gate_up_proj", "experts.gate_up_proj.weight")
                 .renamed("experts.down_proj", "experts.down_proj.weight")
@@ -69,7 +69,7 @@ TEST(LoadCheckpoint, AcceptsOtherNamesThatTransformersSaves) {
 }
 
 TEST(LoadCheckpoint, CommandRMayStoreBiasesOnlyIfTheyAreZero) {
-  const TinyModel model = sample("command_r7b").tensors("model.norm.bias:16");
+  const TinyModel model = sample("command_r7b").tensors({{"model.norm.bias", {16}}});
   const Scratch folder;
   model.write(folder.path());
   EXPECT_THAT(error_of([&] { load_tiny(folder.path()); }), HasSubstr("model.norm.bias is not zero"));
@@ -186,7 +186,8 @@ TEST(TiedHead, OneTrainedRowKeepsAHeadOrElseANoticeSaysThatItWasSampled) {
 }
 
 TEST(TiedHead, AnUntiedCopyIsAcceptedWhereLlamaCppAlwaysTies) {
-  const TinyModel model = sample("gemma2").config(R"("tie_word_embeddings": false)").tensors("lm_head~:32x16");
+  const TinyModel model =
+      sample("gemma2").config(R"("tie_word_embeddings": false)").tensors({{"lm_head.weight", {32, 16}}});
   const Scratch folder;
   write_with(model, folder.path(), "lm_head.weight", model.values("model.embed_tokens.weight"));
   EXPECT_FALSE(load_tiny(folder.path()).has("output.weight"));
@@ -194,7 +195,8 @@ TEST(TiedHead, AnUntiedCopyIsAcceptedWhereLlamaCppAlwaysTies) {
 
 TEST(TiedHead, AHeadOfItsOwnIsRefusedWhereLlamaCppWouldIgnoreIt) {
   for (const char* family : {"gemma", "gemma2", "command_r"}) {
-    EXPECT_THAT(sample(family).tensors("lm_head~:32x16").refusal(), HasSubstr("lm_head.weight differs")) << family;
+    EXPECT_THAT(sample(family).tensors({{"lm_head.weight", {32, 16}}}).refusal(), HasSubstr("lm_head.weight differs"))
+        << family;
   }
 }
 

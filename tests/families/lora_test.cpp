@@ -11,7 +11,7 @@
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized.h"
 #include "tensor/source_tensor.h"
-#include "tests/families/tiny_model.h"
+#include "tests/families/samples/samples.h"
 #include "tests/support/scratch.h"
 #include "tests/support/view_values.h"
 #include "tests/support/weights.h"
@@ -131,7 +131,8 @@ class AdapterRig {
 };
 
 TEST(Lora, GivesTheMergedModelInEveryFamilyThatRepacks) {
-  for (const std::string& family : words_of("llama phi3 command_r gemma2 gpt2 mixtral qwen3_next qwen3_5_moe lfm2")) {
+  for (const std::string family :
+       {"llama", "phi3", "command_r", "gemma2", "gpt2", "mixtral", "qwen3_next", "qwen3_5_moe", "lfm2"}) {
     SCOPED_TRACE(family);
     const TinyModel base = sample(family);
     AdapterRig rig(base);
@@ -149,7 +150,10 @@ TEST(Lora, GivesTheMergedModelInEveryFamilyThatRepacks) {
 
 TEST(Lora, AdaptsTheEmbeddingAndTheHead) {
   AdapterRig rig(sample("llama"));
-  rig.adapt("model.embed_tokens").adapt("lm_head").factors().tensors("base_model.model.lm_head.base_layer~:32x16");
+  rig.adapt("model.embed_tokens")
+      .adapt("lm_head")
+      .factors()
+      .tensors({{"base_model.model.lm_head.base_layer.weight", {32, 16}}});
   rig.expect_same_as_merging();
 }
 
@@ -182,27 +186,38 @@ TEST(Lora, FindsModulesUnderTheirNamesInMemory) {
 }
 
 TEST(Lora, RefusesKindsThatGgufCannotExpress) {
-  for (const std::string& setting : words_of(R"("peft_type":"IA3" "use_dora":true "use_qalora":true "lora_bias":true
-      "modules_to_save":["lm_head"] "trainable_token_indices":{"embed_tokens":[1]} "layer_replication":[[0,1]]
-      "target_parameters":["experts.down_proj"] "init_lora_weights":"pissa_niter_4" "invocation_string":"go")")) {
-    EXPECT_THAT(AdapterRig(sample("llama"), setting).adapt(kAdaptedQuery).refusal(),
-                HasSubstr(words_of(setting, "\"")[0] + " is"));
+  const std::map<std::string, std::string> settings = {{"peft_type", R"("IA3")"},
+                                                       {"use_dora", "true"},
+                                                       {"use_qalora", "true"},
+                                                       {"lora_bias", "true"},
+                                                       {"modules_to_save", R"(["lm_head"])"},
+                                                       {"trainable_token_indices", R"({"embed_tokens":[1]})"},
+                                                       {"layer_replication", "[[0,1]]"},
+                                                       {"target_parameters", R"(["experts.down_proj"])"},
+                                                       {"init_lora_weights", R"("pissa_niter_4")"},
+                                                       {"invocation_string", R"("go")"}};
+  for (const auto& [key, value] : settings) {
+    const std::string setting = fmt::format(R"("{}": {})", key, value);
+    EXPECT_THAT(AdapterRig(sample("llama"), setting).adapt(kAdaptedQuery).refusal(), HasSubstr(key + " is"));
   }
 }
 
 TEST(Lora, RefusesTensorsThatDoNotFit) {
-  const std::pair<const char*, const char*> cases[] = {
-      {"model.norm~:16", "norm.weight is not a LoRA factor"},
-      {"model.layers.0.mlp.up_proj.lora_A~:2x16", "up_proj.lora_B.weight is missing"},
-      {"model.layers.0.mlp.up_proj.lora_B~:24x2", "up_proj.lora_A.weight is missing"},
-      {"model.layers.0.mlp.up_proj.lora_A~:3x16 model.layers.0.mlp.up_proj.lora_B~:24x3", "a matrix of rank 2"},
-      {"model.layers.0.mlp.up_proj.lora_A~:2x16 model.layers.0.mlp.up_proj.lora_B~:25x2", "[wrong-base]"},
-      {"model.layers.7.mlp.up_proj.lora_A~:2x16 model.layers.7.mlp.up_proj.lora_B~:24x2", "no such weight"},
-      {"model.embed_tokens.base_layer~:33x16", "cannot add tokens"},
+  const std::pair<TensorList, const char*> cases[] = {
+      {{{"model.norm.weight", {16}}}, "norm.weight is not a LoRA factor"},
+      {{{"model.layers.0.mlp.up_proj.lora_A.weight", {2, 16}}}, "up_proj.lora_B.weight is missing"},
+      {{{"model.layers.0.mlp.up_proj.lora_B.weight", {24, 2}}}, "up_proj.lora_A.weight is missing"},
+      {{{"model.layers.0.mlp.up_proj.lora_A.weight", {3, 16}}, {"model.layers.0.mlp.up_proj.lora_B.weight", {24, 3}}},
+       "a matrix of rank 2"},
+      {{{"model.layers.0.mlp.up_proj.lora_A.weight", {2, 16}}, {"model.layers.0.mlp.up_proj.lora_B.weight", {25, 2}}},
+       "[wrong-base]"},
+      {{{"model.layers.7.mlp.up_proj.lora_A.weight", {2, 16}}, {"model.layers.7.mlp.up_proj.lora_B.weight", {24, 2}}},
+       "no such weight"},
+      {{{"model.embed_tokens.base_layer.weight", {33, 16}}}, "cannot add tokens"},
   };
-  for (const auto& [words, expected] : cases) {
+  for (const auto& [tensors, expected] : cases) {
     AdapterRig rig(sample("llama"));
-    rig.adapt(kAdaptedQuery).factors().tensors(words, "base_model.model.");
+    rig.adapt(kAdaptedQuery).factors().tensors(tensors, "base_model.model.");
     EXPECT_THAT(rig.refusal(), HasSubstr(expected));
   }
 }
@@ -220,7 +235,7 @@ TEST(Lora, RefusesModulesWhereLlamaCppCannotApplyIt) {
 
 TEST(Lora, LeavesOutATowersUpdateOnlyIfItIsZero) {
   for (const float value : {0.0F, 1.0F}) {
-    AdapterRig rig(sample("llama").tensors("visual.q_proj~:4x4"));
+    AdapterRig rig(sample("llama").tensors({{"visual.q_proj.weight", {4, 4}}}));
     rig.adapt(kAdaptedQuery).extra = {weight("visual.q_proj.lora_A.weight", {2, 4}, std::vector<float>(8, 1)),
                                       weight("visual.q_proj.lora_B.weight", {4, 2}, std::vector<float>(8, value))};
     if (value == 0) {

@@ -11,21 +11,28 @@ using testing::ElementsAre;
 
 // A layer with full attention, a sliding one with twice the heads of keys, and a prediction layer.
 TinyModel mimo_flash() {
-  constexpr std::string_view kEveryLayer = R"(input_layernorm~:16 self_attn.q_proj~:16x16 self_attn.o_proj~:16x8
-      mlp.gate_proj~:24x16 mlp.up_proj~:24x16 mlp.down_proj~:16x24)";
-  constexpr std::string_view kSliding =
-      "self_attn.k_proj~:16x16 self_attn.v_proj~:8x16 self_attn.attention_sink_bias:2";
+  const TensorList every_layer = {{"input_layernorm.weight", {16}},     {"self_attn.q_proj.weight", {16, 16}},
+                                            {"self_attn.o_proj.weight", {16, 8}}, {"mlp.gate_proj.weight", {24, 16}},
+                                            {"mlp.up_proj.weight", {24, 16}},     {"mlp.down_proj.weight", {16, 24}}};
+  const TensorList sliding = {{"self_attn.k_proj.weight", {16, 16}},
+                                         {"self_attn.v_proj.weight", {8, 16}},
+                                         {"self_attn.attention_sink_bias", {2}}};
   return TinyModel("MiMoV2FlashForCausalLM")
       .config(R"("head_dim": 8, "v_head_dim": 4, "partial_rotary_factor": 0.5, "hybrid_layer_pattern": [0, 1],
           "sliding_window": 128)")
-      .tensors("model.embed_tokens~:32x16 model.norm~:16 lm_head~:32x16")
-      .layers({0, 1}, kEveryLayer)
-      .layers({0, 1}, "post_attention_layernorm~:16")
-      .layers({0}, "self_attn.k_proj~:8x16 self_attn.v_proj~:4x16")
-      .layers({1}, kSliding)
-      .tensors(kEveryLayer, "model.mtp.layers.0.")
-      .tensors(kSliding, "model.mtp.layers.0.")
-      .tensors("eh_proj~:16x32 enorm~:16 hnorm~:16 pre_mlp_layernorm~:16 final_layernorm~:16", "model.mtp.layers.0.");
+      .tensors({{"model.embed_tokens.weight", {32, 16}}, {"model.norm.weight", {16}}, {"lm_head.weight", {32, 16}}})
+      .layers({0, 1}, every_layer)
+      .layers({0, 1}, {{"post_attention_layernorm.weight", {16}}})
+      .layers({0}, {{"self_attn.k_proj.weight", {8, 16}}, {"self_attn.v_proj.weight", {4, 16}}})
+      .layers({1}, sliding)
+      .tensors(every_layer, "model.mtp.layers.0.")
+      .tensors(sliding, "model.mtp.layers.0.")
+      .tensors({{"eh_proj.weight", {16, 32}},
+                {"enorm.weight", {16}},
+                {"hnorm.weight", {16}},
+                {"pre_mlp_layernorm.weight", {16}},
+                {"final_layernorm.weight", {16}}},
+               "model.mtp.layers.0.");
 }
 
 struct Regrouped {

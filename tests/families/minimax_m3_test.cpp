@@ -15,15 +15,30 @@ TinyModel published_minimax_m3() {
           "moe_layer_freq": [0, 1], "sparse_attention_config": {"sparse_attention_freq": [0, 1],
           "sparse_num_index_heads": 1, "sparse_index_dim": 6, "sparse_block_size": 5, "sparse_topk_blocks": 3,
           "sparse_local_block": 2})")
-      .tensors("model.embed_tokens~:32x16 model.norm~:16 lm_head~:32x16")
-      .layers({0, 1}, R"(input_layernorm~:16 post_attention_layernorm~:16 self_attn.q_proj~:16x16
-          self_attn.k_proj~:8x16 self_attn.v_proj~:8x16 self_attn.o_proj~:16x16 self_attn.q_norm~:8 self_attn.k_norm~:8)")
-      .layers({0}, "mlp.gate_proj~:24x16 mlp.up_proj~:24x16 mlp.down_proj~:16x24")
-      .layers({1}, R"(self_attn.index_q_proj~:6x16 self_attn.index_k_proj~:6x16 self_attn.index_q_norm~:6
-          self_attn.index_k_norm~:6 block_sparse_moe.e_score_correction_bias:4 block_sparse_moe.gate~:4x16
-          block_sparse_moe.experts.#.w1~:6x16 block_sparse_moe.experts.#.w3~:6x16 block_sparse_moe.experts.#.w2~:16x6
-          block_sparse_moe.shared_experts.gate_proj~:12x16 block_sparse_moe.shared_experts.up_proj~:12x16
-          block_sparse_moe.shared_experts.down_proj~:16x12)");
+      .tensors({{"model.embed_tokens.weight", {32, 16}}, {"model.norm.weight", {16}}, {"lm_head.weight", {32, 16}}})
+      .layers({0, 1}, {{"input_layernorm.weight", {16}},
+                       {"post_attention_layernorm.weight", {16}},
+                       {"self_attn.q_proj.weight", {16, 16}},
+                       {"self_attn.k_proj.weight", {8, 16}},
+                       {"self_attn.v_proj.weight", {8, 16}},
+                       {"self_attn.o_proj.weight", {16, 16}},
+                       {"self_attn.q_norm.weight", {8}},
+                       {"self_attn.k_norm.weight", {8}}})
+      .layers(
+          {0},
+          {{"mlp.gate_proj.weight", {24, 16}}, {"mlp.up_proj.weight", {24, 16}}, {"mlp.down_proj.weight", {16, 24}}})
+      .layers({1}, {{"self_attn.index_q_proj.weight", {6, 16}},
+                    {"self_attn.index_k_proj.weight", {6, 16}},
+                    {"self_attn.index_q_norm.weight", {6}},
+                    {"self_attn.index_k_norm.weight", {6}},
+                    {"block_sparse_moe.e_score_correction_bias", {4}},
+                    {"block_sparse_moe.gate.weight", {4, 16}},
+                    {"block_sparse_moe.experts.#.w1.weight", {6, 16}},
+                    {"block_sparse_moe.experts.#.w3.weight", {6, 16}},
+                    {"block_sparse_moe.experts.#.w2.weight", {16, 6}},
+                    {"block_sparse_moe.shared_experts.gate_proj.weight", {12, 16}},
+                    {"block_sparse_moe.shared_experts.up_proj.weight", {12, 16}},
+                    {"block_sparse_moe.shared_experts.down_proj.weight", {16, 12}}});
 }
 
 TEST(MiniMaxM3, ThePublishedKeysBecomeLlamaCpps) {
@@ -73,7 +88,7 @@ TEST(MiniMaxM3, AFusedProjectionHasItsGateFirst) {
   const TinyModel model = published_minimax_m3()
                               .config(R"("dense_intermediate_size": 2)")
                               .without("0.mlp.")
-                              .layers({0}, "mlp.gate_up_proj~:4x16 mlp.down_proj~:16x2");
+                              .layers({0}, {{"mlp.gate_up_proj.weight", {4, 16}}, {"mlp.down_proj.weight", {16, 2}}});
   const std::string fused = "model.layers.0.mlp.gate_up_proj.weight";
   EXPECT_EQ(model.convert().values("blk.0.ffn_gate.weight"), model.rows(fused, {0, 1}));
   EXPECT_EQ(model.convert().values("blk.0.ffn_up.weight"), model.rows(fused, {2, 3}));

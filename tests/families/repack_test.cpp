@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tests/families/tiny_model.h"
+#include "tests/families/samples/samples.h"
 
 namespace togguf::test {
 namespace {
@@ -30,8 +30,12 @@ Floats affine(Floats values, float addend, float factor) {
 }
 
 TEST(Repack, LlamaInterleavesTheHalvesOfEachQueryAndKeyHeadWithTheirBiases) {
-  const TinyModel model = sample("llama").config(R"("attention_bias": true)").layers({0, 1}, R"(self_attn.q_proj.bias:16
-      self_attn.k_proj.bias:8 self_attn.v_proj.bias:8 self_attn.o_proj.bias:16)");
+  const TinyModel model = sample("llama")
+                              .config(R"("attention_bias": true)")
+                              .layers({0, 1}, {{"self_attn.q_proj.bias", {16}},
+                                               {"self_attn.k_proj.bias", {8}},
+                                               {"self_attn.v_proj.bias", {8}},
+                                               {"self_attn.o_proj.bias", {16}}});
   const TinyResult result = model.convert();
   for (const std::string kind : {"weight", "bias"}) {
     const auto source = [&kind](char part) { return fmt::format("model.layers.0.self_attn.{}_proj.{}", part, kind); };
@@ -72,13 +76,13 @@ TEST(Repack, Gpt2TransposesItsConvolutions) {
 }
 
 TEST(Repack, ExpertsStackInTheOrderOfTheirNumbersNotOfTheirNames) {
-  TinyModel model = sample("qwen3_moe").config(R"("num_experts": 12)").layers({0, 1}, "mlp.gate~:12x16");
+  TinyModel model = sample("qwen3_moe").config(R"("num_experts": 12)").layers({0, 1}, {{"mlp.gate.weight", {12, 16}}});
   Floats expected;
   for (int i = 0; i < 12; ++i) {
-    model.layers(
-        {0, 1},
-        fmt::format("mlp.experts.{0}.gate_proj~:6x16 mlp.experts.{0}.up_proj~:6x16 mlp.experts.{0}.down_proj~:16x6",
-                    i));
+    model.layers({0, 1}, renamed({{"mlp.experts.#.gate_proj.weight", {6, 16}},
+                                  {"mlp.experts.#.up_proj.weight", {6, 16}},
+                                  {"mlp.experts.#.down_proj.weight", {16, 6}}},
+                                 "#", std::to_string(i)));
     const Floats expert = model.values(fmt::format("model.layers.0.mlp.experts.{}.up_proj.weight", i));
     expected.insert(expected.end(), expert.begin(), expert.end());
   }
@@ -93,10 +97,9 @@ TEST(Repack, FusedExpertsSplitInEitherLayoutEvenWhenOneTensorIsSquare) {
       SCOPED_TRACE(fmt::format("width {}, transposed {}", width, transposed));
       TinyModel model =
           sample("qwen3_moe").config(fmt::format(R"("moe_intermediate_size": {})", width)).without("experts");
-      model.layers(
-          {0, 1},
-          transposed ? fmt::format("mlp.experts.gate_up_proj:4x16x{} mlp.experts.down_proj:4x{}x16", 2 * width, width)
-                     : fmt::format("mlp.experts.gate_up_proj:4x{}x16 mlp.experts.down_proj:4x16x{}", 2 * width, width));
+      model.layers({0, 1},
+                   {{"mlp.experts.gate_up_proj", transposed ? Shape{4, 16, 2 * width} : Shape{4, 2 * width, 16}},
+                    {"mlp.experts.down_proj", transposed ? Shape{4, width, 16} : Shape{4, 16, width}}});
       const TinyResult result = model.convert();
       const Floats fused = model.values(kFirstLayer + "mlp.experts.gate_up_proj");
       const Shape strides = transposed ? Shape{32 * width, 1, 2 * width} : Shape{32 * width, 16, 1};

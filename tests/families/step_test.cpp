@@ -13,14 +13,30 @@ TinyModel published_step() {
           "layer_types": ["full_attention", "sliding_attention", "sliding_attention"], "sliding_window": 8,
           "rope_theta": [10000, 50, 50], "partial_rotary_factors": [0.5, 1, 1], "swiglu_limits": [null, 7, 0],
           "moe_num_experts": 4, "moe_top_k": 2, "moe_intermediate_size": 6, "share_expert_dim": 12)")
-      .tensors("model.embed_tokens~:32x16 model.norm~:16 lm_head~:32x16")
-      .layers({0, 1}, R"(input_layernorm~:16 post_attention_layernorm~:16 self_attn.k_proj~:8x16 self_attn.v_proj~:8x16
-          self_attn.q_norm~:8 self_attn.k_norm~:8)")
-      .layers({0}, R"(self_attn.q_proj~:16x16 self_attn.o_proj~:16x16 self_attn.g_proj~:2x16 mlp.gate_proj~:24x16
-          mlp.up_proj~:24x16 mlp.down_proj~:16x24)")
-      .layers({1}, R"(self_attn.q_proj~:32x16 self_attn.o_proj~:16x32 self_attn.g_proj~:4x16 moe.gate~:4x16
-          moe.router_bias:4 moe.gate_proj~:4x6x16 moe.up_proj~:4x6x16 moe.down_proj~:4x16x6
-          share_expert.gate_proj~:12x16 share_expert.up_proj~:12x16 share_expert.down_proj~:16x12)");
+      .tensors({{"model.embed_tokens.weight", {32, 16}}, {"model.norm.weight", {16}}, {"lm_head.weight", {32, 16}}})
+      .layers({0, 1}, {{"input_layernorm.weight", {16}},
+                       {"post_attention_layernorm.weight", {16}},
+                       {"self_attn.k_proj.weight", {8, 16}},
+                       {"self_attn.v_proj.weight", {8, 16}},
+                       {"self_attn.q_norm.weight", {8}},
+                       {"self_attn.k_norm.weight", {8}}})
+      .layers({0}, {{"self_attn.q_proj.weight", {16, 16}},
+                    {"self_attn.o_proj.weight", {16, 16}},
+                    {"self_attn.g_proj.weight", {2, 16}},
+                    {"mlp.gate_proj.weight", {24, 16}},
+                    {"mlp.up_proj.weight", {24, 16}},
+                    {"mlp.down_proj.weight", {16, 24}}})
+      .layers({1}, {{"self_attn.q_proj.weight", {32, 16}},
+                    {"self_attn.o_proj.weight", {16, 32}},
+                    {"self_attn.g_proj.weight", {4, 16}},
+                    {"moe.gate.weight", {4, 16}},
+                    {"moe.router_bias", {4}},
+                    {"moe.gate_proj.weight", {4, 6, 16}},
+                    {"moe.up_proj.weight", {4, 6, 16}},
+                    {"moe.down_proj.weight", {4, 16, 6}},
+                    {"share_expert.gate_proj.weight", {12, 16}},
+                    {"share_expert.up_proj.weight", {12, 16}},
+                    {"share_expert.down_proj.weight", {16, 12}}});
 }
 
 TEST(Step, TheListsOfAReleaseBecomeKeysForEachKindOfLayer) {

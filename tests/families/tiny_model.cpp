@@ -1,5 +1,7 @@
 #include "tests/families/tiny_model.h"
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <random>
 
@@ -13,14 +15,27 @@
 
 namespace togguf::test {
 
-std::vector<std::string> words_of(std::string_view text, const char* separators) {
-  std::vector<std::string> words;
-  for (size_t first = text.find_first_not_of(separators); first != std::string_view::npos;) {
-    const size_t end = text.find_first_of(separators, first);
-    words.emplace_back(text.substr(first, end - first));
-    first = text.find_first_not_of(separators, end);
+TensorList operator+(TensorList first, const TensorList& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+TensorList renamed(TensorList tensors, std::string_view from, std::string_view to) {
+  for (SampleTensor& tensor : tensors) tensor.name = replace_all(tensor.name, from, to);
+  return tensors;
+}
+
+TensorList biased(const TensorList& modules) {
+  TensorList tensors;
+  for (const SampleTensor& module : modules) {
+    const auto add = [&](const std::string& suffix, Shape shape) {
+      tensors.push_back({module.name + suffix, std::move(shape), module.targets});
+      for (std::string& target : tensors.back().targets) target += suffix;
+    };
+    add(".weight", module.shape);
+    add(".bias", {module.shape.front()});
   }
-  return words;
+  return tensors;
 }
 
 bool TinyResult::has(std::string_view tensor) const {
@@ -43,6 +58,10 @@ std::string TinyResult::key(std::string_view key) const {
   return join(items, ",");
 }
 
+void TinyResult::expect_keys(const KeyList& keys) const {
+  for (const auto& [name, value] : keys) EXPECT_EQ(key(name), value) << name;
+}
+
 TinyModel::TinyModel(std::string_view architecture) {
   config(R"("num_hidden_layers": 2, "hidden_size": 16, "num_attention_heads": 2, "num_key_value_heads": 1,
             "head_dim": 8, "intermediate_size": 24, "vocab_size": 32)");
@@ -60,21 +79,19 @@ TinyModel& TinyModel::without_key(const std::string& key) {
   return *this;
 }
 
-TinyModel& TinyModel::tensors(std::string_view words, std::string_view prefix, std::string_view gguf_prefix) {
-  for (const std::string& word : words_of(replace_all(words, "~", ".weight"))) {
-    const std::vector<std::string> fields = words_of(word, ":>,");
-    Tensor tensor;
-    for (const std::string& size : words_of(fields.at(1), "x")) tensor.shape.push_back(std::stoull(size));
-    for (size_t i = 2; i < fields.size(); ++i) tensor.targets.insert(std::string(gguf_prefix) + fields[i]);
+TinyModel& TinyModel::tensors(const TensorList& list, std::string_view prefix, std::string_view gguf_prefix) {
+  for (const auto& [name, shape, targets] : list) {
+    Tensor tensor = {.shape = shape};
+    for (const std::string& target : targets) tensor.targets.insert(std::string(gguf_prefix) + target);
     for (int expert = 0; expert < kExperts; ++expert) {
-      stored[std::string(prefix) + replace_all(fields[0], "#", std::to_string(expert))] = tensor;
+      stored[std::string(prefix) + replace_all(name, "#", std::to_string(expert))] = tensor;
     }
   }
   return *this;
 }
 
-TinyModel& TinyModel::layers(const std::vector<int>& indices, std::string_view words) {
-  for (const int index : indices) tensors(words, fmt::format("model.layers.{}.", index), fmt::format("blk.{}.", index));
+TinyModel& TinyModel::layers(const std::vector<int>& indices, const TensorList& list) {
+  for (const int index : indices) tensors(list, fmt::format("model.layers.{}.", index), fmt::format("blk.{}.", index));
   return *this;
 }
 
@@ -149,12 +166,6 @@ void TinyModel::write(const Path& folder) const {
   write_safetensors(folder / "model.safetensors", weights);
   io::replace_file(folder / "config.json", config_text());
   write_tokenizer(folder, 30);
-}
-
-TinyModel sample(std::string_view name) {
-  const auto found = std::ranges::find(family_samples(), name, &FamilySample::name);
-  if (found == family_samples().end()) throw std::out_of_range(fmt::format("there is no sample {}", name));
-  return found->model;
 }
 
 }  // namespace togguf::test

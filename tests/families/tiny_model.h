@@ -11,6 +11,27 @@
 
 namespace togguf::test {
 
+// A stored tensor, and the GGUF tensors that should hold its weights. "#" in its name stands for each expert's number.
+struct SampleTensor {
+  std::string name;
+  Shape shape;
+  std::vector<std::string> targets;
+};
+// Of two with one name, the later holds.
+using TensorList = std::vector<SampleTensor>;
+
+TensorList operator+(TensorList first, const TensorList& second);
+TensorList renamed(TensorList tensors, std::string_view from, std::string_view to);
+// A weight and a bias for each item, whose name and targets are those of modules.
+TensorList biased(const TensorList& modules);
+
+// As TinyResult::key() takes and gives them.
+struct SampleKey {
+  std::string name;
+  std::string value;
+};
+using KeyList = std::vector<SampleKey>;
+
 // What a family made of a TinyModel.
 struct TinyResult {
   families::Model model;
@@ -21,6 +42,7 @@ struct TinyResult {
   std::vector<float> values(std::string_view tensor) const;
   // Of "ARCHITECTURE.key", as in "8", "0.25", "yarn" or "0,1"; "absent" if there is none.
   std::string key(std::string_view key) const;
+  void expect_keys(const KeyList& keys) const;
 };
 
 // A checkpoint of seeded random weights. Unless its config says otherwise it has 2 layers of width 16, 2 heads of which
@@ -34,11 +56,9 @@ class TinyModel {
   // Merges in the members of a JSON object, given without its braces.
   TinyModel& config(std::string_view members);
   TinyModel& without_key(const std::string& key);
-  // Words such as "mlp.up_proj~:24x16>ffn_up~": a tensor, its shape, and the GGUF tensors that should hold its weights.
-  // "~" stands for ".weight", and "#" for each expert's number.
-  TinyModel& tensors(std::string_view words, std::string_view prefix = "", std::string_view gguf_prefix = "");
+  TinyModel& tensors(const TensorList& list, std::string_view prefix = "", std::string_view gguf_prefix = "");
   // The same, in each of these layers.
-  TinyModel& layers(const std::vector<int>& indices, std::string_view words);
+  TinyModel& layers(const std::vector<int>& indices, const TensorList& list);
   // Removes the tensors whose names contain `part`.
   TinyModel& without(std::string_view part);
   TinyModel& renamed(std::string_view from, std::string_view to);
@@ -67,18 +87,5 @@ class TinyModel {
  private:
   std::string config_text() const;
 };
-
-// A sample of a dense or MoE family, and keys that its file must have, as words such as "block_count=2".
-struct FamilySample {
-  std::string name;
-  TinyModel model;
-  std::string keys;
-};
-
-const std::vector<FamilySample>& family_samples();
-TinyModel sample(std::string_view name);
-
-// Splits at any run of the separators.
-std::vector<std::string> words_of(std::string_view text, const char* separators = " \n");
 
 }  // namespace togguf::test

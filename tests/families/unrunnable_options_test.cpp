@@ -117,8 +117,10 @@ TEST(UnrunnableOptions, Qwen38FlashNeedsItsSigmoidGateAndOneLayerOfNgrams) {
   expect_refusals(TinyModel("Qwen4ExpForCausalLM")
                       .config(R"("output_gate_type": "sigmoid", "full_attention_interval": 2, "indexer_n_heads": 2,
                           "indexer_head_dim": 8, "indexer_budget": 8, "indexer_compress_ratio": 4, "hc_lowrank": 2)")
-                      .tensors("model.embed_tokens~:32x16 lm_head~:32x16")
-                      .tensors("hc_norm~:64 input_mix_weight_down~:2x64 input_mix_weight_up~:64x2",
+                      .tensors({{"model.embed_tokens.weight", {32, 16}}, {"lm_head.weight", {32, 16}}})
+                      .tensors({{"hc_norm.weight", {64}},
+                                {"input_mix_weight_down.weight", {2, 64}},
+                                {"input_mix_weight_up.weight", {64, 2}}},
                                "model.hyper_connection_mixer."),
                   {{R"("output_gate_type": null)", "output_gate_type is not set"},
                    {R"("norm_topk_prob": false)", "norm_topk_prob is false"},

@@ -8,7 +8,7 @@
 #include "io/checkpoint/weights.h"
 #include "tensor/schemes/prequantized.h"
 #include "tensor/source_tensor.h"
-#include "tests/families/tower_samples.h"
+#include "tests/families/samples/samples.h"
 #include "tests/support/scratch.h"
 
 namespace togguf::test {
@@ -80,13 +80,6 @@ class TowerRig {
   }
 };
 
-void expect_projector_keys(const TinyResult& projector, std::string_view words) {
-  for (const std::string& word : words_of(words)) {
-    const std::string key = words_of(word, "=")[0];
-    EXPECT_EQ(key + "=" + projector.key(key.starts_with('.') ? "vision" + key : key.substr(5)), word);
-  }
-}
-
 bool is_in_projector(const TinyModel::Tensor& tensor) {
   return std::ranges::any_of(tensor.targets,
                              [](auto& name) { return name.starts_with("v.") || name.starts_with("mm."); });
@@ -97,12 +90,16 @@ TEST(EveryTower, WritesItsKeysAndPutsEachTensorWhereLlamaCppLooks) {
     SCOPED_TRACE(sample.name);
     const families::LoadedSource loaded = TowerRig(sample).load();
     EXPECT_EQ(loaded.projector->metadata.text("general.type"), "mmproj");
-    expect_projector_keys({*loaded.projector}, sample.projector_keys + R"( clip.has_vision_encoder=1 .block_count=1
-        .projection_dim=16 .patch_size=2 .attention.head_count=2 .image_mean=0.25,0.5,0.75 .image_std=0.5,0.5,0.5)");
-    for (const std::string& word : words_of(sample.language_keys)) {
-      const std::string key = words_of(word, "=")[0];
-      EXPECT_EQ(key + "=" + TinyResult{loaded.model}.key(key), word);
-    }
+    const TinyResult projector = {*loaded.projector};
+    projector.expect_keys(sample.projector_keys);
+    projector.expect_keys({{"has_vision_encoder", "1"},
+                           {"vision.block_count", "1"},
+                           {"vision.projection_dim", "16"},
+                           {"vision.patch_size", "2"},
+                           {"vision.attention.head_count", "2"},
+                           {"vision.image_mean", "0.25,0.5,0.75"},
+                           {"vision.image_std", "0.5,0.5,0.5"}});
+    TinyResult{loaded.model}.expect_keys(sample.language_keys);
 
     std::map<std::string, std::set<std::string>> targets;
     for (const families::Model* model : {&loaded.model, &*loaded.projector}) {
@@ -160,42 +157,47 @@ TEST(EveryTower, SurvivesAnyValueOfAnyKey) {
 
 TEST(Tower, RefusesOptionsThatLlamaCppWouldIgnore) {
   struct Case {
-    const char* samples;
+    std::vector<std::string> samples;
     const char* object;
     const char* members;
     const char* expected;
   };
   constexpr const char* kVision = "vision_config";
-  constexpr Case kCases[] = {
-      {"gemma3 lfm2_vl mistral3 qwen2_5_vl qwen3_vl glm_ocr llama4", kVision, R"("hidden_act": "relu")", "\"relu\""},
-      {"gemma4 mistral3 qwen2_5_vl qwen3_5 glm_ocr llama4", kVision, R"("rope_parameters": {"rope_theta": 5})",
+  const Case cases[] = {
+      {{"gemma3", "lfm2_vl", "mistral3", "qwen2_5_vl", "qwen3_vl", "glm_ocr", "llama4"},
+       kVision,
+       R"("hidden_act": "relu")",
+       "\"relu\""},
+      {{"gemma4", "mistral3", "qwen2_5_vl", "qwen3_5", "glm_ocr", "llama4"},
+       kVision,
+       R"("rope_parameters": {"rope_theta": 5})",
        "rope_theta is 5"},
-      {"mistral3 llama4", kVision, R"("rope_theta": 5)", "rope_theta is 5"},
-      {"qwen2_5_vl qwen3_vl glm_ocr", kVision, R"("spatial_merge_size": 4)", "spatial_merge_size is 4"},
-      {"qwen2_5_vl", kVision, R"("temporal_patch_size": 1)", "temporal_patch_size is 1"},
-      {"qwen2_5_vl", kVision, R"("window_size": 56)", "window_size is 56"},
-      {"qwen2_5_vl", kVision, R"("num_hidden_layers": 3, "fullatt_block_indexes": [0, 2])", "every Nth block"},
-      {"qwen2_5_vl gemma3", kVision, R"("intermediate_size": 8)", "differ from hidden_size"},
-      {"qwen3_vl", kVision, R"("deepstack_visual_indexes": [0, 0])", "distinct blocks"},
-      {"qwen3_vl", kVision, R"("deepstack_visual_indexes": [1])", "distinct blocks"},
-      {"qwen3_vl", kVision, R"("deepstack_visual_indexes": [0, 1, 2])", "less than the number of deepstack"},
-      {"qwen3_vl", kVision, R"("num_position_embeddings": 8)", "square number"},
-      {"qwen3_vl", kVision, R"("out_hidden_size": 8)", "out_hidden_size is 8"},
-      {"gemma3", kVision, R"("num_channels": 1)", "num_channels is 1"},
-      {"gemma3", "", R"("mm_tokens_per_image": 9)", "does not divide"},
-      {"gemma4", kVision, R"("num_key_value_heads": 1)", "num_key_value_heads is 1"},
-      {"gemma4 mistral3", kVision, R"("head_dim": 2)", "head_dim is 2"},
-      {"llama4", kVision, R"("pixel_shuffle_ratio": 0.4)", "1 over a divisor of 4"},
-      {"mistral3", "", R"("vision_feature_layer": -2)", "vision_feature_layer is -2"},
-      {"mistral3 lfm2_vl", "", R"("projector_hidden_act": "silu")", "projector_hidden_act is"},
-      {"nemotron_vl", "", R"("ps_version": "v1")", "ps_version is"},
-      {"deepseek_ocr", kVision, R"("image_size": 512)", "image_size is 512"},
-      {"deepseek_ocr", "", R"("tile_tag": "1D")", "tile_tag is"},
-      {"deepseek_ocr", "", R"("use_mla": true)", "use_mla is true"},
-      {"deepseek_ocr", "", R"("rope_theta": 500)", "rope_theta of 10000"},
+      {{"mistral3", "llama4"}, kVision, R"("rope_theta": 5)", "rope_theta is 5"},
+      {{"qwen2_5_vl", "qwen3_vl", "glm_ocr"}, kVision, R"("spatial_merge_size": 4)", "spatial_merge_size is 4"},
+      {{"qwen2_5_vl"}, kVision, R"("temporal_patch_size": 1)", "temporal_patch_size is 1"},
+      {{"qwen2_5_vl"}, kVision, R"("window_size": 56)", "window_size is 56"},
+      {{"qwen2_5_vl"}, kVision, R"("num_hidden_layers": 3, "fullatt_block_indexes": [0, 2])", "every Nth block"},
+      {{"qwen2_5_vl", "gemma3"}, kVision, R"("intermediate_size": 8)", "differ from hidden_size"},
+      {{"qwen3_vl"}, kVision, R"("deepstack_visual_indexes": [0, 0])", "distinct blocks"},
+      {{"qwen3_vl"}, kVision, R"("deepstack_visual_indexes": [1])", "distinct blocks"},
+      {{"qwen3_vl"}, kVision, R"("deepstack_visual_indexes": [0, 1, 2])", "less than the number of deepstack"},
+      {{"qwen3_vl"}, kVision, R"("num_position_embeddings": 8)", "square number"},
+      {{"qwen3_vl"}, kVision, R"("out_hidden_size": 8)", "out_hidden_size is 8"},
+      {{"gemma3"}, kVision, R"("num_channels": 1)", "num_channels is 1"},
+      {{"gemma3"}, "", R"("mm_tokens_per_image": 9)", "does not divide"},
+      {{"gemma4"}, kVision, R"("num_key_value_heads": 1)", "num_key_value_heads is 1"},
+      {{"gemma4", "mistral3"}, kVision, R"("head_dim": 2)", "head_dim is 2"},
+      {{"llama4"}, kVision, R"("pixel_shuffle_ratio": 0.4)", "1 over a divisor of 4"},
+      {{"mistral3"}, "", R"("vision_feature_layer": -2)", "vision_feature_layer is -2"},
+      {{"mistral3", "lfm2_vl"}, "", R"("projector_hidden_act": "silu")", "projector_hidden_act is"},
+      {{"nemotron_vl"}, "", R"("ps_version": "v1")", "ps_version is"},
+      {{"deepseek_ocr"}, kVision, R"("image_size": 512)", "image_size is 512"},
+      {{"deepseek_ocr"}, "", R"("tile_tag": "1D")", "tile_tag is"},
+      {{"deepseek_ocr"}, "", R"("use_mla": true)", "use_mla is true"},
+      {{"deepseek_ocr"}, "", R"("rope_theta": 500)", "rope_theta of 10000"},
   };
-  for (const Case& each : kCases) {
-    for (const std::string& name : words_of(each.samples)) {
+  for (const Case& each : cases) {
+    for (const std::string& name : each.samples) {
       EXPECT_THAT(TowerRig(name).change(each.object, each.members).refusal(), HasSubstr(each.expected)) << name;
     }
   }
@@ -208,7 +210,8 @@ TEST(Tower, MmprojNeedsATowerThatCanBeConverted) {
     return error_of([&] { families::load_checkpoint(folder.path(), {.projector = true}); });
   };
   EXPECT_THAT(refusal(sample("gemma3")), HasSubstr("[no-vision-tower]"));
-  EXPECT_THAT(refusal(sample("gemma3n").tensors("model.vision_tower.stem~:4")), HasSubstr("tower of a gemma3n model"));
+  EXPECT_THAT(refusal(sample("gemma3n").tensors({{"model.vision_tower.stem.weight", {4}}})),
+              HasSubstr("tower of a gemma3n model"));
 }
 
 TEST(Tower, AnAudioTowerIsLeftOutWithANotice) {
@@ -221,22 +224,24 @@ TEST(Tower, AnAudioTowerIsLeftOutWithANotice) {
 TEST(Tower, ColorsComeFromEitherProcessorFile) {
   const TowerRig rig("gemma3");
   rig.set_processor(fmt::format(R"({}, "do_normalize": false)", kColorSettings));
-  expect_projector_keys(rig.projector(), ".image_mean=0,0,0 .image_std=1,1,1");
+  rig.projector().expect_keys({{"vision.image_mean", "0,0,0"}, {"vision.image_std", "1,1,1"}});
   rig.set_processor(fmt::format(R"({}, "rescale_factor": 1)", kColorSettings));
   EXPECT_THAT(rig.refusal(), HasSubstr("rescale_factor is 1"));
   rig.set_processor(R"("image_mean": [1, 2], "image_std": 1)");
   EXPECT_THAT(rig.refusal(), HasSubstr("image_mean should hold 3"));
   rig.folder.write("processor_config.json", R"({"image_processor": {"image_mean": 2, "image_std": [3, 4, 5]}})");
-  expect_projector_keys(rig.projector(), ".image_mean=2,2,2 .image_std=3,4,5");
+  rig.projector().expect_keys({{"vision.image_mean", "2,2,2"}, {"vision.image_std", "3,4,5"}});
 
   const TowerRig nemotron("nemotron_vl");
   nemotron.set_processor(R"("norm_mean": [1, 2, 3], "norm_std": [4, 5, 6])");
-  expect_projector_keys(nemotron.projector(), ".image_mean=1,2,3 .image_std=4,5,6");
+  nemotron.projector().expect_keys({{"vision.image_mean", "1,2,3"}, {"vision.image_std", "4,5,6"}});
 }
 
 TEST(Tower, QuickGeluIsTheAbsenceOfBothKeys) {
-  expect_projector_keys(TowerRig("gemma3").change("vision_config", R"("hidden_act": "quick_gelu")").projector(),
-                        "clip.use_gelu=absent clip.use_silu=absent");
+  TowerRig("gemma3")
+      .change("vision_config", R"("hidden_act": "quick_gelu")")
+      .projector()
+      .expect_keys({{"use_gelu", "absent"}, {"use_silu", "absent"}});
 }
 
 TEST(Tower, SiglipConvertsWithoutItsInnerPrefixToo) {
@@ -301,7 +306,7 @@ TEST(TowerRepack, Lfm2GetsZerosForBiasesAndOnlyItsStoredBlocks) {
   const TinyResult projector = TowerRig(sample).change("vision_config", R"("num_hidden_layers": 2)").projector();
   EXPECT_EQ(projector.values("mm.1.bias"), std::vector<float>(10, 0));
   EXPECT_EQ(projector.values("mm.2.bias"), std::vector<float>(16, 0));
-  expect_projector_keys(projector, ".block_count=1");
+  projector.expect_keys({{"vision.block_count", "1"}});
 }
 
 TEST(TowerRepack, RadiosPositionsAreResizedWithTheirCornersInPlace) {
