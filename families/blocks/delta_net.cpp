@@ -88,7 +88,12 @@ View DeltaNet::in_head_order(const View& view, size_t axis) const {
   if (layout_ == Layout::fused) return view;
   const uint64_t outer = axis == 0 ? 1 : view.size(0);
   const uint64_t inner = element_count(view.shape()) / outer / value_heads_;
-  return view.reshape({outer, key_heads_, value_heads_ / key_heads_, inner}).transpose(1, 2).reshape(view.shape());
+  const View heads = view.reshape({outer, key_heads_, value_heads_ / key_heads_, inner});
+  if (axis != 0) return heads.transpose(1, 2).reshape(view.shape());
+  // Transposed as a whole, the matrix would be a single job, too large for the default memory.
+  std::vector<View> parts;
+  for (uint64_t i = 0; i < heads.size(2); ++i) parts.push_back(heads.select(2, i));
+  return View::concat(parts).reshape(view.shape());
 }
 
 // The same for the last rows of [all q, all k, all v].

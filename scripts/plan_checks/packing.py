@@ -38,8 +38,8 @@ def block_fp8(config: Config, scheme: Config, module: str, rows: int, columns: i
         return {f"{module}.weight": Stored("I8", (rows, columns // 2)), f"{module}.scale": scales}
     height, width = scheme["weight_block_size"]
     blocks = (math.ceil(rows / height), math.ceil(columns / width))
-    # DeepSeek's own layout, whose names have no "model."
-    scale, dtype = ("scale", "F8_E8M0") if module.startswith("layers.") else ("weight_scale_inv", "F32")
+    # DeepSeek's own layout, told by its names.
+    scale, dtype = ("scale", "F8_E8M0") if re.search(r"\.(attn|ffn)\.", module) else ("weight_scale_inv", "F32")
     return {f"{module}.weight": Stored("F8_E4M3", (rows, columns)), f"{module}.{scale}": Stored(dtype, blocks)}
 
 
@@ -76,7 +76,8 @@ class Scheme:
         self.excluded = re.compile("|".join(patterns) or "$^")
 
     def pack_for(self, module: str) -> Pack | None:
-        for name in (module, module.partition(".experts.")[0] + ".experts"):
+        experts = module.partition(".experts.")[0] + ".experts"
+        for name in (module, experts, experts.removeprefix("model.")):
             if name in self.by_module:
                 return MODELOPT_PACKS[self.by_module[name]["quant_algo"]]
         return None if self.usual is None or NEVER_PACKED.search(module) or self.excluded.match(module) else self.usual

@@ -27,12 +27,31 @@ TinyModel deepseek_v4_blocks(std::string_view architecture) {
                  "index_n_heads": 2, "index_head_dim": 64, "index_topk": 4, "n_routed_experts": 4,
                  "num_experts_per_tok": 2, "moe_intermediate_size": 12, "routed_scaling_factor": 1.5, "hc_mult": 4,
                  "hc_eps": 1e-6, "hc_sinkhorn_iters": 2, "compress_ratios": [0, 0])")
-      .tensors("embed~:32x16 norm~:16 head~:32x16")
-      .layers({0, 1}, R"(attn_norm~:16 ffn_norm~:16 hc_attn_fn:24x64 hc_attn_base:24 hc_attn_scale:3 hc_ffn_fn:24x64
-          hc_ffn_base:24 hc_ffn_scale:3 attn.wq_a~:6x16 attn.q_norm~:6 attn.wq_b~:16x6 attn.wkv~:8x16 attn.kv_norm~:8
-          attn.attn_sink:2 attn.wo_a~:6x8 attn.wo_b~:16x6 ffn.gate~:4x16 ffn.gate.bias:4 ffn.experts.#.w1~:12x16
-          ffn.experts.#.w2~:16x12 ffn.experts.#.w3~:12x16 ffn.shared_experts.w1~:12x16 ffn.shared_experts.w2~:16x12
-          ffn.shared_experts.w3~:12x16)")
+      .tensors({{"embed.weight", {32, 16}}, {"norm.weight", {16}}, {"head.weight", {32, 16}}})
+      .layers({0, 1}, {{"attn_norm.weight", {16}},
+                       {"ffn_norm.weight", {16}},
+                       {"hc_attn_fn", {24, 64}},
+                       {"hc_attn_base", {24}},
+                       {"hc_attn_scale", {3}},
+                       {"hc_ffn_fn", {24, 64}},
+                       {"hc_ffn_base", {24}},
+                       {"hc_ffn_scale", {3}},
+                       {"attn.wq_a.weight", {6, 16}},
+                       {"attn.q_norm.weight", {6}},
+                       {"attn.wq_b.weight", {16, 6}},
+                       {"attn.wkv.weight", {8, 16}},
+                       {"attn.kv_norm.weight", {8}},
+                       {"attn.attn_sink", {2}},
+                       {"attn.wo_a.weight", {6, 8}},
+                       {"attn.wo_b.weight", {16, 6}},
+                       {"ffn.gate.weight", {4, 16}},
+                       {"ffn.gate.bias", {4}},
+                       {"ffn.experts.#.w1.weight", {12, 16}},
+                       {"ffn.experts.#.w2.weight", {16, 12}},
+                       {"ffn.experts.#.w3.weight", {12, 16}},
+                       {"ffn.shared_experts.w1.weight", {12, 16}},
+                       {"ffn.shared_experts.w2.weight", {16, 12}},
+                       {"ffn.shared_experts.w3.weight", {12, 16}}})
       .renamed("model.", "");
 }
 
@@ -44,15 +63,35 @@ TinyModel tiny_deepseek_v41() {
                  "engram_head_dim": 2, "engram_pad_token_id": 2, "engram_compressed_vocab_size": 30,
                  "vision_config": {"num_hidden_layers": 1, "hidden_size": 8, "num_attention_heads": 2,
                     "intermediate_size": 3, "patch_size": 2, "downsample_ratio": 3, "min_pixels": 36})")
-      .layers({0, 1}, "engram.wkv~:80x8 engram.q_weight:4x16 engram.k_weight:4x16")
-      .layers({0}, "engram.embed~:60x2")
-      .layers({1}, R"(engram.embed~:120x2 attn.compressor.wkv~:8x16 attn.compressor.wgate~:8x16 attn.compressor.norm~:8
-          attn.indexer.wk~:64x8 attn.indexer.k_norm~:64 attn.indexer.wq_b~:128x6 attn.indexer.weights_proj~:2x16)")
-      .tensors(
-          "norm1~:8 norm2~:8 attn.wqkv~:24x8 attn.wqkv.bias:24 attn.wo~:8x8 attn.wo.bias:8 mlp.w1~:6x8 mlp.w2~:8x3",
-          "vision.blocks.0.")
-      .tensors(R"(vision.patch_embed.proj~:8x12 vision.patch_embed.proj.bias:8 vision.norm~:8 aligner.w1~:16x72
-          aligner.w1.bias:16 aligner.w2~:16x16 aligner.w2.bias:16 image_start:16 image_end:16 image_newline:16)")
+      .layers({0, 1}, {{"engram.wkv.weight", {80, 8}}, {"engram.q_weight", {4, 16}}, {"engram.k_weight", {4, 16}}})
+      .layers({0}, {{"engram.embed.weight", {60, 2}}})
+      .layers({1}, {{"engram.embed.weight", {120, 2}},
+                    {"attn.compressor.wkv.weight", {8, 16}},
+                    {"attn.compressor.wgate.weight", {8, 16}},
+                    {"attn.compressor.norm.weight", {8}},
+                    {"attn.indexer.wk.weight", {64, 8}},
+                    {"attn.indexer.k_norm.weight", {64}},
+                    {"attn.indexer.wq_b.weight", {128, 6}},
+                    {"attn.indexer.weights_proj.weight", {2, 16}}})
+      .tensors({{"norm1.weight", {8}},
+                {"norm2.weight", {8}},
+                {"attn.wqkv.weight", {24, 8}},
+                {"attn.wqkv.bias", {24}},
+                {"attn.wo.weight", {8, 8}},
+                {"attn.wo.bias", {8}},
+                {"mlp.w1.weight", {6, 8}},
+                {"mlp.w2.weight", {8, 3}}},
+               "vision.blocks.0.")
+      .tensors({{"vision.patch_embed.proj.weight", {8, 12}},
+                {"vision.patch_embed.proj.bias", {8}},
+                {"vision.norm.weight", {8}},
+                {"aligner.w1.weight", {16, 72}},
+                {"aligner.w1.bias", {16}},
+                {"aligner.w2.weight", {16, 16}},
+                {"aligner.w2.bias", {16}},
+                {"image_start", {16}},
+                {"image_end", {16}},
+                {"image_newline", {16}}})
       .renamed("model.", "");
 }
 
@@ -155,7 +194,7 @@ class DeepSeekV4ExpertTable : public testing::Test {
   std::vector<int32_t> convert(Weight table, const std::string& type) const {
     const TinyModel model = deepseek_v4_blocks("DeepseekV4ForCausalLM")
                                 .config(R"("num_hash_layers": 1)")
-                                .tensors("hc_head_fn:4x64 hc_head_base:4 hc_head_scale:1");
+                                .tensors({{"hc_head_fn", {4, 64}}, {"hc_head_base", {4}}, {"hc_head_scale", {1}}});
     model.write(folder_.path());
     table.name = "layers.0.ffn.gate.tid2eid";
     std::vector<Weight> weights = {table};

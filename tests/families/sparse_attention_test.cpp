@@ -2,7 +2,7 @@
 
 #include "families/load.h"
 #include "families/oldest_build.h"
-#include "tests/families/tiny_model.h"
+#include "tests/families/samples/samples.h"
 #include "tests/support/scratch.h"
 
 namespace togguf::test {
@@ -51,7 +51,8 @@ TEST(SparseAttention, OptionsThatLlamaCppWouldComputeOtherwiseAreRefused) {
 TEST(PredictionLayers, ThatOlderBuildsRefuseAreKeptOnlyOnRequest) {
   TinyModel model = sample("glm4_moe_lite").config(R"("num_hidden_layers": 1, "num_nextn_predict_layers": 1)");
   const Scratch folder;
-  model.layers({1}, "eh_proj~:16x32 enorm~:16 hnorm~:16").write(folder.path());
+  model.layers({1}, {{"eh_proj.weight", {16, 32}}, {"enorm.weight", {16}}, {"hnorm.weight", {16}}})
+      .write(folder.path());
 
   const families::LoadedSource usual = families::load_checkpoint(folder.path(), {});
   EXPECT_EQ(TinyResult{usual.model}.key("block_count"), "1");

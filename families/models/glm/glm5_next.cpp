@@ -116,7 +116,12 @@ const Registration kGlm5Next = {
                  .tensors = {.model = {"output_norm", "output"},
                              .layer = {"attn_norm", "attn_output", "ffn_norm"},
                              .usual_blocks = false},
-                 .towers = {.vision = glm5_next_tower}},
+                 .towers = {.vision = glm5_next_tower},
+                 .mix = {.unquantized_parts = {"hc_", "indexer.attn_q_b", "indexer.attn_k", "indexer.proj",
+                                               "indexer_compressor_gate", "indexer_compressor_ape", "ssm_f_a.weight",
+                                               "ssm_f_b.weight", "ssm_g_a.weight", "ssm_g_b.weight", "ssm_beta.weight",
+                                               "attn_kv_a_mqa.weight", "attn_k_b.weight", "attn_v_b.weight"},
+                         .q8_0_parts = {"attn_q_a", "attn_q_b", "nextn.eh_proj"}}},
 };
 
 }  // namespace togguf::families
