@@ -12,11 +12,11 @@ using testing::ElementsAre;
 // A layer with full attention, a sliding one with twice the heads of keys, and a prediction layer.
 TinyModel mimo_flash() {
   const TensorList every_layer = {{"input_layernorm.weight", {16}},     {"self_attn.q_proj.weight", {16, 16}},
-                                            {"self_attn.o_proj.weight", {16, 8}}, {"mlp.gate_proj.weight", {24, 16}},
-                                            {"mlp.up_proj.weight", {24, 16}},     {"mlp.down_proj.weight", {16, 24}}};
+                                  {"self_attn.o_proj.weight", {16, 8}}, {"mlp.gate_proj.weight", {24, 16}},
+                                  {"mlp.up_proj.weight", {24, 16}},     {"mlp.down_proj.weight", {16, 24}}};
   const TensorList sliding = {{"self_attn.k_proj.weight", {16, 16}},
-                                         {"self_attn.v_proj.weight", {8, 16}},
-                                         {"self_attn.attention_sink_bias", {2}}};
+                              {"self_attn.v_proj.weight", {8, 16}},
+                              {"self_attn.attention_sink_bias", {2}}};
   return TinyModel("MiMoV2FlashForCausalLM")
       .config(R"("head_dim": 8, "v_head_dim": 4, "partial_rotary_factor": 0.5, "hybrid_layer_pattern": [0, 1],
           "sliding_window": 128)")

@@ -77,7 +77,7 @@ TEST(PreTokenizer, ANameThatLlamaCppLacksIsRefused) {
   folder.write_byte_level();
   for (const char* name : {"qwen", "qwen2 qwen35", ""}) {
     folder.pre_tokenizer = name;
-    EXPECT_THAT(folder.refusal(), HasSubstr("llama.cpp has no such pre-tokenizer"));
+    EXPECT_THAT(folder.refusal(), HasSubstr("llama.cpp has no pre-tokenizer"));
   }
 }
 
