@@ -140,10 +140,10 @@ TEST(Recipe, AnArchitecturesExceptionsHoldForItAlone) {
     model.tensors.push_back({.name = name, .shape = {2, 256}, .native_type = TensorType::BF16});
     return model.types("q4_k_m").at(name);
   };
-  EXPECT_EQ(type_of("xing4_0", "blk.0.hc_attn_fn.weight"), "BF16");
+  EXPECT_EQ(type_of("xing4_0", "blk.0.hc_attn_base.weight"), "BF16");
   EXPECT_EQ(type_of("vllm-decision2", "decision.head.weight"), "BF16");
   EXPECT_EQ(type_of("muse-spark", "blk.0.attn_gate.weight"), "Q8_0");
-  for (const char* name : {"blk.0.hc_attn_fn.weight", "decision.head.weight", "blk.0.attn_gate.weight"}) {
+  for (const char* name : {"blk.0.hc_attn_base.weight", "decision.head.weight", "blk.0.attn_gate.weight"}) {
     EXPECT_EQ(type_of("llama", name), "Q4_K");
   }
   EXPECT_EQ(type_of("llama", "blk.0.indexer.k_proj.weight"), "BF16");
