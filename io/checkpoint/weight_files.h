@@ -14,7 +14,7 @@ struct WeightFiles {
   bool is_pytorch = false;
 };
 
-// Which files hold a folder's weights. It opens none of them. docs/sources.md gives the rules.
+// Which files hold a folder's weights. It opens none of them. docs/inputs.md gives the rules.
 WeightFiles find_weight_files(const Path& folder, std::string_view stem);
 
 }  // namespace togguf::io
