@@ -153,15 +153,15 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
 // Nothing else shows that these small files were left behind.
 void notice_missing_settings(const TokenizerFiles& files, const Vocabulary& vocabulary, const Metadata& keys,
                              Notices& notices) {
-  if (keys.has("tokenizer.chat_template")) return;
   const Path& folder = files.request.folder;
   if (!io::is_present(folder / "tokenizer_config.json")) {
     notices.push_back(
-        {"tokenizer-file-missing", fmt::format("{} has no tokenizer_config.json, so the file gets no chat template and "
-                                               "may get other special tokens; copy it in if the model has one",
+        {"tokenizer-file-missing", fmt::format("{} has no tokenizer_config.json, so special tokens or the chat "
+                                               "template may be lost; copy it in if the model has one",
                                                folder.string())});
     return;
   }
+  if (keys.has("tokenizer.chat_template")) return;
   constexpr std::string_view kEndsOfTurn[] = {"<|im_end|>",    "<|eot_id|>", "<|eot|>",
                                               "<end_of_turn>", "<|end|>",    "<|return|>"};
   const auto end = static_cast<size_t>(keys.number("tokenizer.ggml.eos_token_id").value_or(kMaxTokens));

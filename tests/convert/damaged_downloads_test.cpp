@@ -108,6 +108,7 @@ TEST_F(Downloads, MissingTokenizerSettingsAreNoticed) {
   scratch_.write("model/tokenizer_config.json", R"({"eos_token": "<|im_end|>"})");
   EXPECT_THAT(texts_of(convert()), testing::Contains(testing::HasSubstr("is chat_template.jinja missing?")));
   remove(model_ / "tokenizer_config.json");
+  scratch_.write("model/chat_template.jinja", "{{ messages }}");
   EXPECT_THAT(texts_of(convert()), testing::Contains(testing::HasSubstr("has no tokenizer_config.json")));
 }
 
