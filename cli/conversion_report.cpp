@@ -56,7 +56,10 @@ void print_summary(const ConvertReport& report) {
     print_status(fmt::format("Part {} of {} is done: {} of {} files", report.part.index + 1, report.part.count,
                              report.share().files.size(), report.files.size()));
   }
-  for (const size_t file : report.share().files) print_status(describe_output(report.files[file]));
+  for (const size_t file : report.share().files) {
+    print_status(describe_output(report.files[file]) +
+                 (report.files[file].waiting ? "; waiting for the other parts" : ""));
+  }
   for (const Path& list : report.checksum_lists) print_status(list.string() + ": checksums");
   if (totals.bytes_resumed > 0) {
     print_status(fmt::format("Resumed: an earlier run wrote {}.", format_bytes(totals.bytes_resumed)));

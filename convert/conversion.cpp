@@ -1,5 +1,7 @@
 #include "convert/conversion.h"
 
+#include <algorithm>
+
 #include "convert/planning.h"
 #include "convert/request.h"
 #include "io/os/machine.h"
@@ -85,6 +87,7 @@ void Conversion::run(const Session& session) {
   if (run.bytes_written > 0) {
     session.announce(pipeline::name_stale_checksums(plan_, files, report_.checksum_lists), report_.notices);
   }
+  for (const size_t file : files) report_.files[file].waiting = std::ranges::count(run.waiting_files, file) > 0;
   report_.stream = facts_of(run.stream);
   report_.totals = {
       .bytes_read = run.stream.bytes_read, .bytes_written = run.bytes_written, .bytes_resumed = run.bytes_resumed};

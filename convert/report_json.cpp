@@ -8,6 +8,7 @@ namespace {
 nlohmann::json output_json(const ConvertedFile& file, bool with_tensors) {
   nlohmann::json output = {{"path", file.path.string()}, {"type", file.type}, {"bytes", file.bytes}};
   if (file.oldest_llama_cpp) output["oldest_llama_cpp"] = *file.oldest_llama_cpp;
+  if (file.waiting) output["waiting"] = true;
   if (!with_tensors) return output;
   nlohmann::json& tensors = output["tensors"] = nlohmann::json::array();
   for (const ConvertedTensor& tensor : file.tensors) {

@@ -54,6 +54,7 @@ struct ConvertedFile {
   uint64_t weights = 0;
   double bits_per_weight = 0;  // 0 if it has no weights
   std::vector<ConvertedTensor> tensors;
+  bool waiting = false;  // whole, but it takes its name from an older split only once the other parts are done
   // The oldest build that is known to run it. None for a projector, or an architecture that togguf does not know.
   std::optional<uint32_t> oldest_llama_cpp;
 };

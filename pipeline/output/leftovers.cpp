@@ -81,7 +81,7 @@ Notices name_stale_checksums(const Plan& plan, std::span<const size_t> files, st
     }
   }
   if (stale.empty()) return {};
-  return {{"stale-checksums", fmt::format("the checksums in {} are of an earlier run's files", first_names(stale))}};
+  return {{"stale-checksum", fmt::format("the checksums in {} are of an earlier run's files", first_names(stale))}};
 }
 
 }  // namespace togguf::pipeline

@@ -247,8 +247,7 @@ TEST_F(EarlierWork, AChecksumListIsOfTheNewFilesEvenIfTheOldListIsNewer) {
   std::filesystem::last_write_time(list, std::filesystem::last_write_time(list) + std::chrono::hours(1));
   write_sample_gguf(source_, 6, 37, /*seed=*/2);
   run_part(0, 2);
-  EXPECT_THAT(pipeline::name_stale_checksums(plan(), first, {}),
-              ElementsAre(noticed("stale-checksums", "part-1-of-2")));
+  EXPECT_THAT(pipeline::name_stale_checksums(plan(), first, {}), ElementsAre(noticed("stale-checksum", "part-1-of-2")));
   EXPECT_THAT(
       pipeline::name_stale_checksums(plan(), first, pipeline::write_checksums(plan(), first, "part-1-of-2", {})),
       IsEmpty());
