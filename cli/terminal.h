@@ -23,9 +23,10 @@ void print_verbatim(std::string_view text);
 
 // Its notices get their hints, as on standard error.
 template <typename Report>
-void print_json(Report report) {
-  if constexpr (requires { report.notices; }) add_hints(report.notices);
-  print_verbatim(to_json(report) + "\n");
+void print_json(const Report& report) {
+  Report shown = report;  // NOLINT(performance-unnecessary-copy-initialization): changed if it has notices
+  if constexpr (requires { shown.notices; }) add_hints(shown.notices);
+  print_verbatim(to_json(shown) + "\n");
 }
 
 // "1 file", "2 files"

@@ -87,6 +87,7 @@ std::shared_ptr<const quant::Imatrix> load_imatrix(const Request& request, std::
 // The importance matrix knows a tensor by its index, so it must learn of those that a variant has to itself.
 void extend_imatrix(Plan& plan, const Request& request) {
   std::vector<quant::TensorFacts> facts;
+  facts.reserve(plan.tensors.size());
   for (const PlannedTensor& tensor : plan.tensors) facts.push_back({.name = tensor.name, .shape = tensor.view.shape()});
   Notices repeated;
   plan.imatrix = load_imatrix(request, facts, repeated);

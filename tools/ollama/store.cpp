@@ -150,10 +150,12 @@ void OllamaStore::make_folder(const Path& folder) const {
   Path path;
   // A new store belongs to the owner of the home that it is in, but takes no permissions from a folder such as /tmp.
   for (const Path& part : root_) {
-    if (make_one_folder(path /= part) && geteuid() == 0) give_to_owner_of(io::folder_of(path), path);
+    path /= part;
+    if (make_one_folder(path) && geteuid() == 0) give_to_owner_of(io::folder_of(path), path);
   }
   for (const Path& part : folder.lexically_relative(root_)) {
-    if (!make_one_folder(path /= part) && !is_roots_by_mistake(path)) continue;
+    path /= part;
+    if (!make_one_folder(path) && !is_roots_by_mistake(path)) continue;
     hand_over(path, path.parent_path());
     io::sync_folder(path.parent_path());
   }

@@ -82,7 +82,8 @@ class FiniteScan : public pipeline::Workload {
     for (const Stretch& stretch : stretches_) {
       const io::GgufTensor& tensor = *stretch.tensor;
       for (const auto& [matrix, bytes] : stretch.zero_bytes) {
-        if ((found[{&tensor, matrix}] += bytes) < matrix_bytes_of(tensor)) continue;
+        found[{&tensor, matrix}] += bytes;
+        if (found[{&tensor, matrix}] < matrix_bytes_of(tensor)) continue;
         names.push_back(tensor.shape.size() > 2 ? fmt::format("matrix {} of {}", matrix, tensor.name) : tensor.name);
       }
     }

@@ -32,7 +32,7 @@ bool keeps_codes(const View& source, TensorType type) {
 }
 
 // The same codes and scales differ only by the order in which they are multiplied.
-constexpr LossLimits kScaleRounding = {.matrix = 1e-5, .row = 1e-5, .block = 1e-5};
+constexpr LossLimits kKeptCodeLimits = {.matrix = 1e-5, .row = 1e-5, .block = 1e-5};
 
 bool is_decodable(const View& source) {
   return std::ranges::all_of(source.pieces(), [](const Piece& piece) {
@@ -120,7 +120,7 @@ class TensorPairer {
       LossLimits limits = loss_limits(tensor->type, keys_.has("quantize.imatrix.file"));
       if (is_exact_copy(*view, tensor->type)) limits.block = 0;
       Scales& scales = scales_[name];
-      if (!scales.stored.empty() && keeps_codes(*view, tensor->type)) limits = kScaleRounding;
+      if (!scales.stored.empty() && keeps_codes(*view, tensor->type)) limits = kKeptCodeLimits;
       result_.pairs.push_back({name, tensor, bytes, view, limits, std::move(scales.stored), std::move(scales.source)});
     }
   }
