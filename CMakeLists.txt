@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(togguf VERSION 0.1.1 DESCRIPTION "Hugging Face checkpoints to quantized GGUF in one pass" LANGUAGES CXX)
+project(togguf VERSION 0.2.0 DESCRIPTION "Hugging Face checkpoints to quantized GGUF in one pass" LANGUAGES CXX)
 
 option(TOGGUF_BUILD_TESTS "Build the tests and the kernel benchmarks" OFF)
 option(TOGGUF_WERROR "Treat warnings as errors" OFF)

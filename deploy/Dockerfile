@@ -1,6 +1,6 @@
 # From the top of the repository:
-#   docker build -f deploy/Dockerfile -t togguf:0.1.1 .
-#   docker run --rm --user "$(id -u)" -v "$PWD:/work" togguf:0.1.1 convert model -o model.gguf --type q4_k_m
+#   docker build -f deploy/Dockerfile -t togguf:0.2.0 .
+#   docker run --rm --user "$(id -u)" -v "$PWD:/work" togguf:0.2.0 convert model -o model.gguf --type q4_k_m
 FROM debian:12-slim AS build
 WORKDIR /source
 COPY scripts/install-dependencies scripts/

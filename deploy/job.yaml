@@ -29,7 +29,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: togguf
-          image: togguf:0.1.1 # built from deploy/Dockerfile
+          image: togguf:0.2.0 # built from deploy/Dockerfile
           args:
             - convert
             - /models/DeepSeek-V3

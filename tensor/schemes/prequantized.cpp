@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized_layout.h"
+#include "tensor/schemes/unused_tensors.h"
 
 namespace togguf {
 namespace {
@@ -42,10 +42,8 @@ View view_of(std::string_view name, const StoredTensor& tensor, Encoding encodin
 // Joins quantized weights with their scales, and remembers which stored tensors that used up.
 class TensorJoiner {
  public:
-  TensorJoiner(const std::vector<StoredTensor>& stored, std::vector<Scheme> schemes) : schemes_(std::move(schemes)) {
-    unused_.reserve(stored.size());
-    for (const StoredTensor& tensor : stored) unused_.emplace(tensor.name, &tensor);
-  }
+  TensorJoiner(const std::vector<StoredTensor>& stored, std::vector<Scheme> schemes)
+      : schemes_(std::move(schemes)), unused_(stored) {}
 
   // Nothing unless the tensor holds quantized weights.
   std::optional<View> join(const StoredTensor& tensor) {
@@ -66,8 +64,7 @@ class TensorJoiner {
   }
 
   const StoredTensor* take(std::string_view stem, std::string_view suffix = "") {
-    const auto node = unused_.extract(joined(stem, suffix));
-    return node ? node.mapped() : nullptr;
+    return unused_.take(joined(stem, suffix));
   }
 
   bool is_shared_scale(const StoredTensor& tensor) const { return shared_scales_.contains(&tensor); }
@@ -99,8 +96,7 @@ class TensorJoiner {
   }
 
   const StoredTensor* peek(std::string_view stem, std::string_view suffix) const {
-    const auto found = unused_.find(joined(stem, suffix));
-    return found == unused_.end() ? nullptr : found->second;
+    return unused_.peek(joined(stem, suffix));
   }
 
   // `name` is that of the unquantized weights. Despite its name, a weight_scale_inv multiplies too.
@@ -137,9 +133,9 @@ class TensorJoiner {
   }
 
   void drop_if_zero(const std::string& name) {
-    const auto found = unused_.find(name);
-    if (found == unused_.end() || found->second->shape.size() != 1) return;
-    if (std::ranges::all_of(io::read_numbers(*found->second), std::logical_not())) unused_.erase(found);
+    const StoredTensor* found = unused_.peek(name);
+    if (found == nullptr || found->shape.size() != 1) return;
+    if (std::ranges::all_of(io::read_numbers(*found), std::logical_not())) unused_.take(name);
   }
 
   std::optional<io::ByteRange> group_order(const Scheme& scheme, const StoredTensor& weights, std::string_view stem,
@@ -228,7 +224,7 @@ class TensorJoiner {
       return std::ceil(columns * one.bits / 32) == static_cast<double>(words.shape[1]) &&
              (one.block ? std::ceil(columns / one.block->columns) : 1) ==
                  static_cast<double>(row_length(scales.shape)) &&
-             one.symmetric != unused_.contains(std::string(name) + "_zero_point");
+             one.symmetric == (peek(name, "_zero_point") == nullptr);
     });
     const uint64_t per_word = 32 / scheme.bits;
     const uint64_t rows = words.shape[0];
@@ -310,7 +306,7 @@ class TensorJoiner {
   }
 
   std::vector<Scheme> schemes_;
-  std::unordered_map<std::string_view, const StoredTensor*> unused_;
+  UnusedTensors unused_;
   mutable std::string name_buffer_;
   std::unordered_set<const StoredTensor*> shared_scales_;
 };
