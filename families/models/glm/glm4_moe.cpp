@@ -8,9 +8,10 @@
 namespace togguf::families {
 namespace {
 
-void add_glm4_moe_blocks(const DecoderBuilder& decoder) {
+constexpr RouterOptions kGlm4Routing = {.gating = Gating::sigmoid, .selection_bias = true};
+
+void add_glm4_moe_blocks(const DecoderBuilder& decoder, const DeepSeekExperts& experts) {
   const Config& config = decoder.config();
-  const DeepSeekExperts experts(decoder, {.gating = Gating::sigmoid, .selection_bias = true});
   add_embeddings(decoder);
 
   for (const LayerBuilder& layer : layers_with_prediction(decoder)) {
@@ -31,8 +32,9 @@ void glm4_moe(const Checkpoint& source, Model& model) {
     "n_shared_experts": 1, "num_experts_per_tok": 8, "moe_intermediate_size": 1408, "norm_topk_prob": true,
     "routed_scaling_factor": 1, "topk_group": 1})";
   const DecoderBuilder decoder(source, model, "glm4moe", {.defaults = kDefaults});
+  const DeepSeekExperts experts(decoder, kGlm4Routing);
   add_rope(decoder, {.partial = true});
-  add_glm4_moe_blocks(decoder);
+  add_glm4_moe_blocks(decoder, experts);
 }
 
 void glm4v_moe(const Checkpoint& source, Model& model) {
@@ -43,8 +45,9 @@ void glm4v_moe(const Checkpoint& source, Model& model) {
     "n_routed_experts": 128, "n_shared_experts": 1, "num_experts_per_tok": 8, "moe_intermediate_size": 1408,
     "norm_topk_prob": true, "routed_scaling_factor": 1, "topk_group": 1})";
   const DecoderBuilder decoder(source, model, "glm4moe", {.defaults = kDefaults});
+  const DeepSeekExperts experts(decoder, kGlm4Routing);
   add_multimodal_rope(decoder, {.partial = true}, {8, 12, 12});
-  add_glm4_moe_blocks(decoder);
+  add_glm4_moe_blocks(decoder, experts);
 }
 
 void solar_open(const Checkpoint& source, Model& model) {
@@ -54,8 +57,9 @@ void solar_open(const Checkpoint& source, Model& model) {
     "n_shared_experts": 1, "num_experts_per_tok": 8, "moe_intermediate_size": 1280, "norm_topk_prob": true,
     "routed_scaling_factor": 1, "topk_group": 1})";
   const DecoderBuilder decoder(source, model, "glm4moe", {.defaults = kDefaults});
+  const DeepSeekExperts experts(decoder, kGlm4Routing);
   add_rope(decoder, {.partial = true});
-  add_glm4_moe_blocks(decoder);
+  add_glm4_moe_blocks(decoder, experts);
 }
 
 ConvertTower glm4v_tower;
