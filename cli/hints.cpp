@@ -27,6 +27,7 @@ constexpr Hint kHints[] = {
     {"imatrix-unused", "--imatrix needs a --type that quantizes"},
     {"interrupted-resumable", "the same command again goes on from here"},
     {"keep-split-needs-gguf", "--keep-split needs a GGUF as the input"},
+    {"needless-pre-tokenizer", "leave out --pre-tokenizer"},
     {"needs-base", "name the model that it adapts with --base DIR"},
     {"needs-checkpoint", "--mmproj, --base and --pre-tokenizer apply to checkpoints"},
     {"needs-imatrix", "make one with llama-imatrix and pass it with --imatrix"},

@@ -36,11 +36,12 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   Model& model = loaded.model;
   model.metadata.set("general.architecture", family.architectures.front());
   model.metadata.set("general.type", "model");
-  const auto read_tokenizer = [&] {
-    add_tokenizer({folder, config, embedding_rows(model), options.pre_tokenizer}, model.metadata, loaded.notices);
-  };
+  const bool is_architecture_known = family.architectures.size() == 1;
+  PendingTokenizer tokenizer({.folder = folder, .config = config, .pre_tokenizer = options.pre_tokenizer},
+                             is_architecture_known ? std::optional(family.architectures.front()) : std::nullopt);
+  const auto read_tokenizer = [&] { tokenizer.add(embedding_rows(model), model.metadata, loaded.notices); };
   {
-    // Ends before the tokenizer is read, so that the two take memory together only for a projector, which may need it.
+    // Frees the checkpoint before the tokenizer's keys are made, unless a projector may need them.
     const auto read_tensors = [&] {
       const std::vector<io::StoredTensor> stored = io::read_weights(folder);
       io::notice_unwritten_parts(stored, loaded.notices);

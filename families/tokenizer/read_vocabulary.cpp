@@ -172,7 +172,8 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
                                      json_file.string())});
     }
   } else if (files.request.pre_tokenizer) {
-    throw UsageError("--pre-tokenizer is for byte-level BPE, which {} is not", vocabulary.file.string());
+    throw UsageError(Code{"needless-pre-tokenizer"}, "a pre-tokenizer is for byte-level BPE, which {} is not",
+                     vocabulary.file.string());
   }
   if (vocabulary.algorithm == Algorithm::word_piece) require_uncased_bert(files, vocabulary.file);
   if (vocabulary.algorithm == Algorithm::sentencepiece) {

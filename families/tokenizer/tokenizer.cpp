@@ -8,6 +8,7 @@
 #include "families/tokenizer/read_vocabulary.h"
 #include "families/tokenizer/special_tokens.h"
 #include "io/os/file.h"
+#include "io/os/input_log.h"
 #include "io/store/json_file.h"
 
 namespace togguf::families {
@@ -174,7 +175,27 @@ void notice_missing_settings(const TokenizerFiles& files, const Vocabulary& voca
 
 }  // namespace
 
-void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices& notices) {
+struct PendingTokenizer::Reading {
+  TokenizerFiles files;
+  Vocabulary vocabulary;
+  Notices notices;
+  std::set<Path> paths;
+};
+
+PendingTokenizer::PendingTokenizer(TokenizerRequest request, std::optional<std::string_view> architecture)
+    : request_(std::move(request)) {
+  // The other layouts need the vocabulary's size.
+  if (!architecture || !io::is_present(request_.folder / "tokenizer.json")) return;
+  Metadata metadata;
+  metadata.set("general.architecture", *architecture);
+  early_ = std::async(read, request_, std::move(metadata));
+}
+
+PendingTokenizer::~PendingTokenizer() = default;
+
+std::unique_ptr<PendingTokenizer::Reading> PendingTokenizer::read(const TokenizerRequest& request,
+                                                                  const Metadata& metadata) {
+  const io::InputLog inputs;
   const auto load = [&](const char* name) { return io::load_json_if_present(request.folder / name); };
   TokenizerFiles files = {.request = request,
                           .quirks = architecture_of(metadata).tokenizer,
@@ -182,7 +203,20 @@ void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices&
                           .special_map = load("special_tokens_map.json"),
                           .generation = load("generation_config.json"),
                           .rules = {}};
+  Notices notices;
   Vocabulary vocabulary = read_vocabulary(files, notices);
+  return std::make_unique<Reading>(
+      Reading{std::move(files), std::move(vocabulary), std::move(notices), inputs.paths()});
+}
+
+void PendingTokenizer::add(std::optional<uint32_t> vocabulary_size, Metadata& metadata, Notices& notices) {
+  request_.vocabulary_size = vocabulary_size;
+  const std::unique_ptr<Reading> reading = early_.valid() ? early_.get() : read(request_, metadata);
+  for (const Path& path : reading->paths) io::InputLog::note(path);
+  notices.insert(notices.end(), reading->notices.begin(), reading->notices.end());
+  TokenizerFiles& files = reading->files;
+  Vocabulary& vocabulary = reading->vocabulary;
+  files.request.vocabulary_size = vocabulary_size;
   fit_to_embedding(files, vocabulary, notices);
 
   Metadata keys;
@@ -194,6 +228,10 @@ void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices&
   fill_gaps(vocabulary);
   add_vocabulary(files, vocabulary, keys);
   metadata.fill_from(keys);
+}
+
+void add_tokenizer(const TokenizerRequest& request, Metadata& metadata, Notices& notices) {
+  PendingTokenizer(request, std::nullopt).add(request.vocabulary_size, metadata, notices);
 }
 
 }  // namespace togguf::families

@@ -1,57 +1,47 @@
 #include "io/checkpoint/shard_index.h"
 
-#include <nlohmann/json.hpp>
+#include <optional>
 
+#include "base/text.h"
 #include "io/os/file.h"
 #include "io/store/json_file.h"
 
 namespace togguf::io {
 namespace {
 
-// An index may list half a million tensors, whose document would take more time and memory than all of their headers.
-// This keeps the files alone, and stops at anything that a plain index does not have.
-class ShardCollector final : public nlohmann::json::json_sax_t {
- public:
-  std::set<std::string> shards;
-
-  bool key(std::string& text) override {
-    if (depth_ == 1) in_map_ = text == "weight_map";
-    return true;
+// An index may list half a million tensors, which a JSON parser takes longer over than all of their headers. Without
+// escapes a string ends at the next quote, so this jumps from quote to quote. It gives nothing for any other index.
+std::optional<std::set<std::string>> shards_in_plain_index(std::string_view text, const Path& index) {
+  constexpr std::string_view kMapKey = R"("weight_map")";
+  const size_t key = text.find(kMapKey);
+  const size_t start = text.find('{', key);
+  if (start == text.npos || text.find('\\') != text.npos) return std::nullopt;
+  std::set<std::string_view> shards;
+  size_t at = start + 1;
+  for (size_t strings = 0;; ++strings) {
+    const size_t open = text.find_first_of("\"}", at);
+    if (open == text.npos) return std::nullopt;
+    const bool is_end = text[open] == '}';
+    const bool is_value = strings % 2 == 1;
+    if (trim(text.substr(at, open - at)) != (is_value ? ":" : strings == 0 || is_end ? "" : ",")) return std::nullopt;
+    if (is_end && (is_value || strings == 0)) return std::nullopt;
+    at = is_end ? open : text.find('"', open + 1);
+    if (at == text.npos) return std::nullopt;
+    if (is_end) break;
+    if (is_value) shards.insert(text.substr(open + 1, at - open - 1));
+    ++at;
   }
-  bool string(std::string& text) override {
-    if (in_map_ && depth_ == 2) shards.insert(text);
-    return !in_map_ || depth_ == 2;
-  }
-
-  bool start_object(size_t /*size*/) override { return ++depth_ <= (in_map_ ? 2 : kMaxJsonDepth); }
-  bool start_array(size_t /*size*/) override { return ++depth_ <= kMaxJsonDepth && !in_map_; }
-  bool end_object() override { return --depth_ >= 0; }
-  bool end_array() override { return --depth_ >= 0; }
-
-  bool null() override { return !in_map_; }
-  bool boolean(bool /*value*/) override { return !in_map_; }
-  bool number_integer(int64_t /*number*/) override { return !in_map_; }
-  bool number_unsigned(uint64_t /*number*/) override { return !in_map_; }
-  bool number_float(double /*number*/, const std::string& /*text*/) override { return !in_map_; }
-  bool binary(binary_t& /*bytes*/) override { return false; }
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
-    return false;
-  }
-
- private:
-  int depth_ = 0;
-  bool in_map_ = false;
-};
+  // The parser checks the rest, and that this was the map.
+  const std::string rest = fmt::format(R"({}"":0{})", text.substr(0, start + 1), text.substr(at));
+  const std::optional<Json> map = Json::parse(rest, index).find("weight_map");
+  if (!map || map->dump() != R"({"":0})") return std::nullopt;
+  return std::set<std::string>(shards.begin(), shards.end());
+}
 
 }  // namespace
 
 std::set<std::string> read_shard_index(const Path& index) {
-  ShardCollector collector;
-  if (nlohmann::json::sax_parse(read_file(index, kMaxJsonBytes), &collector) && !collector.shards.empty()) {
-    return std::move(collector.shards);
-  }
-  // The document knows Python's literals, and says what is wrong.
+  if (auto shards = shards_in_plain_index(read_file(index, kMaxJsonBytes), index)) return *std::move(shards);
   const Json map = load_json(index).at("weight_map");
   std::set<std::string> shards;
   for (const auto& [tensor, shard] : map.members()) shards.insert(shard.as<std::string>());

@@ -21,14 +21,21 @@ std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& fi
   constexpr size_t kReadAhead = 4;
   const auto read = files.is_pytorch ? read_pytorch : read_safetensors;
   std::vector<std::future<std::vector<StoredTensor>>> headers;
-  std::vector<StoredTensor> tensors;
+  std::vector<std::vector<StoredTensor>> shards;
+  size_t count = 0;
   for (size_t taken = 0; taken < files.names.size(); ++taken) {
     while (headers.size() < std::min(taken + kReadAhead, files.names.size())) {
       headers.push_back(std::async(read, folder / files.names[headers.size()]));
     }
     InputLog::note(folder / files.names[taken]);
-    std::ranges::move(headers[taken].get(), std::back_inserter(tensors));
-    if (tensors.size() > kMaxTensors) throw InputError(folder, "has more tensors than the limit of {}", kMaxTensors);
+    count += shards.emplace_back(headers[taken].get()).size();
+    if (count > kMaxTensors) throw InputError(folder, "has more tensors than the limit of {}", kMaxTensors);
+  }
+  std::vector<StoredTensor> tensors;
+  tensors.reserve(count);
+  for (std::vector<StoredTensor>& shard : shards) {
+    std::ranges::move(shard, std::back_inserter(tensors));
+    shard = std::vector<StoredTensor>();
   }
   return tensors;
 }

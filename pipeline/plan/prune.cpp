@@ -104,12 +104,12 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
   if (layers.back() >= layer_count) {
     throw Error("there is no layer {} to prune: the model has {} layers, counted from 0", layers.back(), layer_count);
   }
-  if (layers.size() == layer_count) throw Error("--prune-layers names all {} layers of the model", layer_count);
+  if (layers.size() == layer_count) throw Error("pruning would remove all {} layers of the model", layer_count);
 
   std::vector<families::ModelTensor> kept;
   for (families::ModelTensor& tensor : model.tensors) {
     if (quant::role_of(tensor.name) == quant::Role::embedding && tensor.name.starts_with("per_layer")) {
-      throw Error("--prune-layers cannot take a layer's share out of {}", tensor.name);
+      throw Error("pruning cannot take a layer's share out of {}", tensor.name);
     }
     if (auto name = quant::name_after_pruning(tensor.name, layers)) {
       kept.push_back({std::move(*name), std::move(tensor.view), tensor.fixed_type});

@@ -292,13 +292,14 @@ Blueprint draw_blueprint(const SynthOptions& options) {
   }
   const Storage released = options.bf16 ? Storage::bf16 : shape.storage;
   const auto with_layers = [&](uint32_t layers) {
-    Blueprint model{.layers = count_within("--layers", layers, 1, kMostSynthLayers),
-                    .experts = count_within("--experts", options.experts.value_or(shape.experts), 2, kMostSynthExperts),
-                    .vocabulary = count_within("--vocabulary", options.vocabulary.value_or(shape.vocabulary),
-                                               kLeastSynthVocabulary, kMostSynthVocabulary),
-                    .storage = format != nullptr ? Storage::chosen_format : released,
-                    .format = format,
-                    .shard_size = options.shard_size.value_or(shape.shard_size)};
+    Blueprint model{
+        .layers = count_within("the layers", layers, 1, kMostSynthLayers),
+        .experts = count_within("the experts", options.experts.value_or(shape.experts), 2, kMostSynthExperts),
+        .vocabulary = count_within("the vocabulary", options.vocabulary.value_or(shape.vocabulary),
+                                   kLeastSynthVocabulary, kMostSynthVocabulary),
+        .storage = format != nullptr ? Storage::chosen_format : released,
+        .format = format,
+        .shard_size = options.shard_size.value_or(shape.shard_size)};
     shape.draw(shape, model);
     if (format != nullptr) model.set("quantization_config", format->config);
     return model;
