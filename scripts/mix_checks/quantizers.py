@@ -81,7 +81,7 @@ def ask_llama_cpp(gguf: Path, mixes: Sequence[str], flags: Flags) -> list[Types]
         try:
             with log.open("w") as file:
                 os.dup2(file.fileno(), 2)
-            llama.llama_log_set(ctypes.cast(None, llama.llama_log_callback), None)
+            llama.llama_log_set(ctypes.cast(0, llama.llama_log_callback), None)
             # Its handler of aborts would start a debugger.
             os.environ["GGML_NO_BACKTRACE"] = "1"
             for mix in mixes:

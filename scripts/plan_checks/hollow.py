@@ -32,7 +32,7 @@ def shard_headers(tensors: Tensors) -> Iterator[tuple[dict[str, Any], int]]:
 
 def write_shards(folder: Path, tensors: Tensors) -> None:
     shards = list(shard_headers(tensors))
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for number, (header, size) in enumerate(shards, 1):
         name = f"model-{number:05}-of-{len(shards):05}.safetensors"
         text = json.dumps(header, separators=(",", ":")).encode()

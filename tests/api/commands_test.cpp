@@ -39,8 +39,8 @@ TEST_F(InstalledLibrary, DoesWhatEachCommandDoes) {
 
   const Path modelfile = scratch_.write("Modelfile", "FROM out.gguf");
   EXPECT_TRUE(exists(create_ollama_model({.name = "m", .modelfile = modelfile, .store = scratch_ / "store"}).manifest));
-  EXPECT_EQ(pack_container({model_, scratch_ / "packed.gguf"}).files,
-            unpack_container({scratch_ / "packed.gguf", scratch_ / "unpacked"}).files);
+  const uint64_t packed = pack_container({model_, scratch_ / "packed.gguf"}).files;
+  EXPECT_EQ(unpack_container({scratch_ / "packed.gguf", scratch_ / "unpacked"}).files, packed);
   EXPECT_THAT(list_families(), testing::Contains(testing::Field(&ModelFamily::gguf_architecture, "qwen3moe")));
 }
 

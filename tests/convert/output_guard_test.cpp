@@ -1,3 +1,6 @@
+#include <fcntl.h>
+
+#include "io/os/file.h"
 #include "tests/support/tiny_checkpoint.h"
 #include "togguf/container.h"
 #include "togguf/convert.h"
@@ -79,7 +82,14 @@ TEST_F(Outputs, MustBeFilesInFoldersThatExist) {
   EXPECT_THAT(refusal(scratch_.path()), testing::HasSubstr("is a folder"));
   EXPECT_THAT(refusal(scratch_ / "nowhere/out.gguf"), testing::HasSubstr("there is no folder"));
   EXPECT_EQ(refusal(model_ / "out.gguf"), "");
-  EXPECT_EQ(refusal(model_ / "out.gguf"), "");
+  EXPECT_EQ(refusal(model_ / "out.gguf"), "") << "an older output among the checkpoint's files";
+}
+
+TEST_F(Outputs, ALinkToAnOpenDescriptorIsNotReplaced) {
+  const io::File redirected(scratch_ / "redirected", O_WRONLY | O_CREAT);
+  create_symlink(Path(fmt::format("/proc/self/fd/{}", redirected.descriptor())), scratch_ / "stdout");
+  EXPECT_THAT(error_of([&] { convert_model({model_, scratch_ / "stdout"}); }), testing::HasSubstr("a device"));
+  EXPECT_TRUE(is_symlink(scratch_ / "stdout"));
 }
 
 }  // namespace

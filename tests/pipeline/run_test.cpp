@@ -222,13 +222,6 @@ TEST_F(Conversion, ASecondRunOnTheSameOutputIsRefused) {
   EXPECT_THAT(error_of([&] { run(request("out.gguf")); }), HasSubstr("another togguf"));
 }
 
-TEST_F(Conversion, ALinkToAnOpenDescriptorIsNotReplaced) {
-  const io::File redirected(folder_ / "redirected", O_WRONLY | O_CREAT);
-  std::filesystem::create_symlink(fmt::format("/proc/self/fd/{}", redirected.descriptor()), folder_ / "stdout");
-  EXPECT_THAT(error_of([&] { run(request("stdout")); }), HasSubstr("a device"));
-  EXPECT_TRUE(std::filesystem::is_symlink(folder_ / "stdout"));
-}
-
 TEST_F(Conversion, TooLittleDiskIsRefusedBeforeAnyWork) {
   pipeline::Plan plan = pipeline::make_plan(request("out.gguf"));
   plan.files[0].size = uint64_t{1} << 59;
