@@ -106,7 +106,8 @@ TEST(SignTypes, KeepTheWeightsOfAModelTrainedForThem) {
   Values signs = bell_weights(4096, 17);
   Values ternary = signs;
   for (size_t i = 0; i < signs.size(); ++i) {
-    signs[i] = std::copysign(static_cast<float>(1 + i / 128) / 512, signs[i]);
+    const size_t block = i / 128;
+    signs[i] = std::copysign(static_cast<float>(1 + block) / 512, signs[i]);
     ternary[i] = std::abs(ternary[i]) < 0.01F ? 0 : signs[i];
   }
   on_every_target([&](bool) {
