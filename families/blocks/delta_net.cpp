@@ -92,6 +92,7 @@ View DeltaNet::in_head_order(const View& view, size_t axis) const {
   if (axis != 0) return heads.transpose(1, 2).reshape(view.shape());
   // Transposed as a whole, the matrix would be a single job, too large for the default memory.
   std::vector<View> parts;
+  parts.reserve(heads.size(2));
   for (uint64_t i = 0; i < heads.size(2); ++i) parts.push_back(heads.select(2, i));
   return View::concat(parts).reshape(view.shape());
 }

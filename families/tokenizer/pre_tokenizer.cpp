@@ -74,6 +74,7 @@ std::vector<NamedSplits> known_splits() {
       {"afmoe",
        {R"(\p{N}+)", R"(\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510})",
         R"(\A\p{Nd}{1,2}(?=\p{Nd}{3}+\z))", R"(\A\p{Nd}{3}|\G\p{Nd}{3})",
+        // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one expression
         R"((?:[\u4E00-\u9FFF\u3040-\u309F\u30A0-\u30FF\u3400-\u4DBF\uf900-\uFAFF\uFF65-\uFF9F\u2F00-\u2FDF]+)"
         R"(|[\u0E00-\u0E7F]+|[\u0E80-\u0EFF]+|[\u1780-\u17FF]+|[\u1000-\u109F\uAA60-\uAA7F\uA9E0-\uA9FF]+)"
         R"(|[\uAC00-\uD7AF\u1100-\u11FF]+))",

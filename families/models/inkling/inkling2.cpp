@@ -30,6 +30,7 @@ View taps_of_lags(const View& lags) {
   const View by_channel = lags.transpose(0, 1).reshape({element_count(lags.shape())});
   const uint64_t kernel = lags.size(0);
   std::vector<View> taps;
+  taps.reserve(by_channel.size(0));
   for (uint64_t i = 0; i < by_channel.size(0); ++i) {
     taps.push_back(by_channel.slice(0, i / kernel * kernel + (kernel - 1 - i % kernel), 1));
   }

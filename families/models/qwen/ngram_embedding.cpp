@@ -16,8 +16,9 @@ View take_ngram_table(const Checkpoint& source, const Config& config, uint64_t w
   };
   if (source.has("weight")) return take("weight");
   std::vector<View> parts;
-  for (uint32_t i = 0; i < config.count("split_ngram_parts"); ++i)
-    parts.push_back(take(fmt::format("shard_{}.weight", i)));
+  // The count is the config's word alone, so nothing is reserved for it.
+  while (parts.size() < config.count("split_ngram_parts"))
+    parts.push_back(take(fmt::format("shard_{}.weight", parts.size())));
   return View::concat(parts);
 }
 
