@@ -6,16 +6,16 @@
 namespace togguf::test {
 namespace {
 
-struct Piece {
+struct ModelPiece {
   std::string text;
   float score;
   int type = 1;
 };
 
-std::string sentencepiece_model(const std::vector<Piece>& pieces, bool unigram = false) {
+std::string sentencepiece_model(const std::vector<ModelPiece>& pieces, bool unigram = false) {
   std::string bytes;
   protozero::pbf_writer model(bytes);
-  for (const Piece& piece : pieces) {
+  for (const ModelPiece& piece : pieces) {
     protozero::pbf_writer message(model, 1);
     message.add_string(1, piece.text);
     message.add_float(2, piece.score);
