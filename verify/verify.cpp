@@ -127,9 +127,8 @@ void verify_model(const VerifyRequest& request, std::span<const io::GgufFile> sp
   } else if (request.source) {
     report.source->skip("", "the format layer failed");
   }
+  if (!cross_load) report.cross_load.skip("", "needs several files or several runtimes", kNotApplicable);
   run_if_possible(request, splits, cross_load, options, report);
-  if (!cross_load && report.cross_load.checks.empty())
-    report.cross_load.skip("", "needs several files or several runtimes", kNotApplicable);
   for (const Layer* layer : report.layers()) {
     if (layer->failed()) return skip_empty_layers(report, fmt::format("the {} layer failed", layer->name));
   }

@@ -74,6 +74,17 @@ TEST_F(Downloads, AnExpertOfZerosIsNoticedAndFailsVerifyEvenBesideItsSource) {
   EXPECT_THAT(faults(model_), testing::ElementsAre("zero-matrix"));
 }
 
+TEST_F(Downloads, ZerosMayStandInForKeysThatALayerShares) {
+  const std::vector<io::StoredTensor> tensors = io::read_weights(model_);
+  const io::ByteRange keys =
+      std::ranges::find(tensors, "model.layers.0.self_attn.k_proj.weight", &io::StoredTensor::name)->bytes;
+  io::File(shard_, O_WRONLY).write_at(keys.offset, std::string(keys.size, '\0'));
+  convert();
+  EXPECT_THAT(faults(), testing::ElementsAre("zero-matrix"));
+  edit_metadata({.file = output_, .edits = {.set = {"qwen3moe.attention.shared_kv_layers=u32:1"}}});
+  EXPECT_THAT(faults(), testing::IsEmpty());
+}
+
 TEST_F(Downloads, ABlobThatLostItsHashIsFound) {
   move_into_cache();
   flip_a_bit(shard_, expert_bytes().offset);

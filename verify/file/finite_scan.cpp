@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "quant/codec.h"
+#include "quant/recipe/tensor_roles.h"
 #include "verify/file/format_layer.h"
 
 namespace togguf::verify {
@@ -40,8 +41,18 @@ bool is_weight_matrix(const io::GgufTensor& tensor) {
          row_length(tensor.shape) >= kLeastSide && matrix_rows(tensor.shape) >= kLeastSide;
 }
 
+// The last layers may use earlier ones' keys and values. llama.cpp still loads their own matrices, so zeros stand in.
+bool is_never_computed(const io::GgufTensor& tensor, const Metadata& metadata) {
+  const auto parts = quant::split_layer_name(tensor.name);
+  if (!parts || (parts->ending != ".attn_k.weight" && parts->ending != ".attn_v.weight")) return false;
+  const auto count_of = [&](std::string_view key) { return quant::hyperparameter(metadata, key).value_or(0); };
+  return uint64_t{parts->layer} + count_of("attention.shared_kv_layers") >= count_of("block_count");
+}
+
 class FiniteScan : public pipeline::Workload {
  public:
+  explicit FiniteScan(const Metadata& metadata) : metadata_(metadata) {}
+
   void add(const io::GgufTensor& tensor, const io::ByteRange& bytes) {
     const uint64_t step = round_down(4 << 20, layout_of(tensor.type).block_bytes);
     for (uint64_t at = 0; at < bytes.size; at += step)
@@ -56,7 +67,7 @@ class FiniteScan : public pipeline::Workload {
     Stretch& stretch = stretches_[job];
     const TypeLayout& layout = layout_of(stretch.tensor->type);
     stretch.damaged = has_non_finite(layout.type, reads[0], stretch.bytes.size / layout.block_bytes);
-    if (!is_weight_matrix(*stretch.tensor)) return {};
+    if (!is_weight_matrix(*stretch.tensor) || is_never_computed(*stretch.tensor, metadata_)) return {};
     const uint64_t matrix_bytes = matrix_bytes_of(*stretch.tensor);
     for (uint64_t at = 0, size = 0; at < stretch.bytes.size; at += size) {
       size = std::min(stretch.bytes.size - at, matrix_bytes - (stretch.start + at) % matrix_bytes);
@@ -103,6 +114,7 @@ class FiniteScan : public pipeline::Workload {
     return byte_size(tensor.type, row_length(tensor.shape) * matrix_rows(tensor.shape));
   }
 
+  const Metadata& metadata_;
   std::vector<Stretch> stretches_;
 };
 
@@ -142,7 +154,7 @@ void check_finite(std::span<const io::GgufFile> splits, const pipeline::StreamOp
       if (tensor.status == Status::passed && !tensor.has_zero_matrix) known_good.insert(tensor.name);
     }
   }
-  FiniteScan scan;
+  FiniteScan scan(splits[0].metadata);
   for (const io::GgufFile& split : splits) {
     for (const io::GgufTensor& tensor : split.tensors) {
       if (!known_good.contains(tensor.name)) scan.add(tensor, split.bytes_of(tensor));
