@@ -11,10 +11,16 @@
 // Options that several commands take. A field means what the command line's option of that name does.
 namespace togguf {
 
+struct LoraMerge {
+  std::filesystem::path adapter = {};
+  double scale = 1;
+};
+
 struct CheckpointOptions {
   std::optional<std::filesystem::path> base = {};  // the model that a LoRA adapter was trained on
   std::optional<std::string> pre_tokenizer = {};   // llama.cpp's name for rules that togguf does not recognize
   bool prediction_layers = false;                  // keep them even if older llama.cpp then refuses the file
+  std::vector<LoraMerge> loras = {};               // merged into the source, in this order
 };
 
 // One of the two.
@@ -37,6 +43,8 @@ struct QuantizeOptions {
   bool pure = false;
   bool allow_requantize = false;
   std::vector<uint32_t> prune_layers = {};
+  std::vector<std::filesystem::path> more_imatrices = {};  // added to `imatrix`
+  bool no_feedback = false;
 };
 
 struct MetadataEdits {
