@@ -10,7 +10,7 @@ RUN cmake -S . -B build && cmake --build build --parallel "$(nproc)" --target pa
 
 FROM debian:12-slim
 COPY --from=build /source/build/togguf_*.deb /tmp/
-RUN apt-get update && apt-get install -y --no-install-recommends /tmp/togguf_*.deb \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates /tmp/togguf_*.deb \
     && rm -rf /tmp/togguf_*.deb /var/lib/apt/lists/*
 USER 1000
 WORKDIR /work
