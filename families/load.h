@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "families/model.h"
+#include "togguf/options.h"
 
 namespace togguf::families {
 
@@ -12,6 +14,7 @@ struct LoadOptions {
   std::optional<Path> base;                  // --base: the model that a LoRA adapter was trained on
   bool projector = false;                    // --mmproj
   bool prediction_layers = false;            // --prediction-layers
+  std::vector<LoraMerge> loras;              // --lora
 };
 
 struct LoadedSource {

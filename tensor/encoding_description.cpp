@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "tensor/merge.h"
+
 namespace togguf {
 namespace {
 
@@ -46,7 +48,20 @@ class EncodingDescriber {
     const auto& [dtype, factors] = encoding;
     add_each(dtype, factors);
   }
+  void add_members(const MergedEncoding& encoding) {
+    const auto& [base, base_offset, rows, columns, rank, scale, row_factors, column_factors, magnitudes] =
+        *encoding.merge;
+    add_each(base->encoding, base_offset, rows, columns, rank, scale, row_factors, column_factors, magnitudes);
+  }
 
+  void add(const LineFactors& factors) {
+    const auto& [source, offset, line_stride, rank_stride] = factors;
+    add_each(source->encoding, offset, line_stride, rank_stride);
+  }
+  void add(const Magnitudes& magnitudes) {
+    const auto& [lengths, of_rows, norms] = magnitudes;
+    add_each(lengths, of_rows, norms);
+  }
   void add(const BlockGrid& grid) {
     const auto& [rows, columns, block_rows, block_columns] = grid;
     add_each(rows, columns, block_rows, block_columns);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -93,8 +94,14 @@ struct ProductEncoding {
   Table factors;
 };
 
-using Encoding =
-    std::variant<PlainEncoding, GgufEncoding, ConstantEncoding, ScaledEncoding, GptqEncoding, ProductEncoding>;
+// A matrix of another source, plus a LoRA adapter's low-rank product.
+struct Merge;
+struct MergedEncoding {
+  std::shared_ptr<const Merge> merge;
+};
+
+using Encoding = std::variant<PlainEncoding, GgufEncoding, ConstantEncoding, ScaledEncoding, GptqEncoding,
+                              ProductEncoding, MergedEncoding>;
 
 // A run of weights, numbered in the order in which they are stored. Decoding happens in these coordinates, so block
 // scales survive any view.

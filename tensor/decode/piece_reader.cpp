@@ -5,7 +5,9 @@
 #include <bit>
 #include <cmath>
 
+#include "simd/low_rank.h"
 #include "simd/transpose.h"
+#include "tensor/decode/merge_reader.h"
 #include "tensor/decode/source_decoder.h"
 #include "tensor/source_tensor.h"
 
@@ -120,10 +122,19 @@ bool moves_unchanged(const Piece& piece, TensorType type) {
 }
 
 PieceReader::PieceReader(const Piece& piece, SourceSpan span, std::span<const std::byte* const> bytes)
-    : piece_(piece), span_(span), bytes_(bytes.begin(), bytes.end()) {}
+    : piece_(piece), span_(span), bytes_(bytes.begin(), bytes.end()) {
+  if (const auto* merged = std::get_if<MergedEncoding>(&piece.source->encoding)) {
+    merge_ = std::make_shared<const MergeReader>(*merged->merge, span, bytes);
+  }
+}
 
 uint64_t PieceReader::strip_size(uint64_t row_length) const {
   uint64_t rows = kCachedStripWeights / row_length;
+  if (merge_) {
+    // A strip passes over a whole factor, which is often larger than the cache.
+    const uint64_t fitting = round_down(kTransposedStripWeights / row_length, simd::kProductLines);
+    rows = std::max(round_down(rows, simd::kProductLines), std::min(4 * simd::kProductLines, fitting));
+  }
   if (piece_.axes.back().stride > 1) {
     // The more neighbouring runs a strip holds, the more of each fetched cache line and page is used.
     rows = std::max(rows, std::min(simd::kTileColumns, std::bit_floor(kTransposedStripWeights / row_length)));
@@ -132,6 +143,11 @@ uint64_t PieceReader::strip_size(uint64_t row_length) const {
 }
 
 void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
+  merge_ ? merge_->read(piece_, first, count, out) : decode(first, count, out);
+  for (const ScalarStep& step : piece_.steps) apply_step(step, {out, count});
+}
+
+void PieceReader::decode(uint64_t first, uint64_t count, float* out) const {
   const std::unique_ptr<SourceDecoder> decoder = SourceDecoder::create(*piece_.source, span_, bytes_);
   const uint64_t stride = piece_.axes.back().stride;
   if (stride <= 1) {
@@ -146,7 +162,6 @@ void PieceReader::read(uint64_t first, uint64_t count, float* out) const {
     });
     bundle.flush();
   }
-  for (const ScalarStep& step : piece_.steps) apply_step(step, {out, count});
 }
 
 bool PieceReader::gives_bf16() const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "tensor/view.h"
 
 namespace togguf {
+
+class MergeReader;
 
 // Weights [first, end) of a source tensor, in its own coordinates.
 struct SourceSpan {
@@ -50,9 +53,12 @@ class PieceReader {
   uint64_t move(uint64_t first, uint64_t count, std::byte* out) const;
 
  private:
+  void decode(uint64_t first, uint64_t count, float* out) const;
+
   const Piece& piece_;
   SourceSpan span_;
   std::vector<const std::byte*> bytes_;
+  std::shared_ptr<const MergeReader> merge_;  // if the source is one
 };
 
 }  // namespace togguf

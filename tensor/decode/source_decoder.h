@@ -62,4 +62,9 @@ std::vector<io::ByteRange> ranges_for(const ProductEncoding& encoding, const Sou
 inline std::optional<TensorType> native_type_for(const ProductEncoding& /*encoding*/) { return std::nullopt; }
 std::unique_ptr<SourceDecoder> decoder_for(const ProductEncoding& encoding, const LoadedSpan& loaded);
 
+std::vector<io::ByteRange> ranges_for(const MergedEncoding& encoding, const SourceTensor& source, SourceSpan span);
+inline std::optional<TensorType> native_type_for(const MergedEncoding& /*encoding*/) { return std::nullopt; }
+// Throws: a PieceReader gives merges to a MergeReader.
+std::unique_ptr<SourceDecoder> decoder_for(const MergedEncoding& encoding, const LoadedSpan& loaded);
+
 }  // namespace togguf
