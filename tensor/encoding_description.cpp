@@ -36,13 +36,25 @@ class EncodingDescriber {
   }
   void add_members(const ScaledEncoding& encoding) {
     const auto& [code, bits, row_bytes, grid, scales, zero_points, column_groups, global_scales, quantizes_input,
-                 pairs_rows] = encoding;
+                 pairs_rows, scale_factor] = encoding;
     add_each(code, bits, row_bytes, grid, scales, zero_points, column_groups, global_scales, quantizes_input,
-             pairs_rows);
+             pairs_rows, scale_factor);
   }
   void add_members(const GptqEncoding& encoding) {
     const auto& [bits, inputs, outputs, group_size, zero_point_bias, scales, zero_points, input_groups] = encoding;
     add_each(bits, inputs, outputs, group_size, zero_point_bias, scales, zero_points, input_groups);
+  }
+  void add_members(const AwqEncoding& encoding) {
+    const auto& [outputs, group_size, scales, zero_points] = encoding;
+    add_each(outputs, group_size, scales, zero_points);
+  }
+  void add_members(const AffineEncoding& encoding) {
+    const auto& [bits, group_size, scales, biases] = encoding;
+    add_each(bits, group_size, scales, biases);
+  }
+  void add_members(const CodeBookEncoding& encoding) {
+    const auto& [levels, block_size, scales, quantized_scales] = encoding;
+    add_each(levels, block_size, scales, quantized_scales);
   }
   void add_members(const ProductEncoding& encoding) {
     const auto& [dtype, factors] = encoding;
@@ -61,6 +73,10 @@ class EncodingDescriber {
   void add(const Magnitudes& magnitudes) {
     const auto& [lengths, of_rows, norms] = magnitudes;
     add_each(lengths, of_rows, norms);
+  }
+  void add(const CodeBookEncoding::QuantizedScales& quantized) {
+    const auto& [levels, scales, block_size, offset] = quantized;
+    add_each(levels, scales, block_size, offset);
   }
   void add(const BlockGrid& grid) {
     const auto& [rows, columns, block_rows, block_columns] = grid;

@@ -72,6 +72,8 @@ struct ScaledEncoding {
   bool quantizes_input = false;
   // A byte holds the 4-bit codes of one column in two rows, in place of two columns in one row.
   bool pairs_rows = false;
+  // Of each of `scales`. bitsandbytes stores a row's largest magnitude, which is 127 times its scale.
+  float scale_factor = 1;
 };
 
 // An [inputs, outputs] matrix whose 32-bit words each pack the codes of consecutive inputs.
@@ -88,6 +90,38 @@ struct GptqEncoding {
   uint64_t groups() const { return divide_up(inputs, group_size); }
 };
 
+// An [inputs, outputs] matrix whose 32-bit words each pack the 4-bit codes of 8 consecutive outputs, even ones first.
+struct AwqEncoding {
+  uint64_t outputs = 0;
+  uint64_t group_size = 0;    // in inputs
+  Table scales;               // [groups, outputs]
+  io::ByteRange zero_points;  // [groups, outputs], packed as the codes are
+};
+
+// MLX: weight = code * scale + bias. The codes are one stream of bits, lowest first.
+struct AffineEncoding {
+  uint32_t bits = 4;
+  uint64_t group_size = 0;  // a multiple of 16
+  Table scales;
+  Table biases;
+};
+
+// bitsandbytes: weight = levels[code] * scale. The codes have 4 bits, high nibble first, and blocks ignore rows.
+struct CodeBookEncoding {
+  // Double quantization: scale = levels[byte] * scales[block / block_size] + offset.
+  struct QuantizedScales {
+    io::ByteRange levels;  // 256 F32
+    Table scales;
+    uint64_t block_size = 0;
+    float offset = 0;
+  };
+
+  io::ByteRange levels;     // 16 F32
+  uint64_t block_size = 0;  // a multiple of 16
+  Table scales;             // U8 if they are quantized
+  std::optional<QuantizedScales> quantized_scales;
+};
+
 // Plain elements, each multiplied by the element of another tensor at the same place.
 struct ProductEncoding {
   io::Dtype dtype;
@@ -101,7 +135,7 @@ struct MergedEncoding {
 };
 
 using Encoding = std::variant<PlainEncoding, GgufEncoding, ConstantEncoding, ScaledEncoding, GptqEncoding,
-                              ProductEncoding, MergedEncoding>;
+                              ProductEncoding, MergedEncoding, AwqEncoding, AffineEncoding, CodeBookEncoding>;
 
 // A run of weights, numbered in the order in which they are stored. Decoding happens in these coordinates, so block
 // scales survive any view.

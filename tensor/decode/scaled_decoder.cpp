@@ -109,6 +109,7 @@ class ScaledDecoder final : public SourceDecoder {
       group_count = groups_;
     }
     widen(encoding_.scales.dtype, scales_at(row, first_group), group_count, scales_.data());
+    if (encoding_.scale_factor != 1) simd::multiply(scales_.data(), group_count, encoding_.scale_factor);
     if (encoding_.global_scales) apply_global_scale(row, group_count);
     if (encoding_.zero_points) load_zero_points(row, first_group, group_count);
     simd::scale_codes(kernel_code(encoding_.code), byte_codes(row, column, count), count, groups, out);

@@ -58,6 +58,18 @@ std::vector<io::ByteRange> ranges_for(const GptqEncoding& encoding, const Source
 inline std::optional<TensorType> native_type_for(const GptqEncoding& /*encoding*/) { return std::nullopt; }
 std::unique_ptr<SourceDecoder> decoder_for(const GptqEncoding& encoding, const LoadedSpan& loaded);
 
+std::vector<io::ByteRange> ranges_for(const AwqEncoding& encoding, const SourceTensor& source, SourceSpan span);
+inline std::optional<TensorType> native_type_for(const AwqEncoding& /*encoding*/) { return std::nullopt; }
+std::unique_ptr<SourceDecoder> decoder_for(const AwqEncoding& encoding, const LoadedSpan& loaded);
+
+std::vector<io::ByteRange> ranges_for(const AffineEncoding& encoding, const SourceTensor& source, SourceSpan span);
+inline std::optional<TensorType> native_type_for(const AffineEncoding& /*encoding*/) { return std::nullopt; }
+std::unique_ptr<SourceDecoder> decoder_for(const AffineEncoding& encoding, const LoadedSpan& loaded);
+
+std::vector<io::ByteRange> ranges_for(const CodeBookEncoding& encoding, const SourceTensor& source, SourceSpan span);
+inline std::optional<TensorType> native_type_for(const CodeBookEncoding& /*encoding*/) { return std::nullopt; }
+std::unique_ptr<SourceDecoder> decoder_for(const CodeBookEncoding& encoding, const LoadedSpan& loaded);
+
 std::vector<io::ByteRange> ranges_for(const ProductEncoding& encoding, const SourceTensor& source, SourceSpan span);
 inline std::optional<TensorType> native_type_for(const ProductEncoding& /*encoding*/) { return std::nullopt; }
 std::unique_ptr<SourceDecoder> decoder_for(const ProductEncoding& encoding, const LoadedSpan& loaded);

@@ -1,0 +1,175 @@
+#include "simd/packed.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/packed.cpp"
+#include <hwy/foreach_target.h>
+
+#include "simd/halves-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace togguf::simd::HWY_NAMESPACE {
+
+using RunFloats = hn::CappedTag<float, kPackedRun>;
+using RunCodes = hn::RebindToUnsigned<RunFloats>;
+
+// Where the codes of a run of 16 lie in its bytes, which are at most 16. A byte shuffle brings each lane the two bytes
+// that its code touches, and a shift and a mask leave the code.
+struct RunLayout {
+  alignas(64) std::array<uint32_t, kPackedRun> bytes = {};
+  alignas(64) std::array<uint32_t, kPackedRun> shifts = {};
+  uint32_t bits = 0;
+
+  // Code i is number `i ^ swapped` in the stream.
+  static constexpr RunLayout of_stream(uint32_t bits, uint32_t swapped = 0) {
+    RunLayout layout{.bits = bits};
+    for (uint32_t i = 0; i < kPackedRun; ++i) {
+      const uint32_t bit = (i ^ swapped) * bits;
+      layout.bytes[i] = bit / 8 | ((bit + bits - 1) / 8) << 8;
+      layout.shifts[i] = bit % 8;
+    }
+    return layout;
+  }
+};
+
+constexpr std::array<RunLayout, 8> kStreamLayouts = {
+    RunLayout::of_stream(1), RunLayout::of_stream(2), RunLayout::of_stream(3), RunLayout::of_stream(4),
+    RunLayout::of_stream(5), RunLayout::of_stream(6), RunLayout::of_stream(7), RunLayout::of_stream(8)};
+constexpr RunLayout kHighNibbleFirst = RunLayout::of_stream(4, 1);
+
+// The source comes straight from the disk, so none of it is in a cache.
+constexpr size_t kPrefetchBytes = 2048;
+
+// Reads 16 bytes, and stores value(codes) for each vector of the run.
+template <class Value>
+HWY_INLINE void decode_run(const RunLayout& layout, const std::byte* run, const Value& value, float* HWY_RESTRICT out) {
+  const RunCodes du;
+  const hn::Repartition<uint8_t, RunCodes> d8;
+  const auto bytes = hn::LoadDup128(d8, reinterpret_cast<const uint8_t*>(run));
+  const auto mask = hn::Set(du, (1U << layout.bits) - 1);
+  for (size_t lane = 0; lane < kPackedRun; lane += hn::Lanes(du)) {
+    const auto near = hn::BitCast(du, hn::TableLookupBytes(bytes, hn::BitCast(d8, hn::Load(du, &layout.bytes[lane]))));
+    hn::StoreU(value(hn::And(hn::Shr(near, hn::Load(du, &layout.shifts[lane])), mask)), RunFloats(), out + lane);
+  }
+}
+
+// `value_in(group)` gives decode_run() its function. The last runs go through a copy, since a load would pass the end.
+template <class ValueIn>
+HWY_INLINE void decode_groups(const RunLayout& layout, const std::byte* packed, size_t count, size_t group_size,
+                              const ValueIn& value_in, float* HWY_RESTRICT out) {
+  const size_t run_bytes = kPackedRun * layout.bits / 8;
+  const size_t size = (count * layout.bits + 7) / 8;
+  size_t at = 0;
+  for (size_t group = 0, i = 0; i < count; ++group) {
+    const auto value = value_in(group);
+    __builtin_prefetch(packed + at + kPrefetchBytes);
+    for (const size_t end = std::min(i + group_size, count); i < end; i += kPackedRun, at += run_bytes) {
+      if (HWY_LIKELY(at + 16 <= size && i + kPackedRun <= count)) {
+        decode_run(layout, packed + at, value, out + i);
+      } else {
+        std::array<std::byte, 16> padded = {};
+        std::array<float, kPackedRun> values;
+        std::memcpy(padded.data(), packed + at, std::min(run_bytes, size - at));
+        decode_run(layout, padded.data(), value, values.data());
+        std::copy_n(values.data(), std::min(kPackedRun, count - i), out + i);
+      }
+    }
+  }
+}
+
+HWY_INLINE hn::Vec<RunFloats> code_values(hn::Vec<RunCodes> codes) {
+  return hn::ConvertTo(RunFloats(), hn::BitCast(hn::RebindToSigned<RunFloats>(), codes));
+}
+
+void decode_affine(uint32_t bits, const std::byte* packed, size_t count, const AffineGroups& groups, float* out) {
+  const auto value_in = [&](size_t group) HWY_ATTR {
+    return [scale = groups.scales[group], bias = groups.biases[group]](auto codes) HWY_ATTR {
+      return hn::Add(hn::Mul(code_values(codes), hn::Set(RunFloats(), scale)), hn::Set(RunFloats(), bias));
+    };
+  };
+  decode_groups(kStreamLayouts.at(bits - 1), packed, count, groups.size, value_in, out);
+}
+
+// Narrow vectors hold the 16 levels in parts, each of which is looked up in.
+HWY_INLINE hn::Vec<RunFloats> look_up_levels(const float* levels, hn::Vec<RunCodes> codes) {
+  const RunFloats d;
+  const hn::RebindToSigned<RunFloats> di;
+  const auto lanes = static_cast<int32_t>(hn::Lanes(d));
+  const auto signed_codes = hn::BitCast(di, codes);
+  const auto within = hn::IndicesFromVec(d, hn::And(signed_codes, hn::Set(di, lanes - 1)));
+  auto found = hn::TableLookupLanes(hn::LoadU(d, levels), within);
+  for (int32_t first = lanes; first < 16; first += lanes) {
+    const auto is_later = hn::RebindMask(d, hn::Gt(signed_codes, hn::Set(di, first - 1)));
+    found = hn::IfThenElse(is_later, hn::TableLookupLanes(hn::LoadU(d, levels + first), within), found);
+  }
+  return found;
+}
+
+void decode_code_book(const std::byte* packed, size_t count, const CodeBookBlocks& blocks, float* out) {
+  const auto value_in = [&](size_t block) HWY_ATTR {
+    return [levels = blocks.levels, scale = blocks.scales[block]](auto codes)
+               HWY_ATTR { return hn::Mul(look_up_levels(levels, codes), hn::Set(RunFloats(), scale)); };
+  };
+  decode_groups(kHighNibbleFirst, packed, count, blocks.size, value_in, out);
+}
+
+alignas(32) constexpr std::array<uint32_t, 8> kAwqShifts = {0, 16, 4, 20, 8, 24, 12, 28};
+
+template <class Value>
+HWY_INLINE void decode_awq_words(const std::byte* packed, size_t count, const Value& value, float* HWY_RESTRICT out) {
+  const hn::CappedTag<uint32_t, 8> du;
+  const hn::Rebind<float, decltype(du)> d;
+  for (size_t i = 0; i < count; i += 8) {
+    uint32_t word = 0;
+    std::memcpy(&word, packed + i / 2, sizeof word);
+    for (size_t lane = 0; lane < 8; lane += hn::Lanes(du)) {
+      const auto codes = hn::And(hn::Shr(hn::Set(du, word), hn::Load(du, &kAwqShifts[lane])), hn::Set(du, 15));
+      const auto values = hn::ConvertTo(d, hn::BitCast(hn::RebindToSigned<decltype(d)>(), codes));
+      hn::StoreU(value(d, values, i + lane), d, out + i + lane);
+    }
+  }
+}
+
+void widen_awq(const std::byte* packed, size_t count, float* out) {
+  decode_awq_words(packed, count, [](auto, auto codes, size_t) HWY_ATTR { return codes; }, out);
+}
+
+void decode_awq(const std::byte* packed, size_t count, const float* zero_points, const float* scales, float* out) {
+  const auto value = [&](auto d, auto codes, size_t i) HWY_ATTR {
+    return hn::Mul(hn::Sub(codes, hn::LoadU(d, zero_points + i)), hn::LoadU(d, scales + i));
+  };
+  decode_awq_words(packed, count, value, out);
+}
+
+}  // namespace togguf::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace togguf::simd {
+
+HWY_EXPORT(decode_affine);
+HWY_EXPORT(decode_code_book);
+HWY_EXPORT(widen_awq);
+HWY_EXPORT(decode_awq);
+
+void decode_affine(uint32_t bits, const std::byte* packed, size_t count, const AffineGroups& groups, float* out) {
+  HWY_DYNAMIC_DISPATCH(decode_affine)(bits, packed, count, groups, out);
+}
+
+void decode_code_book(const std::byte* packed, size_t count, const CodeBookBlocks& blocks, float* out) {
+  HWY_DYNAMIC_DISPATCH(decode_code_book)(packed, count, blocks, out);
+}
+
+void widen_awq(const std::byte* packed, size_t count, float* out) {
+  HWY_DYNAMIC_DISPATCH(widen_awq)(packed, count, out);
+}
+
+void decode_awq(const std::byte* packed, size_t count, const float* zero_points, const float* scales, float* out) {
+  HWY_DYNAMIC_DISPATCH(decode_awq)(packed, count, zero_points, scales, out);
+}
+
+}  // namespace togguf::simd
+#endif

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Decodes packed integer codes straight to floats. Each function reads only the bytes that hold its `count` codes,
+// which start at a byte. No pointer needs more than its type's alignment.
+namespace togguf::simd {
+
+// Group and block sizes below are multiples of this.
+inline constexpr size_t kPackedRun = 16;
+
+struct AffineGroups {
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+  size_t size = kPackedRun;
+};
+
+// out = code * scale + bias, for a stream of codes of 1 to 8 bits, lowest bits first.
+void decode_affine(uint32_t bits, const std::byte* packed, size_t count, const AffineGroups& groups, float* out);
+
+struct CodeBookBlocks {
+  const float* levels = nullptr;  // 16
+  const float* scales = nullptr;
+  size_t size = kPackedRun;
+};
+
+// out = levels[code] * scale, for 4-bit codes, high nibble first.
+void decode_code_book(const std::byte* packed, size_t count, const CodeBookBlocks& blocks, float* out);
+
+// The 4-bit codes of AWQ's words, whose nibbles hold codes 0, 2, 4, 6, 1, 3, 5, 7. `count` is a multiple of 8.
+void widen_awq(const std::byte* packed, size_t count, float* out);
+// The same, less a zero point and times a scale for each code.
+void decode_awq(const std::byte* packed, size_t count, const float* zero_points, const float* scales, float* out);
+
+}  // namespace togguf::simd
