@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/conversion_report.h"
+#include "cli/parsers.h"
 #include "cli/shared_options.h"
 
 namespace togguf::cli {
@@ -47,9 +48,8 @@ void add_split_options(CommandLine& line, ConvertOptions& options) {
 
 }  // namespace
 
-int convert_command(CommandLine& line) {
+ConvertOptions parse_convert(CommandLine& line, bool& json) {
   ConvertOptions options;
-  bool json = false;
   line.required("SRC", "", "A checkpoint or LoRA folder, an org/name in the Hugging Face cache, or a GGUF",
                 store(options.source));
   line.optional("-o,--output", "OUT", "The GGUF to write; {type} in it becomes the type's name", store(options.output));
@@ -66,7 +66,12 @@ int convert_command(CommandLine& line) {
   add_resource_options(line, options.resources);
   line.examples(kConvertExamples);
   line.parse();
+  return options;
+}
 
+int convert_command(CommandLine& line) {
+  bool json = false;
+  const ConvertOptions options = parse_convert(line, json);
   const ConvertReport report = convert_model(options, Console(json).observer);
   print_conversion(report, json);
   return 0;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/parsers.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
 #include "togguf/ollama.h"
@@ -16,9 +17,8 @@ An interrupted run leaves the store valid, and goes on where it stopped when giv
 
 }  // namespace
 
-int create_command(CommandLine& line) {
+CreateOptions parse_create(CommandLine& line, bool& json) {
   CreateOptions options;
-  bool json = false;
   line.required("NAME", "", "The model's name in Ollama, such as qwen3:8b", store(options.name));
   line.optional("-f,--file", "FILE", "Default: Modelfile", store(options.modelfile));
   line.optional("-q,--quantize,--type", "TYPE", "One of convert's types. Default: auto, the source's precision",
@@ -36,7 +36,12 @@ int create_command(CommandLine& line) {
   add_resource_options(line, options.resources);
   line.examples(kCreateExamples);
   line.parse();
+  return options;
+}
 
+int create_command(CommandLine& line) {
+  bool json = false;
+  const CreateOptions options = parse_create(line, json);
   const CreateReport report = create_ollama_model(options, Console(json).observer);
   uint64_t size = 0;
   for (const CreatedLayer& layer : report.layers) size += layer.bytes;

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/parsers.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
 #include "togguf/verify.h"
@@ -67,9 +68,8 @@ void print_verification(const VerifyReport& report) {
 
 }  // namespace
 
-int verify_command(CommandLine& line) {
+VerifyOptions parse_verify(CommandLine& line, bool& json) {
   VerifyOptions options;
-  bool json = false;
   line.repeated("FILE", "", "GGUF files; of splits, any", append(options.files));
   line.optional("--source", "SRC", "Compare every tensor with the checkpoint or GGUF that it was made from",
                 store(options.source));
@@ -93,7 +93,12 @@ int verify_command(CommandLine& line) {
   togguf verify model.gguf --source ./Qwen3-30B-A3B --report report.html
   togguf verify q4.gguf q8.gguf --runtime ~/llama.cpp/build --runtime /opt/older)");
   line.parse();
+  return options;
+}
 
+int verify_command(CommandLine& line) {
+  bool json = false;
+  const VerifyOptions options = parse_verify(line, json);
   VerifyReport report = verify_models(options, Console().observer);
   for (VerifiedFile& file : report.files) {
     add_hints(file.notices);

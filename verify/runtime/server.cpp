@@ -15,11 +15,6 @@ namespace {
 
 constexpr std::string_view kServerName = "llama-server";
 
-bool is_program(const Path& path) {
-  std::error_code ignored;
-  return is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
-}
-
 // The user's own settings could open a port or start a download. Ours go here, not in flags, since a build that does
 // not know a variable ignores it.
 std::vector<std::string> server_environment() {
@@ -59,7 +54,7 @@ std::string cause_in_log(const std::string& log) {
 }
 
 // Calls `is_done`, which waits a moment, until it returns true. The process is killed before anything is thrown.
-void wait_for(const Runtime& runtime, const Process& process, std::string_view what,
+void wait_for(const Runtime& runtime, const io::Process& process, std::string_view what,
               const std::function<bool()>& is_done) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(runtime.time_limit);
   while (!is_done()) {
@@ -71,12 +66,12 @@ void wait_for(const Runtime& runtime, const Process& process, std::string_view w
   }
 }
 
-bool ends_soon(const Process& process) {
+bool ends_soon(const io::Process& process) {
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   return process.ending().has_value();
 }
 
-Error server_ended(const Process& process) {
+Error server_ended(const io::Process& process) {
   return Error("{} {}: {}", kServerName, process.ending().value_or("ended"), cause_in_log(process.output()));
 }
 
@@ -84,23 +79,16 @@ Error server_ended(const Process& process) {
 
 Path find_server_in(const Path& place) {
   for (const Path& path : {place, place / kServerName, place / "bin" / kServerName}) {
-    if (is_program(path)) return std::filesystem::absolute(path);
+    if (io::is_program(path)) return std::filesystem::absolute(path);
   }
   throw InputError(place, "has no {0} or bin/{0}", kServerName);
 }
 
-std::optional<Path> find_server_on_path() {
-  const char* folders = std::getenv("PATH");
-  for (const std::string& folder : split(folders != nullptr ? folders : "", ':')) {
-    // A relative entry could run a program that came with a download.
-    if (folder.starts_with('/') && is_program(Path(folder) / kServerName)) return Path(folder) / kServerName;
-  }
-  return std::nullopt;
-}
+std::optional<Path> find_server_on_path() { return io::find_program_on_path(kServerName); }
 
 std::vector<std::string> list_devices(const Runtime& runtime) {
   const io::TemporaryFolder folder;
-  const Process process({runtime.program, "--list-devices"}, server_environment(), folder / "log");
+  const io::Process process({runtime.program, "--list-devices"}, server_environment(), folder / "log");
   wait_for(runtime, process, "list its devices", [&] { return ends_soon(process); });
   const std::string output = process.output();
   const size_t heading = output.find("Available devices:");

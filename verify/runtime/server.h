@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/json.h"
+#include "io/os/process.h"
 #include "io/os/temporary_folder.h"
 #include "pipeline/stream/stream.h"
-#include "verify/runtime/process.h"
 
 namespace togguf::verify {
 
@@ -46,7 +46,7 @@ class Server {
   const Runtime& runtime_;
   io::TemporaryFolder folder_;
   Path socket_;
-  Process process_;
+  io::Process process_;
 };
 
 }  // namespace togguf::verify

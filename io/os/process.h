@@ -8,7 +8,11 @@
 
 #include "io/os/file.h"
 
-namespace togguf::verify {
+namespace togguf::io {
+
+bool is_program(const Path& path);
+// Only in PATH's absolute folders: a relative one could hold a program that came with a download.
+std::optional<Path> find_program_on_path(std::string_view name);
 
 // Another program, started without a shell. It is killed with its children when this goes, and when togguf dies.
 class Process {
@@ -26,8 +30,8 @@ class Process {
   std::string output() const;
 
  private:
-  io::File log_;
+  File log_;
   pid_t id_ = -1;
 };
 
-}  // namespace togguf::verify
+}  // namespace togguf::io

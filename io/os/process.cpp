@@ -1,4 +1,4 @@
-#include "verify/runtime/process.h"
+#include "io/os/process.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -8,9 +8,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
-namespace togguf::verify {
+#include "base/text.h"
+
+namespace togguf::io {
 namespace {
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
@@ -20,6 +23,19 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 }
 
 }  // namespace
+
+bool is_program(const Path& path) {
+  std::error_code ignored;
+  return is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+std::optional<Path> find_program_on_path(std::string_view name) {
+  const char* folders = std::getenv("PATH");
+  for (const std::string& folder : split(folders != nullptr ? folders : "", ':')) {
+    if (folder.starts_with('/') && is_program(Path(folder) / name)) return Path(folder) / name;
+  }
+  return std::nullopt;
+}
 
 // posix_spawn cannot ask for a signal at the parent's death.
 Process::Process(std::vector<std::string> arguments, std::vector<std::string> environment, const Path& log)
@@ -36,6 +52,9 @@ Process::Process(std::vector<std::string> arguments, std::vector<std::string> en
   // Other threads may have held locks, so only system calls are safe from here on.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t none = {};
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);  // the calling thread may block some
   // A runtime that aborts on a bad file would dump the whole model.
   const rlimit no_core = {};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -69,4 +88,4 @@ std::string Process::output() const {
   return log_.read_at(end - size, size);
 }
 
-}  // namespace togguf::verify
+}  // namespace togguf::io
