@@ -80,7 +80,8 @@ std::optional<double> packed_bits(const SourceTensor& source) {
   const auto of_encoding = [&]<typename Kind>(const Kind& encoding) -> std::optional<double> {
     if constexpr (requires { encoding.scales.bytes; }) {
       const double scales = static_cast<double>(encoding.scales.bytes.size) / static_cast<double>(source.bytes.size);
-      return encoding.bits * (1 + scales);
+      if constexpr (requires { encoding.bits; }) return encoding.bits * (1 + scales);
+      return 4 * (1 + scales);  // AWQ and bitsandbytes have no other width
     } else if constexpr (std::is_same_v<Kind, GgufEncoding>) {
       const TypeLayout& layout = layout_of(encoding.type);
       if (is_quantized(encoding.type)) return 8.0 * layout.block_bytes / layout.block_weights;
