@@ -20,7 +20,7 @@ include(cmake/Layers.cmake)
 
 togguf_layer(base LINKS fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto)
 togguf_layer(io LINKS togguf_base PkgConfig::uring Threads::Threads)
-target_link_libraries(togguf_io PRIVATE PkgConfig::curl)
+target_link_libraries(togguf_io PRIVATE PkgConfig::curl PkgConfig::pugixml)
 togguf_layer(simd KERNELS . LINKS PkgConfig::hwy)
 togguf_layer(tensor LINKS togguf_io togguf_simd)
 togguf_layer(quant KERNELS kernels LINKS togguf_io togguf_simd PkgConfig::re2)
