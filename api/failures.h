@@ -3,12 +3,14 @@
 #include <new>
 
 #include "base/error.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf {
 
-// Gives the standard library's exceptions a kind and a code too.
+// Gives the standard library's exceptions a kind and a code too. Each call looks its remote sources up anew.
 template <typename Work>
 auto with_failures_only(const Work& work) {
+  const io::RemoteScope remote;
   try {
     return work();
   } catch (const std::filesystem::filesystem_error& error) {

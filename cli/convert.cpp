@@ -50,7 +50,7 @@ void add_split_options(CommandLine& line, ConvertOptions& options) {
 
 ConvertOptions parse_convert(CommandLine& line, bool& json) {
   ConvertOptions options;
-  line.required("SRC", "", "A checkpoint or LoRA folder, an org/name in the Hugging Face cache, or a GGUF",
+  line.required("SRC", "", "A checkpoint, LoRA folder or GGUF: a path, a cached org/name, hf://... or s3://...",
                 store(options.source));
   line.optional("-o,--output", "OUT", "The GGUF to write; {type} in it becomes the type's name", store(options.output));
   line.optional("--type", "TYPE[,TYPE...]",

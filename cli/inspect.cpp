@@ -88,7 +88,9 @@ void print_inspection(const Inspection& inspection) {
 int inspect_command(CommandLine& line) {
   Path path;
   bool json = false;
-  line.required("PATH", "", "A GGUF or any of its splits, a checkpoint's folder, a .safetensors file or an org/name",
+  line.required("PATH", "",
+                "A GGUF or any of its splits, a checkpoint's folder, a .safetensors file or an org/name; also at "
+                "hf://... or s3://...",
                 store(path));
   line.flag("--json", "Print one JSON object", json);
   line.examples("  togguf inspect model.gguf\n  togguf inspect ./Qwen3-30B-A3B --json | jq -r .chat_template");

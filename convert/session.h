@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/stopwatch.h"
+#include "io/store/http/retry.h"
 #include "pipeline/stream/stream.h"
 #include "togguf/run.h"
 
@@ -31,6 +32,7 @@ class Session {
   const Observer& observer_;
   Resources resources_;
   Stopwatch stopwatch_;
+  io::http::StopScope requests_stop_{observer_.stop};
 };
 
 StreamFacts facts_of(const pipeline::StreamReport& stream);

@@ -24,7 +24,8 @@ std::optional<uint32_t> embedding_rows(const Model& model) {
 }  // namespace
 
 LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
-  if (options.base || (holds_adapter(folder) && !exists(folder / "config.json"))) return load_adapter(folder, options);
+  if (options.base || (holds_adapter(folder) && !io::is_file(folder / "config.json")))
+    return load_adapter(folder, options);
   const Json config = load_checkpoint_config(folder);
   const Family& family = find_family(config);
 

@@ -89,6 +89,12 @@ void run_if_possible(const VerifyRequest& request, std::span<const io::GgufFile>
   uint64_t bytes = splits.empty() ? file_size(report.file, missing) : 0;
   if (missing) return;
   for (const io::GgufFile& split : splits) bytes += split.file->size;
+  if (io::is_remote(report.file)) {
+    const std::string reason = "a runtime loads only local files";
+    if (!report.graph.checks.empty()) report.graph.skip("load", reason, "remote-file");
+    if (!report.format.failed() && !report.graph.failed()) skip_empty_layers(report, reason, "remote-file");
+    return;
+  }
   const uint64_t room = request.largest_load.value_or(memory_for_a_runtime());
   if (request.runtimes.empty() || bytes > room) {
     const std::string reason = request.runtimes.empty() ? "no runtime"

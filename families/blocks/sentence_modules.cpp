@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "families/config.h"
 #include "io/checkpoint/weights.h"
+#include "io/os/file.h"
 #include "io/store/json_file.h"
 #include "tensor/schemes/prequantized.h"
 
@@ -86,7 +87,7 @@ void add_dense_layers(const std::vector<Path>& folders, Model& model) {
 
 void add_sentence_modules(const Checkpoint& source, Model& model, const SentenceOptions& options) {
   const Path file = source.folder() / "modules.json";
-  if (!exists(file)) return;
+  if (!io::is_file(file)) return;
   const std::string architecture = model.metadata.architecture();
   std::vector<Path> dense_folders;
   std::string_view previous;

@@ -1,8 +1,10 @@
 #include "families/blocks/tied_head.h"
 
 #include <algorithm>
+#include <array>
 
 #include "io/os/file.h"
+#include "io/store/remote/remote.h"
 #include "tensor/source_tensor.h"
 
 namespace togguf::families {
@@ -15,6 +17,7 @@ Likeness compare_stored(const View& first, const View& second, uint64_t end_byte
   constexpr uint64_t kWindows = 64;
   constexpr uint64_t kWindowBytes = 4096;
   constexpr uint64_t kReadBytes = 64 << 10;
+  constexpr uint64_t kPrefetchBytes = 8 << 20;  // once the first read has shown no difference
   const Piece& left_piece = first.pieces().at(0);
   const Piece& right_piece = second.pieces().at(0);
   const auto* left_plain = std::get_if<PlainEncoding>(&left_piece.source->encoding);
@@ -31,7 +34,10 @@ Likeness compare_stored(const View& first, const View& second, uint64_t end_byte
   const io::File left_file = io::File::open_to_read(left.file->path);
   const io::File right_file = io::File::open_to_read(right.file->path);
   const auto equal = [&](uint64_t start, uint64_t end) {
-    for (; start < end; start += kReadBytes) {
+    for (uint64_t reads = 0; start < end; start += kReadBytes, ++reads) {
+      if (const uint64_t ahead = std::min(kPrefetchBytes, end - start); reads % (kPrefetchBytes / kReadBytes) == 1) {
+        io::prefetch(std::array{left.part(start, ahead), right.part(start, ahead)});
+      }
       const uint64_t count = std::min(kReadBytes, end - start);
       if (left_file.read_at(left.offset + start, count) != right_file.read_at(right.offset + start, count))
         return false;
@@ -39,6 +45,12 @@ Likeness compare_stored(const View& first, const View& second, uint64_t end_byte
     return true;
   };
   if (left.size / 2 <= end_bytes) return equal(0, left.size) ? Likeness::same : Likeness::different;
+  std::vector<io::ByteRange> windows;
+  for (uint64_t i = 1; i < kWindows; ++i) {
+    for (const io::ByteRange& each : {left, right})
+      windows.push_back(each.part(left.size / kWindows * i, kWindowBytes));
+  }
+  io::prefetch(windows);
   for (uint64_t i = 1; i < kWindows; ++i) {
     const uint64_t start = left.size / kWindows * i;
     if (!equal(start, start + kWindowBytes)) return Likeness::different;

@@ -14,6 +14,7 @@
 #include "io/os/file.h"
 #include "io/store/hub_cache.h"
 #include "io/store/json_file.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::families {
 namespace {
@@ -139,8 +140,7 @@ class ModelCard {
 };
 
 void add_card_keys(const Path& card, Metadata& metadata, Notices& notices) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(card, ignored)) return;
+  if (!io::is_file(card)) return;
   try {
     metadata.fill_from(ModelCard(card).keys());
   } catch (const YAML::Exception& error) {
@@ -191,6 +191,18 @@ std::string size_label_of(const Model& model) {
 }
 
 }  // namespace
+
+void add_hub_origin(const Path& source, Metadata& metadata, Notices& notices) {
+  const std::optional<io::HubOrigin> origin = io::hub_origin(source);
+  if (!origin) return;
+  metadata.set("general.source.huggingface.repository", origin->repository);
+  metadata.set("general.source.huggingface.revision", origin->commit);
+  offer_general(metadata, "source.repo_url", fmt::format("{}{}", kHubAddress, origin->repository));
+  if (origin->is_listed || !io::is_folder(source)) return;
+  notices.push_back({"hub-unlisted", fmt::format("{}: the server lists no files, so any in additional_chat_templates "
+                                                 "are left out",
+                                                 source.string())});
+}
 
 void add_general_metadata(const Path& folder, Model& model, Notices& notices) {
   Metadata& metadata = model.metadata;

@@ -9,4 +9,7 @@ namespace togguf::families {
 // A file that is broken gives a notice.
 void add_general_metadata(const Path& folder, Model& model, Notices& notices);
 
+// For an hf:// source, the repository and the commit that it was read at.
+void add_hub_origin(const Path& source, Metadata& metadata, Notices& notices);
+
 }  // namespace togguf::families

@@ -63,7 +63,7 @@ void add_factors(const Model& base, LoraUpdates& updates, Model& adapter) {
 
 }  // namespace
 
-bool holds_adapter(const Path& folder) { return exists(folder / kAdapterConfig); }
+bool holds_adapter(const Path& folder) { return io::is_file(folder / kAdapterConfig); }
 
 LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   if (!holds_adapter(folder)) {

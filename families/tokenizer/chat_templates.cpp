@@ -35,9 +35,10 @@ NamedTemplates templates_in_files(const Path& folder, Notices& notices) {
     add_named_template(templates, std::move(name), std::move(text), file);
   };
   if (io::is_present(folder / "chat_template.jinja")) add("default", folder / "chat_template.jinja");
-  std::error_code no_such_folder;
-  for (const auto& entry : std::filesystem::directory_iterator(folder / "additional_chat_templates", no_such_folder)) {
-    const Path& file = entry.path();
+  const Path more = folder / "additional_chat_templates";
+  if (!io::is_folder(more)) return templates;
+  for (const std::string& name : io::names_in_folder(more)) {
+    const Path file = more / name;
     if (file.extension() == ".jinja" && !file.filename().string().starts_with('.')) add(file.stem(), file);
   }
   return templates;

@@ -60,7 +60,8 @@ bool may_hold_zero_rows(std::string_view tensor_name) {
 void notice_unwritten_parts(const std::vector<StoredTensor>& tensors, Notices& notices) {
   std::map<const SourceFile*, Matrices> by_file;
   for (const StoredTensor& tensor : tensors) {
-    if (is_weight_matrix(tensor)) by_file[tensor.bytes.file.get()].push_back(&tensor);
+    // From a server this would take two requests a shard, and the conversion itself notices long runs of zeros.
+    if (is_weight_matrix(tensor) && !tensor.bytes.file->blob) by_file[tensor.bytes.file.get()].push_back(&tensor);
   }
   std::vector<std::string> findings;
   for (auto& [source, matrices] : by_file) {

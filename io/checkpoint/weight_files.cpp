@@ -7,19 +7,12 @@
 
 #include "base/text.h"
 #include "io/checkpoint/shard_index.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io {
 namespace {
 
 using FileNames = std::set<std::string>;
-
-FileNames names_in(const Path& folder) {
-  std::error_code error;
-  FileNames names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) names.insert(entry.path().filename());
-  if (error) throw SystemError(folder, "list", error.value());
-  return names;
-}
 
 FileNames shards_in_index(const Path& index) {
   FileNames names;
@@ -73,6 +66,14 @@ std::vector<FileNames> shard_series(const FileNames& present, const std::string&
 
 WeightFiles with_missing(const Path& folder, const FileNames& names) {
   WeightFiles files{.names = {names.begin(), names.end()}};
+  if (is_remote(folder)) {
+    std::vector<Path> paths;
+    for (const std::string& name : names) paths.push_back(folder / name);
+    prefetch_starts(paths);
+    std::ranges::copy_if(names, std::back_inserter(files.missing),
+                         [&](const std::string& name) { return !is_file(folder / name); });
+    return files;
+  }
   for (const std::string& name : names) {
     std::error_code error;
     // aria2 gives a file its full size at once, so only the control file beside it tells of the holes.
@@ -103,7 +104,7 @@ WeightFiles find_format(const Path& folder, const FileNames& present, const std:
 }  // namespace
 
 WeightFiles find_weight_files(const Path& folder, std::string_view stem) {
-  const FileNames present = names_in(folder);
+  const FileNames present = names_in_folder(folder);
   WeightFiles safetensors = find_format(folder, present, std::string(stem), ".safetensors");
   if (any_present(safetensors)) return safetensors;
   // Downloading "*.json" and "*.bin" brings the safetensors index without any of its shards.

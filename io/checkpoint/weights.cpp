@@ -11,6 +11,7 @@
 #include "io/checkpoint/safetensors.h"
 #include "io/checkpoint/weight_files.h"
 #include "io/os/input_log.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io {
 namespace {
@@ -18,16 +19,21 @@ namespace {
 // A few files are read ahead on threads: parsing takes a third of a second for the largest models, and on a network
 // file system each read waits. The results, and so the first error, are taken in order.
 std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& files) {
-  constexpr size_t kReadAhead = 4;
-  const auto read = files.is_pytorch ? read_pytorch : read_safetensors;
+  const size_t read_ahead = is_remote(folder) && !files.is_pytorch ? 24 : 4;
+  const auto read = [&files, caller = RemoteCaller()](const Path& path) {
+    const RemoteCaller::Stand stand(caller);
+    return files.is_pytorch ? read_pytorch(path) : read_safetensors(path);
+  };
   std::vector<std::future<std::vector<StoredTensor>>> headers;
   std::vector<std::vector<StoredTensor>> shards;
   size_t count = 0;
   for (size_t taken = 0; taken < files.names.size(); ++taken) {
-    while (headers.size() < std::min(taken + kReadAhead, files.names.size())) {
+    while (headers.size() < std::min(taken + read_ahead, files.names.size())) {
       headers.push_back(std::async(read, folder / files.names[headers.size()]));
     }
-    InputLog::note(folder / files.names[taken]);
+    const Path path = folder / files.names[taken];
+    InputLog::note(path);
+    if (const Path copy = is_remote(path) ? open_remote(path).copy : Path(); !copy.empty()) InputLog::note(copy);
     count += shards.emplace_back(headers[taken].get()).size();
     if (count > kMaxTensors) throw InputError(folder, "has more tensors than the limit of {}", kMaxTensors);
   }
@@ -42,8 +48,7 @@ std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& fi
 
 std::string other_weights_hint(const Path& folder) {
   std::set<std::string> others;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
+  for (const std::string& name : names_in_folder(folder)) {
     if (!name.starts_with('.') && name.find(".safetensors") != std::string::npos) others.insert(name);
   }
   return others.empty() ? "" : fmt::format("; if {} is whole and holds them, rename it", *others.begin());

@@ -4,6 +4,7 @@
 
 #include "base/byte_reader.h"
 #include "base/text.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io {
 namespace {
@@ -132,9 +133,15 @@ std::map<std::string, ByteRange> read_zip(const File& file) {
   }
   const std::string entries = file.read_at(directory.offset, directory.size);
   std::string_view rest = entries;
-  std::map<std::string, ByteRange> members;
+  std::vector<ZipMember> listed;
+  std::vector<ByteRange> headers;
   for (uint64_t i = 0; i < directory.members; ++i) {
-    const ZipMember member = read_zip_member(rest, path);
+    const uint64_t offset = listed.emplace_back(read_zip_member(rest, path)).header_offset;
+    if (ends_by(offset, kLocalBytes, directory.offset)) headers.push_back({source, offset, kLocalBytes});
+  }
+  prefetch(headers);
+  std::map<std::string, ByteRange> members;
+  for (const ZipMember& member : listed) {
     const bool has_header = ends_by(member.header_offset, kLocalBytes, directory.offset);
     const uint64_t offset = has_header ? zip_data_offset(file, member) : UINT64_MAX;
     if (!ends_by(offset, member.size, directory.offset)) {

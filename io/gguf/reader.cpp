@@ -177,8 +177,7 @@ void check_gguf_layout(const GgufFile& gguf) {
 }  // namespace
 
 bool is_gguf(const Path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  if (!is_file(path)) return false;
   const std::string magic = magic_of(File::open_to_read(path));
   return magic == kGgufMagic || magic == kEditingMagic;
 }

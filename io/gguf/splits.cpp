@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "io/gguf/gguf.h"
 #include "io/gguf/split_name.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io {
 namespace {
@@ -28,8 +29,10 @@ std::vector<Path> sibling_splits(const GgufFile& given) {
   std::vector<std::string> missing;
   for (uint32_t index = 0; index < count; ++index) {
     paths.emplace_back(path.substr(0, path.size() - suffix.size()) + split_suffix(index, count));
-    std::error_code ignored;
-    if (!std::filesystem::exists(paths.back(), ignored)) missing.push_back(paths.back().filename());
+  }
+  prefetch_starts(paths);
+  for (const Path& split : paths) {
+    if (!is_file(split)) missing.push_back(split.filename());
   }
   if (!missing.empty()) throw InputError(path, "missing {} of {} splits: {}", missing.size(), count, join(missing));
   return paths;

@@ -8,6 +8,9 @@
 
 #include "base/text.h"
 #include "io/os/input_log.h"
+#include "io/store/remote/blob.h"
+#include "io/store/remote/read_cache.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io {
 namespace {
@@ -20,15 +23,27 @@ struct stat status_of(const File& file) {
 
 int64_t nanoseconds_of(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
 
+// For a remote path, the cached copy.
+Path local_place_of(const Path& path) { return is_remote(path) ? open_remote(path).copy : path; }
+
 }  // namespace
+
+bool is_remote(const Path& path) { return path.native().starts_with("hf://") || path.native().starts_with("s3://"); }
 
 File::File(Path path, int flags) : File() {
   path_ = std::move(path);
+  if (is_remote(path_)) {
+    if (flags != O_RDONLY) throw InputError(path_, "is remote, and cannot be written in place");
+    InputLog::note(path_);
+    blob_ = open_remote(path_).blob;
+    if (blob_) return;
+  }
+  const Path place = local_place_of(path_);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  descriptor_ = open(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
+  descriptor_ = open(place.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
   if (descriptor_ < 0) throw SystemError(path_, (flags & O_CREAT) != 0 ? "create" : "open");
   if ((flags & O_DIRECTORY) == 0 && !S_ISREG(status_of(*this).st_mode)) throw InputError(path_, "is not a file");
-  if ((flags & (O_ACCMODE | O_DIRECTORY)) == O_RDONLY) InputLog::note(path_);
+  if ((flags & (O_ACCMODE | O_DIRECTORY)) == O_RDONLY) InputLog::note(place);
   // io_uring would honour the flag, and fail where it should wait.
   if (fcntl(descriptor_, F_SETFL, flags) != 0) throw SystemError(path_, "open");
 }
@@ -37,7 +52,7 @@ File File::open_to_read(const Path& path) { return {path, O_RDONLY}; }
 
 File File::open_direct(const Path& path, int flags) {
   File file(path, flags);
-  if (fcntl(file.descriptor_, F_SETFL, flags | O_DIRECT) != 0 && !means_unsupported(errno)) {
+  if (!file.blob_ && fcntl(file.descriptor_, F_SETFL, flags | O_DIRECT) != 0 && !means_unsupported(errno)) {
     throw SystemError(path, "open");
   }
   return file;
@@ -46,6 +61,7 @@ File File::open_direct(const Path& path, int flags) {
 File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
+  std::swap(blob_, other.blob_);
   return *this;
 }
 
@@ -53,9 +69,10 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-uint64_t File::size() const { return status_of(*this).st_size; }
+uint64_t File::size() const { return blob_ ? blob_->size() : status_of(*this).st_size; }
 
 void File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
+  if (blob_) return blob_->cache().read(offset, bytes);
   while (!bytes.empty()) {
     const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;
@@ -139,11 +156,36 @@ void remove_file(const Path& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) throw SystemError(path, "remove");
 }
 
-bool is_present(const Path& path) { return std::filesystem::exists(std::filesystem::symlink_status(path)); }
+bool is_present(const Path& path) {
+  return is_remote(path) ? has_remote_file(path) : std::filesystem::exists(std::filesystem::symlink_status(path));
+}
+
+bool is_file(const Path& path) {
+  std::error_code ignored;
+  return is_remote(path) ? has_remote_file(path) : std::filesystem::is_regular_file(path, ignored);
+}
+
+bool is_folder(const Path& path) {
+  std::error_code ignored;
+  return is_remote(path) ? is_remote_folder(path) : std::filesystem::is_directory(path, ignored);
+}
+
+std::set<std::string> names_in_folder(const Path& folder) {
+  if (is_remote(folder)) return list_remote_folder(folder);
+  std::error_code error;
+  std::set<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) names.insert(entry.path().filename());
+  if (error) throw SystemError(folder, "list", error.value());
+  return names;
+}
 
 Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 std::shared_ptr<const SourceFile> SourceFile::describe(const File& file) {
+  if (file.blob()) {
+    return std::make_shared<const SourceFile>(
+        SourceFile{.path = file.path(), .size = file.size(), .blob = file.blob()});
+  }
   const struct stat status = status_of(file);
   return std::make_shared<const SourceFile>(SourceFile{.path = file.path(),
                                                        .size = static_cast<uint64_t>(status.st_size),
@@ -153,6 +195,7 @@ std::shared_ptr<const SourceFile> SourceFile::describe(const File& file) {
 }
 
 void SourceFile::require_unchanged() const {
+  if (blob) return;
   const auto now = describe(File::open_to_read(path));
   if (now->size != size) {
     throw InputError(path, "had {} bytes when the run began and now has {}; run again once it is whole", size,
@@ -165,7 +208,7 @@ void SourceFile::require_unchanged() const {
 
 bool SourceFile::was_touched() const {
   struct stat status = {};
-  return stat(path.c_str(), &status) != 0 || nanoseconds_of(status.st_ctim) != changed_ns;
+  return !blob && (stat(local_place_of(path).c_str(), &status) != 0 || nanoseconds_of(status.st_ctim) != changed_ns);
 }
 
 }  // namespace togguf::io

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,7 +12,12 @@
 
 namespace togguf::io {
 
-// An open descriptor. Every failure throws an Error that names the path. Reads and writes are thread-safe.
+class Blob;
+
+// Whether it starts with hf:// or s3://. Such a path can be read, listed and joined, but lexically_normal() spoils it.
+bool is_remote(const Path& path);
+
+// An open descriptor, or a remote file to read. Every failure names the path. Reads and writes are thread-safe.
 class File {
  public:
   File() = default;
@@ -25,7 +31,9 @@ class File {
   ~File();
 
   const Path& path() const { return path_; }
+  // A file that is read from a server has a blob and no descriptor.
   int descriptor() const { return descriptor_; }
+  const std::shared_ptr<const Blob>& blob() const { return blob_; }
   uint64_t size() const;
 
   // These transfer every byte or throw.
@@ -41,6 +49,7 @@ class File {
  private:
   Path path_;
   int descriptor_ = -1;
+  std::shared_ptr<const Blob> blob_;
 };
 
 // The whole file. A larger one than `limit` bytes is refused.
@@ -63,6 +72,10 @@ void remove_file(const Path& path);
 
 // True for a dangling link too: that is a download that stopped, which reading it reports.
 bool is_present(const Path& path);
+// These follow links. Unlike std::filesystem, they take remote paths too.
+bool is_file(const Path& path);
+bool is_folder(const Path& path);
+std::set<std::string> names_in_folder(const Path& folder);
 
 // The folder that holds `path`, which is "." for a bare name.
 Path folder_of(const Path& path);
@@ -74,9 +87,10 @@ struct SourceFile {
   int64_t modified_ns = 0;
   int64_t changed_ns = 0;  // of the inode, which no copying tool can set
   uint64_t inode = 0;
+  std::shared_ptr<const Blob> blob = {};  // of a file on a server, whose version stands for the times and the inode
 
   static std::shared_ptr<const SourceFile> describe(const File& file);
-  // Refuses a file that has been written or replaced.
+  // Refuses a local file that has been written or replaced. A blob refuses that with each read.
   void require_unchanged() const;
   // Whether it may have been written all the same: chmod looks like a write that puts the old time back.
   bool was_touched() const;

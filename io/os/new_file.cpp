@@ -14,9 +14,10 @@ void copy_bytes(const File& from, uint64_t from_offset, uint64_t size, const Fil
   while (copy_file_range(from.descriptor(), &in, to.descriptor(), &out, end - in, 0) > 0) {
   }
   // The kernel refuses between file systems. After any other failure, this names the file at fault.
+  const uint64_t step = from.blob() ? 64 << 20 : 1 << 20;  // a large remote read takes several connections
   std::string buffer;
   for (uint64_t done = in - from_offset; done < size; done += buffer.size()) {
-    buffer.resize(std::min<uint64_t>(size - done, 1 << 20));
+    buffer.resize(std::min<uint64_t>(size - done, step));
     from.read_at(from_offset + done, std::as_writable_bytes(std::span(buffer)));
     to.write_at(to_offset + done, buffer);
   }

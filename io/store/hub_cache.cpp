@@ -12,6 +12,7 @@
 #include "io/checkpoint/weight_files.h"
 #include "io/os/file.h"
 #include "io/store/json_file.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io {
 namespace {
@@ -55,53 +56,11 @@ Path expanded_path(std::string text) {
   return text;
 }
 
-// In huggingface_hub's order.
-Path hub_cache_root() {
-  for (const auto& [variable, below] : {std::pair{"HF_HUB_CACHE", ""},
-                                        {"HUGGINGFACE_HUB_CACHE", ""},
-                                        {"HF_HOME", "hub"},
-                                        {"XDG_CACHE_HOME", "huggingface/hub"},
-                                        {"HOME", ".cache/huggingface/hub"}}) {
-    const char* value = std::getenv(variable);
-    if (value == nullptr || *value == '\0') continue;
-    return expanded_path(value) / below;
-  }
-  return ".cache/huggingface/hub";
-}
-
 bool is_hub_name(std::string_view name) {
   const auto allowed = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
   };
   return !name.empty() && name.front() != '.' && std::ranges::all_of(name, allowed);
-}
-
-// "org/name", or a bare name as in "gpt2".
-bool is_repository_id(std::string_view id) {
-  const size_t slash = id.find('/');
-  return is_hub_name(id.substr(0, slash)) && (slash == std::string_view::npos || is_hub_name(id.substr(slash + 1)));
-}
-
-Path snapshot_of(const Path& repository, const std::string& revision) {
-  const Path snapshots = repository / "snapshots";
-  const Path ref = repository / "refs" / (revision.empty() ? "main" : revision);
-  if (is_there(ref)) {
-    const std::string text = read_text(ref, 1024);
-    const std::string_view commit = trim(text);
-    if (!is_hub_name(commit)) throw InputError(ref, "should hold a commit; download the model again");
-    return snapshots / commit;
-  }
-  // A download of one commit writes no ref.
-  std::vector<std::string> commits;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(snapshots, ignored)) {
-    const std::string commit = entry.path().filename();
-    if (is_hub_name(commit) && commit.starts_with(revision)) commits.push_back(commit);
-  }
-  if (commits.size() == 1) return snapshots / commits.front();
-  std::ranges::sort(commits);
-  if (commits.empty()) throw InputError(repository, "has no snapshot of {}; download it", ref.filename().string());
-  throw InputError(repository, "has several snapshots; choose one as org/name@COMMIT from {}", join(commits));
 }
 
 // Every file of the commit, if huggingface_hub noted them. It too ignores a listing that it cannot read.
@@ -139,10 +98,65 @@ std::set<std::string> missing_essentials(const Path& snapshot, const std::set<st
   return missing;
 }
 
+// The first variable that is set decides.
+Path first_set_place(std::initializer_list<std::pair<const char*, const char*>> places, const char* otherwise) {
+  for (const auto& [variable, below] : places) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return *below == '\0' ? expanded_path(value) : expanded_path(value) / below;
+  }
+  return otherwise;
+}
+
 std::optional<std::string> id_of_repository(const Path& repository) {
   const std::string name = repository.filename();
   if (!name.starts_with(kRepositoryPrefix)) return std::nullopt;
   return replace_all(name.substr(kRepositoryPrefix.size()), "--", "/");
+}
+
+}  // namespace
+
+Path hub_cache_root() {
+  return first_set_place({{"HF_HUB_CACHE", ""},
+                          {"HUGGINGFACE_HUB_CACHE", ""},
+                          {"HF_HOME", "hub"},
+                          {"XDG_CACHE_HOME", "huggingface/hub"},
+                          {"HOME", ".cache/huggingface/hub"}},
+                         ".cache/huggingface/hub");
+}
+
+Path hub_token_path() {
+  return first_set_place({{"HF_TOKEN_PATH", ""},
+                          {"HF_HOME", "token"},
+                          {"XDG_CACHE_HOME", "huggingface/token"},
+                          {"HOME", ".cache/huggingface/token"}},
+                         ".cache/huggingface/token");
+}
+
+bool is_repository_id(std::string_view id) {
+  const size_t slash = id.find('/');
+  return is_hub_name(id.substr(0, slash)) && (slash == std::string_view::npos || is_hub_name(id.substr(slash + 1)));
+}
+
+Path snapshot_of(const Path& repository, const std::string& revision) {
+  const Path snapshots = repository / "snapshots";
+  const Path ref = repository / "refs" / (revision.empty() ? "main" : revision);
+  if (is_there(ref)) {
+    const std::string text = read_text(ref, 1024);
+    const std::string_view commit = trim(text);
+    if (!is_hub_name(commit)) throw InputError(ref, "should hold a commit; download the model again");
+    return snapshots / commit;
+  }
+  // A download of one commit writes no ref.
+  std::vector<std::string> commits;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(snapshots, ignored)) {
+    const std::string commit = entry.path().filename();
+    if (is_hub_name(commit) && commit.starts_with(revision)) commits.push_back(commit);
+  }
+  if (commits.size() == 1) return snapshots / commits.front();
+  std::ranges::sort(commits);
+  if (commits.empty()) throw InputError(repository, "has no snapshot of {}; download it", ref.filename().string());
+  throw InputError(repository, "has several snapshots; choose one as org/name@COMMIT from {}", join(commits));
 }
 
 Path whole_snapshot_of(const Path& repository, const std::string& revision, const std::string& id) {
@@ -161,9 +175,11 @@ Path whole_snapshot_of(const Path& repository, const std::string& revision, cons
                    join({missing.begin(), missing.end()}));
 }
 
-}  // namespace
-
 Path locate_source(const Path& source) {
+  if (is_remote(source)) {
+    prepare_remote_source(source);
+    return source;
+  }
   std::error_code error;
   if (std::filesystem::exists(source, error)) {
     const std::optional<std::string> id = id_of_repository(std::filesystem::canonical(source, error));
@@ -182,13 +198,17 @@ Path locate_source(const Path& source) {
   const Path repository = root / (std::string(kRepositoryPrefix) + replace_all(id, "/", "--"));
   if (!is_there(repository)) {
     throw InputError(source,
-                     "no such folder, nor a model in the Hugging Face cache ({}); `hf download {}` would fetch it",
-                     root.string(), id);
+                     "no such folder, nor a model in the Hugging Face cache ({}); `hf download {}` would fetch it{}",
+                     root.string(), id,
+                     id.find('/') == std::string::npos ? "" : fmt::format(", and hf://{} reads it from the Hub", text));
   }
   return whole_snapshot_of(repository, revision, id);
 }
 
 std::optional<std::string> repository_of(const Path& folder) {
+  if (const std::optional<HubOrigin> origin = hub_origin(folder)) {
+    return origin->name.empty() ? std::optional(origin->repository) : std::nullopt;
+  }
   std::error_code ignored;
   const Path snapshots = std::filesystem::canonical(folder, ignored).parent_path();
   return snapshots.filename() == "snapshots" ? id_of_repository(snapshots.parent_path()) : std::nullopt;

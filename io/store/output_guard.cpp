@@ -48,6 +48,7 @@ bool holds_file(const Path& folder, const Path& file) {
 
 OutputGuard::OutputGuard(const InputLog& log) {
   for (const Path& path : log.paths()) {
+    if (is_remote(path)) continue;
     if (const auto id = file_id(path)) files_.insert(*id);
     if (marks_a_checkpoint(path)) checkpoint_folders_.insert(folder_of(path));
     std::error_code gone;

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "io/store/remote/remote.h"
 #include "pipeline/output/output_checks.h"
 #include "pipeline/output/split_set.h"
 #include "pipeline/plan/fingerprint.h"
@@ -90,7 +91,7 @@ void Publisher::keep_whole(size_t file, const FoundWork& found) {
 
 // A file that was cut within a page, or rewritten, reads without any error.
 const io::SourceFile* Publisher::touched_input() const {
-  for (const auto& input : plan_.inputs) input->require_unchanged();
+  io::require_unchanged(plan_.inputs);
   const auto touched = std::ranges::find_if(plan_.inputs, &io::SourceFile::was_touched);
   return touched == plan_.inputs.end() ? nullptr : touched->get();
 }

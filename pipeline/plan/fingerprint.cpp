@@ -16,6 +16,9 @@
 #include <random>
 #include <set>
 
+#include "io/store/remote/blob.h"
+#include "io/store/remote/remote.h"
+#include "io/store/s3/location.h"
 #include "io/transfer/transfer_queue.h"
 #include "tensor/encoding_description.h"
 
@@ -58,6 +61,7 @@ std::vector<std::string> read_samples(const std::vector<io::ByteRange>& ranges) 
   std::vector<std::promise<std::exception_ptr>> outcomes(ranges.size());
   const auto queue = io::open_thread_queue(std::min(kReadsAtOnce, divide_up(ranges.size(), kReadsAtOnce)));
   for (const auto& [source, indices] : by_file) {
+    if (source->blob) continue;
     const io::File file = io::File::open_to_read(source->path);
     posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM);
     std::vector<io::Transfer> transfers;
@@ -77,7 +81,33 @@ std::vector<std::string> read_samples(const std::vector<io::ByteRange>& ranges) 
     }
     if (failure) std::rethrow_exception(failure);
   }
+  if (std::ranges::none_of(by_file, [](const auto& entry) { return entry.first->blob != nullptr; })) return samples;
+  io::in_parallel(ranges.size(), [&](size_t index) {
+    const io::ByteRange& range = ranges[index];
+    samples[index].resize(range.size);
+    if (range.file->blob) range.file->blob->fetch(range.offset, std::as_writable_bytes(std::span(samples[index])));
+  });
   return samples;
+}
+
+// A commit tells more than samples do, whatever a node's cache holds of it. So does an object's ETag, but samples give
+// the id that a local copy has, and are taken while they are few.
+void replace_spots_by_versions(std::vector<io::ByteRange>& spots, Hasher& hasher) {
+  constexpr size_t kMostRemoteSamples = 4096;
+  const bool are_too_many = spots.size() > kMostRemoteSamples;
+  std::map<const io::SourceFile*, bool> is_versioned;
+  std::erase_if(spots, [&](const io::ByteRange& spot) {
+    const auto [entry, is_new] = is_versioned.emplace(spot.file.get(), false);
+    if (!is_new) return entry->second;
+    if (const std::optional<io::HubOrigin> origin = io::hub_origin(spot.file->path)) {
+      hasher.add_all(origin->commit + "/" + origin->name);
+      entry->second = true;
+    } else if (spot.file->blob && are_too_many) {
+      hasher.add_all(spot.file->blob->version());
+      entry->second = true;
+    }
+    return entry->second;
+  });
 }
 
 void hash_piece(Hasher& hasher, const Piece& piece) {
@@ -141,6 +171,7 @@ std::string content_id(const Plan& plan) {
     }
     hash_importance(hasher, plan, index, 0, 1);
   }
+  replace_spots_by_versions(spots, hasher);
   for (const std::string& sample : read_samples(spots)) hasher.add_all(sample);
   return hasher.hex();
 }
@@ -214,6 +245,7 @@ SourceStamp source_stamp(const Plan& plan, size_t file) {
   Hasher hasher;
   bool is_reliable = true;
   const auto add_input = [&](const io::SourceFile& input) {
+    if (input.blob) return hasher.add_all(input.blob->version());
     for (const uint64_t number : {input.size, input.inode}) hasher.add(number);
     for (const int64_t time : {input.modified_ns, input.changed_ns}) hasher.add(time);
     // A file system that keeps no change time repeats the time of modification, in whole seconds.
@@ -232,6 +264,8 @@ SourceStamp source_stamp(const Plan& plan, size_t file) {
 }
 
 std::string source_place(const Plan& plan) {
+  // Every node sees the same objects, but has a Hugging Face cache of its own.
+  if (io::s3::is_url(plan.source.native())) return checksum(plan.source.native());
   std::array<char, 256> host = {};
   gethostname(host.data(), host.size() - 1);
   return checksum(fmt::format("{}:{}", host.data(), std::filesystem::absolute(plan.source).string()));

@@ -55,7 +55,8 @@ class TaskDigests {
   std::vector<TaskBytes> tasks_;
 };
 
-// Of the inodes, sizes and times of the inputs that one file is made from. While it holds, so do the digests.
+// Of the inodes, sizes and times, or remote versions, of the inputs that one file is made from. While it holds, so do
+// the digests.
 struct SourceStamp {
   std::string text;
   // False where times are made up, as in a squashfs image: two models can then share a stamp.

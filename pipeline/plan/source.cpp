@@ -57,7 +57,7 @@ void load_folder(Source& source, families::LoadOptions options) {
     list_weight_files(*model, source);
   }
   // It says how packed weights are decoded.
-  if (const Path config = source.path / "config.json"; std::filesystem::exists(config)) {
+  if (const Path config = source.path / "config.json"; io::is_file(config)) {
     source.files.push_back(io::SourceFile::describe(io::File::open_to_read(config)));
   }
 }
@@ -100,7 +100,7 @@ void sort_tensors(families::Model& model) {
 Source load_source(const Path& name, const families::LoadOptions& options) {
   Source source;
   source.path = io::locate_source(name);
-  source.is_gguf = !std::filesystem::is_directory(source.path);
+  source.is_gguf = !io::is_folder(source.path);
   if (!source.is_gguf) {
     load_folder(source, options);
   } else if (io::is_gguf(source.path) || source.path.extension() == ".gguf") {
@@ -108,6 +108,8 @@ Source load_source(const Path& name, const families::LoadOptions& options) {
   } else {
     throw InputError(source.path, "is no GGUF; for a checkpoint, name the folder that holds config.json");
   }
+  families::add_hub_origin(source.path, source.model.metadata, source.notices);
+  if (source.projector) families::add_hub_origin(source.path, source.projector->metadata, source.notices);
   sort_tensors(source.model);
   if (source.projector) sort_tensors(*source.projector);
   return source;

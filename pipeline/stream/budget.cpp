@@ -17,6 +17,10 @@ constexpr uint64_t kThreadOverhead = 3 * kMebibyte;
 constexpr uint64_t kFixedOverhead = 24 * kMebibyte;
 // More in flight than this makes nothing faster, and each page costs a first touch.
 constexpr uint64_t kInFlightForDisk = 48 * kMebibyte;
+// A server is fast only over many connections, and is spared requests only by long ranges.
+constexpr uint64_t kInFlightForServer = 288 * kMebibyte;
+constexpr uint64_t kBatchesInFlight = 12;
+constexpr uint64_t kConnectionsOverhead = 32 * kMebibyte;
 constexpr uint64_t kInFlightPerThread = 12 * kMebibyte;
 constexpr uint64_t kWriteDepthPerThread = 4 * kMebibyte;
 
@@ -37,6 +41,7 @@ Survey survey(size_t job_count, const std::function<JobNeeds(size_t job)>& needs
     add_demand(result.reads, reads.buffer_bytes());
     add_demand(result.buffers, round_up(needs.buffer_bytes, io::block_size()));
     result.source_bytes += reads.file_bytes();
+    for (const BufferLayout::Extent& extent : reads.extents()) result.is_remote |= extent.range.file->blob != nullptr;
     if (job % sample_step == 0 && !reads.extents().empty()) result.sample_reads.push_back(reads.extents()[0].range);
   }
   return result;
@@ -45,7 +50,8 @@ Survey survey(size_t job_count, const std::function<JobNeeds(size_t job)>& needs
 Budget choose_budget(const Survey& work, const StreamOptions& options, uint64_t resident) {
   Budget budget;
   budget.threads = options.threads > 0 ? options.threads : io::usable_cores();
-  const uint64_t overhead = resident + kFixedOverhead + budget.threads * kThreadOverhead;
+  const uint64_t overhead =
+      resident + kFixedOverhead + budget.threads * kThreadOverhead + (work.is_remote ? kConnectionsOverhead : 0);
   const uint64_t largest_job = work.reads.largest + work.buffers.largest;
 
   uint64_t allowed = std::max({kDefaultMemory, budget.threads * kDefaultMemory / 16, overhead + 2 * largest_job});
@@ -55,7 +61,8 @@ Budget choose_budget(const Survey& work, const StreamOptions& options, uint64_t 
 
   // With two of the largest jobs, one is read while the other is quantized.
   const uint64_t reserved_jobs = std::clamp<uint64_t>(available / std::max<uint64_t>(largest_job, 1), 1, 3);
-  const uint64_t useful = std::min(available, kInFlightForDisk + budget.threads * kInFlightPerThread);
+  const uint64_t for_source = work.is_remote ? kInFlightForServer : kInFlightForDisk;
+  const uint64_t useful = std::min(available, for_source + budget.threads * kInFlightPerThread);
   const uint64_t spare = useful - std::min(useful, reserved_jobs * largest_job);
   const auto arena_for = [&](const Demand& demand) {
     const double share =
@@ -66,6 +73,7 @@ Budget choose_budget(const Survey& work, const StreamOptions& options, uint64_t 
   budget.buffer_arena = arena_for(work.buffers);
   // A longer queue at the disk makes no write faster, and reads, flushes and other programs wait behind it.
   budget.write_depth = std::max(budget.threads, 2U) * kWriteDepthPerThread;
+  budget.range_batch = std::clamp(budget.read_arena / kBatchesInFlight, kMebibyte, 64 * kMebibyte);
   budget.process = overhead + budget.read_arena + budget.buffer_arena;
   return budget;
 }

@@ -17,6 +17,7 @@ struct Survey {
   Demand buffers;
   uint64_t source_bytes = 0;                // as reads.total, without the rounding to blocks
   std::vector<io::ByteRange> sample_reads;  // spread over the jobs
+  bool is_remote = false;                   // whether any read is from a server
 };
 
 Survey survey(size_t job_count, const std::function<JobNeeds(size_t job)>& needs_of);
@@ -27,6 +28,7 @@ struct Budget {
   uint64_t buffer_arena = 0;
   uint64_t write_depth = 0;  // bytes of writes at the disk at one time
   uint64_t process = 0;      // the expected peak; above --memory only if one job needs more
+  uint64_t range_batch = 0;  // bytes of remote reads that are sent off together
 };
 
 // `resident` is what the process holds already: the program and the plan.

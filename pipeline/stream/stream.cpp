@@ -11,6 +11,7 @@
 #include "base/shape.h"
 #include "io/os/arena.h"
 #include "io/os/machine.h"
+#include "io/transfer/range_queue.h"
 #include "pipeline/stream/budget.h"
 #include "pipeline/stream/source_reader.h"
 #include "pipeline/stream/workers.h"
@@ -48,7 +49,9 @@ class Stream {
         buffers_(budget.buffer_arena),
         reader_(sources_.memory(), mapped),
         queue_(options.io == IoMode::sync ? nullptr : io::open_ring_queue(budget.write_depth)) {
-    report_ = {.threads = budget.threads, .reader = mapped ? "mmap" : "direct", .used_ring = queue_ != nullptr};
+    if (work.is_remote) ranges_.emplace(budget.range_batch);
+    const char* reader = ranges_ ? "http" : mapped ? "mmap" : "direct";
+    report_ = {.threads = budget.threads, .reader = reader, .used_ring = queue_ != nullptr};
     if (!queue_) queue_ = io::open_thread_queue(std::clamp(budget.threads, 8U, 32U));
   }
 
@@ -74,12 +77,20 @@ class Stream {
 
     try {
       for (size_t job = 0; job < workload_.job_count() && !failed_; ++job) {
-        if (std::unique_ptr<Flight> flight = admit(job)) reading.try_put(flight.release());
+        std::unique_ptr<Flight> flight = admit(job);
+        if (flight && ranges_) {
+          // From this thread, which alone knows when a batch of ranges will grow no more.
+          transfer(flight.release(), reading.gateway(), &Stream::read_transfers);
+        } else if (flight) {
+          reading.try_put(flight.release());
+        }
       }
+      if (ranges_) ranges_->flush();
       wait_until([this] { return in_flight_ == 0; });
     } catch (...) {
       fail(std::current_exception());
     }
+    if (ranges_) ranges_->flush();
     graph.wait_for_all();
     if (error_) std::rethrow_exception(error_);
     report_.limit = static_cast<Stage>(std::ranges::max_element(stage_times_) - stage_times_.begin());
@@ -96,9 +107,12 @@ class Stream {
     while (true) {
       options_.throw_if_stopped();
       std::unique_lock lock(mutex_);
-      const bool is_ready = room_.wait_until(lock, next_tick_, [&] { return failed_ || ready(); });
+      room_.wait_until(lock, next_tick_, [&] { return failed_ || ready() || is_running_dry(); });
+      const bool is_ready = failed_ || ready();
+      const bool must_flush = !is_ready && is_running_dry();
       const uint64_t done = report_.bytes_read;
       lock.unlock();
+      if (must_flush) ranges_->flush();
       if (StreamClock::now() >= next_tick_) {
         next_tick_ = StreamClock::now() + std::chrono::milliseconds(100);
         if (options_.on_progress) options_.on_progress(done, total_bytes_);
@@ -106,6 +120,9 @@ class Stream {
       if (is_ready) return !failed_;
     }
   }
+
+  // Whether half of the flights wait for a batch of ranges to fill. Under the lock.
+  bool is_running_dry() const { return ranges_ && ranges_->held() > 0 && in_flight_ <= 2 * ranges_->held(); }
 
   std::unique_ptr<Flight> admit(size_t job) {
     const JobNeeds needs = workload_.needs(job);
@@ -163,7 +180,14 @@ class Stream {
     flight->open_transfers = std::max<size_t>(transfers.size(), 1);
     if (transfers.empty()) return one_done(nullptr);
     for (io::Transfer& each : transfers) each.done = one_done;
-    queue_->submit(std::move(transfers));
+    if (ranges_) {
+      const auto remote =
+          std::ranges::partition(transfers, [](const io::Transfer& each) { return !each.file->blob(); });
+      std::vector<io::Transfer> ranges(std::make_move_iterator(remote.begin()), std::make_move_iterator(remote.end()));
+      transfers.erase(remote.begin(), remote.end());
+      if (!ranges.empty()) ranges_->submit(std::move(ranges));
+    }
+    if (!transfers.empty()) queue_->submit(std::move(transfers));
   }
 
   Flight* compute(Flight* flight) noexcept {
@@ -214,6 +238,7 @@ class Stream {
     const std::lock_guard lock(mutex_);
     if (!error_) error_ = error;
     failed_ = true;
+    if (ranges_) ranges_->cancel();
     room_.notify_one();
   }
 
@@ -234,6 +259,7 @@ class Stream {
 
   SourceReader reader_;
   std::unique_ptr<io::TransferQueue> queue_;
+  std::optional<io::RangeQueue> ranges_;
 };
 
 }  // namespace
@@ -249,8 +275,8 @@ std::string_view name_of(Stage stage) {
 StreamReport stream(Workload& workload, const StreamOptions& options) {
   const Survey work = survey(workload.job_count(), [&workload](size_t job) { return workload.needs(job); });
   const Budget budget = choose_budget(work, options, io::resident_bytes());
-  const bool mapped =
-      options.io == IoMode::mmap || (options.io == IoMode::automatic && io::mostly_cached(work.sample_reads));
+  const bool mapped = !work.is_remote && (options.io == IoMode::mmap ||
+                                          (options.io == IoMode::automatic && io::mostly_cached(work.sample_reads)));
   Stream stream(workload, options, work, budget, mapped);
 
   // This thread only admits.

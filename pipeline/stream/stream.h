@@ -60,7 +60,7 @@ std::string_view name_of(Stage stage);
 struct StreamReport {
   uint64_t bytes_read = 0;
   unsigned threads = 0;
-  std::string_view reader;  // "mmap" or "direct"
+  std::string_view reader;  // "mmap", "direct" or "http"
   bool used_ring = false;
   // Jobs queue up at the slowest stage, so this is the one in which they spent the most time.
   Stage limit = Stage::read;

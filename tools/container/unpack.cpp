@@ -93,7 +93,8 @@ void restrict_folders(const io::ContainerContents& contents, const Path& folder)
 void require_inputs_outside(const io::InputLog& inputs, const Path& staging) {
   io::OutputGuard(inputs).require_safe_beside(staging);
   for (const Path& input : inputs.paths()) {
-    if (*canonical(input).lexically_relative(weakly_canonical(absolute(staging))).begin() != "..") {
+    if (!io::is_remote(input) &&
+        *canonical(input).lexically_relative(weakly_canonical(absolute(staging))).begin() != "..") {
       throw InputError(Code{"output-is-input"}, input, "lies where unpacking gathers its files; move it elsewhere");
     }
   }

@@ -137,6 +137,9 @@ EditReport edit_in_place(io::GgufFile& gguf, Notices& notices) {
 EditReport edit_gguf(const EditOptions& options, const Observer& observer) {
   const convert::Session session(observer);
   const std::optional<Path>& output = options.output;
+  if (!output && io::is_remote(options.file)) {
+    throw InputError(Code{"edit-of-blob"}, options.file, "is remote, and cannot be edited in place");
+  }
   const Path named = file_with_metadata(options.file);
   const Path file = file_behind(named);
   const Path target = output.value_or(file);

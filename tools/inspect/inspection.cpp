@@ -133,7 +133,7 @@ Metadata inspect_keys(Inspection& inspection, const Json& config) {
 Metadata inspect_checkpoint(Inspection& inspection) {
   const Path& folder = inspection.path;
   const bool is_adapter =
-      exists(folder / "adapter_config.json") && io::find_weight_files(folder, "model").names.empty();
+      io::is_file(folder / "adapter_config.json") && io::find_weight_files(folder, "model").names.empty();
   const std::string_view stem = is_adapter ? "adapter_model" : "model";
   const Json config = io::load_json_if_present(folder / "config.json");
   inspect_stored(inspection, io::read_weights(folder, stem), config, read_modelopt_config(folder));
@@ -152,7 +152,7 @@ Metadata inspect_checkpoint(Inspection& inspection) {
 
 Inspection inspect(const Path& source) {
   Inspection inspection{.path = io::locate_source(source)};
-  if (is_directory(inspection.path)) {
+  if (io::is_folder(inspection.path)) {
     describe_keys(inspect_checkpoint(inspection), inspection);
   } else if (inspection.path.extension() == ".safetensors") {
     inspection.format = "safetensors";

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
+#include "io/os/file.h"
 #include "io/store/named_text.h"
 
 namespace togguf::tools {
@@ -174,6 +175,7 @@ class ModelfileParser {
 }  // namespace
 
 Path Modelfile::resolve(const std::string& written) const {
+  if (io::is_remote(written)) return written;
   // A pipe or standard input has no folder of its own.
   const bool is_descriptor =
       path == "/dev/stdin" || path.parent_path() == "/dev/fd" || path.parent_path() == "/proc/self/fd";

@@ -31,20 +31,22 @@ struct Origins {
       if (is_in_folder) return;
       throw InputError(path, "is an importance matrix or a container, not a model");
     }
-    (metadata.architecture() == "clip" ? projectors : models).insert(splits[0].file->path.lexically_normal());
+    const Path& first = splits[0].file->path;
+    (metadata.architecture() == "clip" ? projectors : models)
+        .insert(io::is_remote(first) ? first : first.lexically_normal());
   }
 
   void add(const Path& path) {
-    if (!std::filesystem::is_directory(path)) return add_gguf(path);
-    if (std::filesystem::exists(path / "adapter_config.json") && !std::filesystem::exists(path / "config.json")) {
+    if (!io::is_folder(path)) return add_gguf(path);
+    if (io::is_file(path / "adapter_config.json") && !io::is_file(path / "config.json")) {
       throw InputError(path, "is an adapter; name it with ADAPTER");
     }
     bool holds_ggufs = false;
-    if (!std::filesystem::exists(path / "config.json")) {
-      for (const auto& entry : std::filesystem::directory_iterator(path)) {
+    if (!io::is_file(path / "config.json")) {
+      for (const std::string& name : io::names_in_folder(path)) {
         // macOS leaves a "._NAME" beside each file that it copies.
-        if (entry.path().extension() != ".gguf" || entry.path().filename().string().starts_with('.')) continue;
-        add_gguf(entry.path(), true);
+        if (!name.ends_with(".gguf") || name.starts_with('.')) continue;
+        add_gguf(path / name, true);
         holds_ggufs = true;
       }
     }
@@ -54,6 +56,7 @@ struct Origins {
 
 // A path beside the Modelfile, or else a name in the Hugging Face cache.
 Path locate_written(const Modelfile& modelfile, const std::string& written) {
+  if (io::is_remote(written)) return io::locate_source(written);
   Path path = modelfile.resolve(written);
   if (std::filesystem::exists(path)) return path;
   const bool may_be_repository = OllamaName::parse(written.substr(0, written.find('@'))) &&
@@ -67,7 +70,8 @@ Path locate_written(const Modelfile& modelfile, const std::string& written) {
 Origins origins_of(const Modelfile& modelfile, const OllamaStore& store) {
   Origins origins;
   for (const std::string& written : modelfile.from) {
-    const auto name = std::filesystem::exists(modelfile.resolve(written)) ? std::nullopt : OllamaName::parse(written);
+    const bool is_path = io::is_remote(written) || std::filesystem::exists(modelfile.resolve(written));
+    const auto name = is_path ? std::nullopt : OllamaName::parse(written);
     auto stored = name ? store.find(*name) : std::nullopt;
     if (!stored) {
       origins.add(locate_written(modelfile, written));
@@ -113,7 +117,7 @@ Renderer renderer_of(const OllamaManifest& model, const OllamaStore& store) {
 }
 
 bool has_usable_tower(const Path& path) {
-  if (!std::filesystem::is_directory(path)) return false;
+  if (!io::is_folder(path)) return false;
   const Json config = io::load_json_if_present(path / "config.json");
   return config.has("vision_config") && ollama_runs_projector(families::find_family(config).architectures.front());
 }
@@ -228,9 +232,8 @@ WeightPlans plan_weights(const Modelfile& modelfile, const WeightOptions& option
   if (modelfile.adapter) {
     const Path adapter = locate_written(modelfile, *modelfile.adapter);
     families::LoadOptions load;
-    if (std::filesystem::is_directory(adapter)) {
-      load.base =
-          std::filesystem::is_directory(model) ? options.request.load.base.value_or(model) : options.request.load.base;
+    if (io::is_folder(adapter)) {
+      load.base = io::is_folder(model) ? options.request.load.base.value_or(model) : options.request.load.base;
     }
     weights.plans.push_back(plan_companion(adapter, work_folder / "adapter", load, &weights.metadata));
   }

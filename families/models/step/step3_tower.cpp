@@ -3,6 +3,7 @@
 
 #include "families/blocks/attention.h"
 #include "families/blocks/tower.h"
+#include "io/os/file.h"
 #include "io/store/json_file.h"
 
 namespace togguf::families {
@@ -10,7 +11,7 @@ namespace {
 
 // The releases may have no file for the image processor, whose settings are then those of its code.
 void set_step_images(const TowerBuilder& tower) {
-  const bool has_file = exists(tower.folder() / "preprocessor_config.json") ||
+  const bool has_file = io::is_file(tower.folder() / "preprocessor_config.json") ||
                         io::load_json_if_present(tower.folder() / "processor_config.json").has("image_processor");
   const Config processor(has_file ? tower.image_processor().json() : Json(), R"({
       "image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711],
