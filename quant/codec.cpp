@@ -6,6 +6,7 @@
 
 #include "quant/kernels/formats/codecs.h"
 #include "quant/kernels/low_bit/codecs.h"
+#include "quant/kernels/search/faint_outliers.h"
 #include "simd/floats.h"
 
 namespace togguf::quant {
@@ -50,12 +51,17 @@ bool has_codec(TensorType type) { return find_codec(type) != nullptr; }
 
 void quantize(TensorType type, const Rows& rows, std::byte* out) {
   const Codec& codec = required_codec(type);
-  if (rows.count > 0 && rows.length > 0) codec.quantize(rows, out);
+  if (rows.count == 0 || rows.length == 0) return;
+  codec.quantize(rows, out);
+  retry_faint_outliers(codec, rows, out);
 }
 
 bool quantize_bf16(TensorType type, const Bf16Rows& rows, std::byte* out) {
   if (!is_quantized(type)) throw std::invalid_argument(std::string(name_of(type)) + " is not a quantized type");
-  return required_codec(type).quantize_bf16(rows, out);
+  const Codec& codec = required_codec(type);
+  if (!codec.quantize_bf16(rows, out)) return false;
+  retry_faint_outliers(codec, rows, out);
+  return true;
 }
 
 void dequantize(TensorType type, const std::byte* blocks, size_t count, float* out) {

@@ -199,6 +199,20 @@ struct Group {
     return hn::ConvertTo(kF32, foremost & hn::Set(kI32, 0xFFFF)) * (radius * splat(1 / kFullScale));
   }
 
+  HWY_INLINE Mask lies_on_ends_and_middle() const {
+    Shorts farthest = shorts(0);
+    for (const Shorts weight : weights) {
+      farthest = hn::Max(farthest, hn::Min(hn::Abs(weight), shorts(kFullScale) - hn::Abs(weight)));
+    }
+    return hn::Not(either_half(farthest > shorts(kNear)));
+  }
+
+  HWY_INLINE Mask has_middle() const {
+    Shorts nearest = shorts(kFullScale);
+    for (const Shorts weight : weights) nearest = hn::Min(nearest, hn::Abs(weight));
+    return either_half(nearest < shorts(kNear));
+  }
+
   template <class Levels>
   HWY_INLINE PositionMap position_map(const Grid& grid) const {
     const Floats per_weight = splat(Levels::kPerStep) / grid.step;
@@ -251,6 +265,12 @@ struct Group {
   }
 
  private:
+  static constexpr int kNear = 4096;
+
+  static HWY_INLINE Mask either_half(hn::Mask<hn::ScalableTag<int16_t>> halves) {
+    return hn::RebindMask(kF32, hn::BitCast(kI32, hn::VecFromMask(kI16, halves)) != hn::Zero(kI32));
+  }
+
   // Pairs hold weights (0, 2), (1, 3), (4, 6) and so on, so that two pairs' levels merge into bytes in order.
   static constexpr size_t first_of_pair(size_t pair) { return pair / 2 * 4 + pair % 2; }
 

@@ -86,6 +86,20 @@ class SuperBlockSearch {
                        ? spanning_grid(group, ranges[g])
                        : fit_grid<Levels>(group, ranges[g], kEffort.clips, group.radius * splat(0.05F));
     }
+    if constexpr (Levels::kTop == 3) start_ternary_groups();
+  }
+
+  // Three values on four levels that span them miss the middle one, so these leave the top level unused.
+  HWY_INLINE void start_ternary_groups() {
+    const Mask candidates = groups_[0].lies_on_ends_and_middle();
+    if (hn::AllFalse(kF32, candidates)) return;
+    for (size_t g = 0; g < kGroups; ++g) {
+      const Mask ternary = hn::And(candidates, hn::And(groups_[g].lies_on_ends_and_middle(), groups_[g].has_middle()));
+      const Grid grid = grid_within<Levels>(groups_[g], 0, -1);
+      starts_[g] = {hn::IfThenElse(ternary, grid.step, starts_[g].step),
+                    hn::IfThenElse(ternary, grid.pivot, starts_[g].pivot),
+                    hn::IfThenElse(ternary, grid.value, starts_[g].value)};
+    }
   }
 
   // With no minimum, this is the finest grid that leaves every weight within half a step of a level.

@@ -102,6 +102,35 @@ TEST(Importance, ColumnThatOutweighsTheRestIsKeptClosely) {
   });
 }
 
+TEST(Importance, HugeWeightThatNothingMeetsLeavesItsNeighboursTheirLevels) {
+  using enum TensorType;
+  Values importance = skewed_importance(512, 6);
+  importance[7] = importance[300] = 0;
+  const Values ordinary = bell_weights(8192, 18);
+  for (const float size : {20.0F, -20.0F, 3.0F}) {
+    Values weights = ordinary;
+    for (size_t row = 0; row < weights.size(); row += 512) weights[row + 7] = weights[row + 300] = size;
+    on_every_target([&](bool) {
+      for (const TensorType type : {Q3_K, Q4_K, Q5_K, Q6_K, Q4_0, Q4_1, Q5_0, Q5_1, IQ4_NL, IQ4_XS}) {
+        const double usual = relative_error(ordinary, decode(type, encode(type, ordinary, importance)), importance);
+        const double error = relative_error(weights, decode(type, encode(type, weights, importance)), importance);
+        EXPECT_LE(error, std::max(2 * usual, 0.25)) << name_of(type) << " " << size;
+      }
+    });
+  }
+}
+
+TEST(Ternary, WeightsStayWhatTheyAreInQ2K) {
+  Values weights = bell_weights(8192, 19);
+  for (float& weight : weights) weight = std::abs(weight) < 0.008F ? 0 : std::copysign(0.03F, weight);
+  on_every_target([&](bool) {
+    for (const Values& importance : {Values(), skewed_importance(512, 6)}) {
+      const Values decoded = decode(TensorType::Q2_K, encode(TensorType::Q2_K, weights, importance));
+      EXPECT_LE(relative_error(weights, decoded, importance), 0.005);
+    }
+  });
+}
+
 TEST(SignTypes, KeepTheWeightsOfAModelTrainedForThem) {
   Values signs = bell_weights(4096, 17);
   Values ternary = signs;
