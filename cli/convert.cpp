@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/conversion_report.h"
+#include "cli/ladder_options.h"
 #include "cli/parsers.h"
 #include "cli/shared_options.h"
 
@@ -54,9 +55,12 @@ ConvertOptions parse_convert(CommandLine& line, bool& json) {
                 store(options.source));
   line.optional("-o,--output", "OUT", "The GGUF to write; {type} in it becomes the type's name", store(options.output));
   line.optional("--type", "TYPE[,TYPE...]",
-                "One file for each. Default: auto, the source's precision" + wrapped(file_types()),
+                "One file for each. Default: auto, the source's precision" + wrapped(file_types()) +
+                    "\nWith Q8_0 embeddings and output: q2_k_l q3_k_xl q4_k_l q5_k_l q6_k_l",
                 store(options.types, parse_name_list));
-  add_fit_options(line, options.quantize);
+  add_ladder_options(line, options);
+  line.optional("--save-recipe", "FILE", "Save what --fit chose, for --tensor-type-file",
+                store(options.quantize.save_recipe));
   line.flag("--dry-run", "Show each tensor's type and the sizes, and write nothing", options.dry_run);
   line.flag("--json", "Print the result as one JSON object", json);
   add_source_options(line, options);

@@ -21,7 +21,7 @@ constexpr Hint kHints[] = {
     {"empty-store", "--store needs a folder"},
     {"empty-template-file", "to remove the template, use --unset tokenizer.chat_template"},
     {"filter-without-imatrix", "--include-weights or --exclude-weights needs --imatrix"},
-    {"fit-with-type", "--fit takes neither --type nor --pure"},
+    {"fit-with-type", "--fit does not go with --pure, nor with create's --type"},
     {"idle-parts", "lower --split-max-size"},
     {"imatrix-filters", "--include-weights and --exclude-weights cannot be used together"},
     {"imatrix-unused", "--imatrix needs a --type that quantizes"},

@@ -47,11 +47,11 @@ Conversion::Conversion(ConvertOptions options, const Session& session) : options
   pipeline::Request request = request_of(options_, notices);
   pipeline::Source source = pipeline::load_source(request);
   if (options_.keep_split) keep_splits(request, source);
-  ChosenPlan chosen = choose_plan(request, std::move(source), options_.quantize.fit, session.quiet_stream());
+  ChosenPlan chosen = choose_plan(request, std::move(source), std::nullopt, session.quiet_stream());
   plan_ = std::move(chosen.plan);
   guard_ = io::OutputGuard(inputs);
   io::notice_changed_small_blobs(inputs, notices);
-  if (const auto& recipe = options_.quantize.save_recipe) save_recipe(*recipe, chosen.fitted_rules, plan_, guard_);
+  if (const auto& recipe = options_.quantize.save_recipe) save_recipes(*recipe, chosen.recipes, plan_, guard_);
 
   report_ = {.files = files_of(plan_), .part = options_.part, .fitted_rules = std::move(chosen.fitted_rules)};
   for (pipeline::Share& share : pipeline::deal_files(plan_, options_.part.count)) {

@@ -3,20 +3,38 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "convert/side_file.h"
 #include "io/gguf/gguf.h"
-#include "pipeline/fit/fit.h"
 #include "quant/recipe/overrides.h"
 #include "quant/recipe/tensor_roles.h"
 
 namespace togguf::convert {
+namespace {
 
-ChosenPlan choose_plan(const pipeline::Request& request, pipeline::Source source, std::optional<uint64_t> fit,
+std::vector<std::string> rules_of(const pipeline::FittedRecipe& recipe) {
+  std::vector<std::string> rules;
+  std::ranges::transform(recipe.rules, std::back_inserter(rules), quant::format_override);
+  return rules;
+}
+
+}  // namespace
+
+ChosenPlan choose_plan(pipeline::Request request, pipeline::Source source, std::optional<uint64_t> fit,
                        const pipeline::StreamOptions& stream) {
-  if (!fit) return {pipeline::make_plan(request, std::move(source))};
-  pipeline::FittedPlan fitted = pipeline::make_fitted_plan(request, source, *fit, stream);
-  ChosenPlan chosen = {std::move(fitted.plan)};
-  std::ranges::transform(fitted.recipe, std::back_inserter(chosen.fitted_rules), quant::format_override);
+  if (fit) {
+    if (request.types != pipeline::Request().types) {
+      throw UsageError(Code{"fit-with-type"}, "a size to fit chooses the types itself");
+    }
+    request.types.clear();
+    request.rungs = {pipeline::rung_to_fit({.bytes = *fit})};
+  }
+  if (std::ranges::none_of(request.rungs, [](const pipeline::Rung& rung) { return rung.fit.has_value(); })) {
+    return {pipeline::make_plan(request, std::move(source))};
+  }
+  pipeline::FittedPlan fitted = pipeline::make_fitted_plan(request, source, stream);
+  ChosenPlan chosen = {.plan = std::move(fitted.plan), .recipes = std::move(fitted.recipes)};
+  if (chosen.recipes.size() == 1) chosen.fitted_rules = rules_of(chosen.recipes[0]);
   return chosen;
 }
 
@@ -51,6 +69,16 @@ void save_recipe(const Path& path, const std::vector<std::string>& rules, const 
   std::string text;
   for (const std::string& rule : rules) text += rule + "\n";
   SideFile{.path = path, .own_start = "^"}.write(text, guard);
+}
+
+void save_recipes(const Path& path, const std::vector<pipeline::FittedRecipe>& recipes, const pipeline::Plan& plan,
+                  const io::OutputGuard& guard) {
+  if (recipes.size() > 1 && path.string().find("{type}") == std::string::npos) {
+    throw UsageError("the recipes of several sizes need {} in their name", "{type}");
+  }
+  for (const pipeline::FittedRecipe& recipe : recipes) {
+    save_recipe(replace_all(path.string(), "{type}", recipe.name), rules_of(recipe), plan, guard);
+  }
 }
 
 }  // namespace togguf::convert

@@ -3,12 +3,19 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "convert/ladder.h"
 #include "convert/part.h"
 #include "quant/recipe/mixes.h"
 #include "quant/recipe/overrides.h"
 
 namespace togguf::convert {
 namespace {
+
+std::optional<TensorType> tensor_type_of(const std::optional<std::string>& name) {
+  return name ? std::optional(quant::parse_tensor_type(*name)) : std::nullopt;
+}
+
+}  // namespace
 
 std::vector<quant::TypeOverride> overrides_of(const std::vector<TensorTypeRule>& rules, Notices& notices) {
   std::vector<quant::TypeOverride> overrides;
@@ -24,12 +31,6 @@ std::vector<quant::TypeOverride> overrides_of(const std::vector<TensorTypeRule>&
   }
   return overrides;
 }
-
-std::optional<TensorType> tensor_type_of(const std::optional<std::string>& name) {
-  return name ? std::optional(quant::parse_tensor_type(*name)) : std::nullopt;
-}
-
-}  // namespace
 
 std::vector<FileType> file_types() {
   std::vector<FileType> types;
@@ -88,10 +89,12 @@ pipeline::Request request_of(const ConvertOptions& options, Notices& notices) {
   if (options.source.empty()) throw UsageError("a conversion needs a source");
   if (options.output.empty() && !options.dry_run)
     throw UsageError(Code{"needs-output"}, "a conversion needs an output");
-  pipeline::Request request = request_of(options.checkpoint, options.quantize, options.edits, notices);
+  QuantizeOptions quantize = options.quantize;
+  if (!options.fits.empty()) quantize.save_recipe.reset();  // They have recipes to save.
+  pipeline::Request request = request_of(options.checkpoint, quantize, options.edits, notices);
   request.source = options.source;
   request.output = options.output.empty() ? "model-{type}.gguf" : options.output;
-  if (!options.types.empty()) request.types = checked_file_types(options.types);
+  add_ladder(options, request, notices);
   request.recipe.allow_missing_imatrix = options.dry_run;
 
   request.projector_output = options.mmproj;
@@ -106,7 +109,7 @@ pipeline::Request request_of(const ConvertOptions& options, Notices& notices) {
                     .metadata_only_first = options.no_tensor_first_split};
   if (options.keep_split && request.splits.any()) throw UsageError("splits cannot be both kept and cut anew");
   check_part(options.part);
-  if (options.part.count > 1 && !request.splits.any() && !options.keep_split && request.types.size() == 1) {
+  if (options.part.count > 1 && !request.splits.any() && !options.keep_split && !request.is_ladder()) {
     throw UsageError(Code{"part-without-splits"}, "parts share out whole files, and there is only one");
   }
   return request;

@@ -6,6 +6,7 @@
 // Checks a caller's options, and turns them into what the planner takes. Each refusal is a UsageError.
 namespace togguf::convert {
 
+std::vector<quant::TypeOverride> overrides_of(const std::vector<TensorTypeRule>& rules, Notices& notices);
 std::vector<FileType> file_types();
 // In lower case. Refuses an unknown one.
 std::vector<std::string> checked_file_types(const std::vector<std::string>& names);

@@ -17,6 +17,19 @@ struct Part {
 // "I/N" with I from 1, or "auto" or "auto/N", which ask Slurm's and Kubernetes's environment variables.
 TOGGUF_API Part parse_part(std::string_view text);
 
+// A size for which togguf chooses each tensor's type. One of the two.
+struct FitSize {
+  uint64_t bytes = 0;
+  double bits_per_weight = 0;
+};
+
+// A file type with rules of its own, which come before those that all files share.
+struct TypeVariant {
+  std::string name = {};  // letters, digits and "_.-"
+  std::string type = {};
+  std::vector<TensorTypeRule> tensor_types = {};
+};
+
 struct ConvertOptions {
   std::filesystem::path source = {};    // a checkpoint or LoRA folder, an org/name in the Hugging Face cache, or a GGUF
   std::filesystem::path output = {};    // "{type}" in it becomes the type's name; a dry run needs none
@@ -37,6 +50,10 @@ struct ConvertOptions {
   Part part = {};
 
   Resources resources = {};
+
+  // One more file for each, from the same read.
+  std::vector<FitSize> fits = {};
+  std::vector<TypeVariant> variants = {};
 };
 
 struct ConvertedTensor {

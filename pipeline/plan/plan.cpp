@@ -67,7 +67,7 @@ void add_tensors(Plan& plan, families::Model& model, std::span<const quant::Tens
 void add_kept_scales(Plan& plan, Variant& variant, std::span<const quant::TensorFacts> facts, const Request& request) {
   const std::vector<size_t> kept = tensors_with_kept_scales(facts, variant.recipe.types);
   if (kept.empty()) return;
-  if (request.types.size() > 1) {
+  if (request.is_ladder()) {
     variant.first_tensor = plan.tensors.size();
     for (size_t i = 0; i < facts.size(); ++i) {
       plan.tensors.push_back({facts[i].name, plan.tensors[i].view, facts[i].has_importance});
@@ -93,6 +93,22 @@ void extend_imatrix(Plan& plan, const Request& request) {
   plan.imatrix = load_imatrix(request, facts, repeated);
 }
 
+std::vector<Rung> all_rungs(const Request& request) {
+  std::vector<Rung> rungs;
+  rungs.reserve(request.types.size() + request.rungs.size());
+  for (const std::string& type : request.types) rungs.push_back({.type = type});
+  rungs.insert(rungs.end(), request.rungs.begin(), request.rungs.end());
+  return rungs;
+}
+
+quant::Recipe recipe_of(const Rung& rung, const quant::ModelFacts& model, quant::RecipeOptions options,
+                        Notices& notices) {
+  options.tensor_types.insert(options.tensor_types.begin(), rung.tensor_types.begin(), rung.tensor_types.end());
+  quant::Recipe recipe = quant::choose_types(rung.type, model, options, notices);
+  if (!rung.name.empty()) recipe.name = rung.name;
+  return recipe;
+}
+
 void add_model(Plan& plan, const Request& request, Source& source) {
   if (!request.pruned_layers.empty()) prune_layers(source.model, request.pruned_layers, plan.notices);
   std::vector<quant::TensorFacts> facts = tensor_facts(source.model);
@@ -109,10 +125,10 @@ void add_model(Plan& plan, const Request& request, Source& source) {
   add_tensors(plan, source.model, facts);
   const std::string content = request.splits.any() ? content_id(plan) : "";
   LadderNotices ladder;
-  for (const std::string& type : request.types) {
+  for (const Rung& rung : all_rungs(request)) {
     Notices notices;
-    Variant variant = make_variant(request.output, source.model.metadata,
-                                   quant::choose_types(type, model, request.recipe, notices), 0);
+    Variant variant =
+        make_variant(request.output, source.model.metadata, recipe_of(rung, model, request.recipe, notices), 0);
     add_kept_scales(plan, variant, facts, request);
     io::apply_edits(request.edits, variant.metadata, notices);
     add_files(plan, std::move(variant), request.splits, content, notices);
@@ -129,7 +145,7 @@ void add_projector(Plan& plan, const Request& request, families::Model& projecto
   };
   // 16 bits: the model's if it has them, else the source's, else F16.
   const std::string& model_type = plan.files[0].type_name;
-  const bool has_16_bits = request.types.size() == 1 && (model_type == "F16" || model_type == "BF16");
+  const bool has_16_bits = !request.is_ladder() && (model_type == "F16" || model_type == "BF16");
   quant::Recipe recipe = choose(request.projector_type.value_or(has_16_bits ? model_type : "auto"));
   if (!request.projector_type && recipe.name == "F32") recipe = choose("f16");
 
@@ -159,7 +175,7 @@ Source load_source(const Request& request) {
 Plan make_plan(const Request& request) { return make_plan(request, load_source(request)); }
 
 Plan make_plan(const Request& request, Source source) {
-  if (request.types.size() > 1 && request.output.string().find(kTypePlaceholder) == std::string::npos) {
+  if (request.is_ladder() && request.output.string().find(kTypePlaceholder) == std::string::npos) {
     throw UsageError("several types need {0} in the output's name, as in 'model-{0}.gguf'", kTypePlaceholder);
   }
   Plan plan = {.source = source.path, .inputs = source.files, .notices = source.notices};

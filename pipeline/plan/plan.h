@@ -13,6 +13,20 @@
 
 namespace togguf::pipeline {
 
+// One of the two.
+struct SizeLimit {
+  uint64_t bytes = 0;
+  double bits_per_weight = 0;
+};
+
+// A ladder's file with a name of its own.
+struct Rung {
+  std::string name;  // empty for the type's
+  std::string type = "auto";
+  std::vector<quant::TypeOverride> tensor_types;  // before the request's
+  std::optional<SizeLimit> fit;                   // in place of those two, for make_fitted_plan()
+};
+
 struct Request {
   Path source;
   Path output;                                // "{type}" in it becomes the type's name
@@ -25,6 +39,9 @@ struct Request {
   SplitOptions splits;
   std::optional<Path> projector_output;
   std::optional<std::string> projector_type;
+  std::vector<Rung> rungs;  // after `types`
+
+  bool is_ladder() const { return types.size() + rungs.size() > 1; }
 };
 
 // Where one tensor goes in one file.

@@ -4,6 +4,7 @@
 #include "io/gguf/gguf.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/random_experts.h"
+#include "togguf/convert.h"
 
 namespace togguf::cli {
 namespace {
@@ -97,6 +98,35 @@ TEST_F(RecipeCommands, TheRecipeThatFitSavesGivesTheSameBytes) {
   ASSERT_EQ(run_togguf({"convert", source_, "-o", scratch_ / "again.gguf", "--tensor-type-file", recipe}).status, 0);
   EXPECT_TRUE(contents(scratch_ / "again.gguf") == contents(out_));
   EXPECT_EQ(run_togguf({"convert", source_, "-o", out_, "--fit", "110K", "--save-recipe", source_}).status, 2);
+}
+
+TEST_F(RecipeCommands, EachRungOfALadderIsWhatARunOfItsOwnGives) {
+  const test::Outcome ladder = run_togguf(
+      {"convert", source_, "-o", scratch_ / "m-{type}.gguf", "--type", "q4_k_m,q4_k_l", "--fit", "110K,5.5bpw",
+       "--variant", "Mine=q2_k attn_v=q8_0", "--save-recipe", scratch_ / "{type}.txt", "--json"});
+  ASSERT_EQ(ladder.status, 0) << ladder.err;
+  const std::pair<std::string, std::vector<std::string>> alone[] = {
+      {"Q4_K_M", {"--type", "q4_k_m"}},
+      {"Q4_K_L", {"--type", "q4_k_m", "--token-embedding-type", "q8_0", "--output-tensor-type", "q8_0"}},
+      {"FIT-110K", {"--fit", "110K"}},
+      {"FIT-5.5BPW", {"--tensor-type-file", scratch_ / "FIT-5.5BPW.txt"}},
+      {"Mine", {"--type", "q2_k", "--tensor-type", "attn_v=q8_0"}}};
+  for (auto [name, words] : alone) {
+    words.insert(words.begin(), {"convert", source_, "-o", out_});
+    ASSERT_EQ(run_togguf(words).status, 0) << name;
+    EXPECT_TRUE(contents(out_) == contents(scratch_ / ("m-" + name + ".gguf"))) << name;
+  }
+}
+
+TEST_F(RecipeCommands, AFitToBitsAWeightComesJustUnderThem) {
+  const ConvertReport report = convert_model({.source = source_, .dry_run = true, .fits = {{.bits_per_weight = 5.5}}});
+  EXPECT_THAT(report.files.at(0).bits_per_weight, testing::AllOf(testing::Le(5.5), testing::Gt(5.35)));
+}
+
+TEST_F(RecipeCommands, AVariantNeedsAPlainNameOfItsOwn) {
+  for (const char* variant : {"../x=q4_k_m", "Q4_K_M=q2_k", "=q2_k", "x", "x=nothing", "x=q2_k attn_v"}) {
+    EXPECT_EQ(run_togguf({"convert", source_, "-o", out_, "--variant", variant}).status, 2) << variant;
+  }
 }
 
 TEST_F(RecipeCommands, ASavedRecipeReplacesNoFileOfTheCheckpoint) {

@@ -16,7 +16,7 @@ constexpr size_t kLargestBlock = 256;
 // Two bytes of a float without its sign order as its magnitude does, and these loops vectorize. 128 is a factor of 2.
 using Magnitudes = std::array<int16_t, kGroup>;
 constexpr int16_t kOctave = 128;
-constexpr int16_t kFaint = 10 * kOctave;   // below the group's greatest importance
+constexpr int16_t kFaint = 10 * kOctave;    // below the group's greatest importance
 constexpr int16_t kOutlying = 2 * kOctave;  // above all but the outliers
 constexpr int kMostOutliers = 3;
 

@@ -33,7 +33,10 @@ class Fit : public testing::Test {
   FittedPlan fit(uint64_t size, unsigned threads = 2) const {
     StreamOptions options;
     options.threads = threads;
-    return make_fitted_plan(request_, load_source(request_.source, {}), size, options);
+    Request request = request_;
+    request.types.clear();
+    request.rungs = {rung_to_fit({.bytes = size})};
+    return make_fitted_plan(request, load_source(request_.source, {}), options);
   }
 
   static TensorType type_in(const Plan& plan, const std::string& name) {
@@ -52,7 +55,15 @@ TEST_F(Fit, FillsTheSizeWithAttentionAndSharedExpertsAboveRoutedOnes) {
   EXPECT_GT(bytes("blk.0.attn_v.weight"), bytes("blk.0.ffn_up_exps.weight"));
   EXPECT_GT(bytes("blk.0.ffn_up_shexp.weight"), bytes("blk.0.ffn_up_exps.weight"));
   EXPECT_EQ(type_in(plan, "blk.0.ffn_gate_inp.weight"), TensorType::BF16);
-  EXPECT_NE(plan.files.at(0).type_name, "BF16");
+}
+
+TEST(FitName, SpellsTheSizeExactly) {
+  EXPECT_EQ(rung_to_fit({.bytes = 20'000'000'000}).name, "FIT-20G");
+  EXPECT_EQ(rung_to_fit({.bytes = 1'250'000'000}).name, "FIT-1.25G");
+  EXPECT_EQ(rung_to_fit({.bytes = 1'251'000'000}).name, "FIT-1251M");
+  EXPECT_EQ(rung_to_fit({.bytes = 1 << 20}).name, "FIT-1048576");
+  EXPECT_EQ(rung_to_fit({.bits_per_weight = 4.5}).name, "FIT-4.5BPW");
+  EXPECT_THAT(test::error_of([] { rung_to_fit({.bits_per_weight = -1}); }), testing::HasSubstr("bad-usage"));
 }
 
 TEST_F(Fit, TheSavedRecipeAloneGivesTheSamePlanAndKeepsOverrides) {
@@ -63,7 +74,7 @@ TEST_F(Fit, TheSavedRecipeAloneGivesTheSamePlanAndKeepsOverrides) {
   EXPECT_EQ(fit(size, 1).plan.files.at(0).header, fitted.plan.files.at(0).header);
 
   std::string text;
-  for (const quant::TypeOverride& item : fitted.recipe) text += quant::format_override(item) + "\n";
+  for (const quant::TypeOverride& item : fitted.recipes.at(0).rules) text += quant::format_override(item) + "\n";
   request_.recipe.tensor_types = quant::read_overrides(scratch_.write("recipe.txt", text));
   const Plan again = make_plan(request_);
   EXPECT_EQ(again.files.at(0).header, fitted.plan.files.at(0).header);
