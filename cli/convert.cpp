@@ -11,6 +11,7 @@ namespace {
 constexpr const char* kConvertExamples =
     R"(  togguf convert ./Qwen3-30B-A3B -o qwen3.gguf --type q4_k_m
   togguf convert Qwen/Qwen3-8B --type q4_k_m --dry-run
+  togguf convert Qwen/Qwen3-8B --lora ./my-adapter -o tuned.gguf --type q4_k_m
   togguf convert ./model -o 'model-{type}.gguf' --type q4_k_m,q6_k,q8_0 --imatrix imatrix.gguf
   togguf convert ./model -o model.gguf --type q4_k_m --split-max-size 8G --part auto
 
@@ -28,7 +29,9 @@ void add_source_options(CommandLine& line, ConvertOptions& options) {
   line.group("Checkpoints");
   line.optional("--mmproj", "FILE", "Also write the vision projector", store(options.mmproj));
   line.optional("--mmproj-type", "TYPE", "Its type. Default: 16 bits", store(options.mmproj_type));
-  line.optional("--base", "DIR", "The model that a LoRA adapter was trained on", store(options.checkpoint.base));
+  add_lora_option(line, options.checkpoint, "Merge this LoRA adapter into the checkpoint");
+  line.optional("--base", "DIR", "For an adapter as SRC: its model, if that is not where it says",
+                store(options.checkpoint.base));
   line.optional("--pre-tokenizer", "NAME", "llama.cpp's name for rules that togguf does not recognize",
                 store(options.checkpoint.pre_tokenizer));
   line.flag("--prediction-layers", "Keep next-token-prediction layers even if older llama.cpp then refuses the file",

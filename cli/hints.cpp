@@ -12,7 +12,8 @@ struct Hint {
 
 // Sorted by code.
 constexpr Hint kHints[] = {
-    {"adapter-not-applied", "unless it is merged already, convert it with --base"},
+    {"adapter-alone", "for one merged model, run `togguf convert BASE --lora ADAPTER`"},
+    {"adapter-not-applied", "unless it is merged already, --lora with the same folder merges it"},
     {"already-quantized", "--allow-requantize does it all the same"},
     {"bad-imatrix-entry", "--exclude-weights leaves that tensor out"},
     {"cannot-map", "try --io direct"},
@@ -27,10 +28,14 @@ constexpr Hint kHints[] = {
     {"imatrix-unused", "--imatrix needs a --type that quantizes"},
     {"interrupted-resumable", "the same command again goes on from here"},
     {"keep-split-needs-gguf", "--keep-split needs a GGUF as the input"},
+    {"lora-unchecked", "to be sure, merge it with --lora"},
+    {"merge-into-adapter", "name the base model as the source, and each adapter with --lora"},
     {"needless-pre-tokenizer", "leave out --pre-tokenizer"},
-    {"needs-base", "name the model that it adapts with --base DIR"},
-    {"needs-checkpoint", "--mmproj, --base and --pre-tokenizer apply to checkpoints"},
+    {"needs-base",
+     "name the model that it adapts with --base DIR, or merge it with `togguf convert BASE --lora ADAPTER`"},
+    {"needs-checkpoint", "--mmproj, --lora, --base and --pre-tokenizer apply to checkpoints"},
     {"needs-imatrix", "make one with llama-imatrix and pass it with --imatrix"},
+    {"needs-merge", "merge it instead: `togguf convert BASE --lora ADAPTER`"},
     {"needs-output", "name the output with -o OUT"},
     {"no-ollama-store", "name Ollama's store with --store"},
     {"no-output-tensor", "--leave-output-tensor has no effect, see --token-embedding-type"},
@@ -65,9 +70,10 @@ constexpr Hint kHints[] = {
     {"unknown-pre-tokenizer",
      "if one of llama.cpp's pre-tokenizers splits text the same way, name it with --pre-tokenizer NAME"},
     {"unknown-type", "--type takes one of these"},
+    {"unmerged-adapter", "--lora then merges it into the base model"},
     {"unsupported-tower", "leave out --mmproj"},
     {"vision-tower-left-out", "add --mmproj FILE to convert it too"},
-    {"wrong-base", "is --base right?"},
+    {"wrong-base", "is that the model that the adapter was trained on?"},
 };
 
 }  // namespace

@@ -1,6 +1,9 @@
 #include "cli/shared_options.h"
 
+#include <cmath>
 #include <map>
+
+#include "base/text.h"
 
 namespace togguf::cli {
 namespace {
@@ -12,7 +15,25 @@ IoMode parse_io_mode(const std::string& text) {
   return modes.at(text);
 }
 
+// A URL has colons too, so only a number after the last one is a scale, and a folder of the whole name comes first.
+LoraMerge parse_lora(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  std::error_code ignored;
+  if (text.empty()) throw UsageError("an adapter's folder is missing");
+  if (colon == std::string::npos || std::filesystem::exists(text, ignored)) return {text};
+  const std::string adapter = text.substr(0, colon);
+  const std::optional<double> scale = parse_number<double>(std::string_view(text).substr(colon + 1));
+  if (scale && std::isfinite(*scale) && !adapter.empty()) return {adapter, *scale};
+  if (!scale && !std::filesystem::exists(adapter, ignored)) return {text};
+  throw UsageError("'{}' is not ADAPTER:SCALE, with a scale such as 0.5", text);
+}
+
 }  // namespace
+
+void add_lora_option(CommandLine& line, CheckpointOptions& options, const std::string& help) {
+  line.repeated("--lora", "ADAPTER[:SCALE]", help,
+                [&options](const std::string& text) { options.loras.push_back(parse_lora(text)); });
+}
 
 CommandLine::Setter append_rule(QuantizeOptions& options) {
   return [&options](const std::string& rule) { options.tensor_types.push_back({.rule = rule}); };

@@ -6,6 +6,8 @@
 
 namespace togguf::cli {
 
+// --lora ADAPTER[:SCALE]
+void add_lora_option(CommandLine& line, CheckpointOptions& options, const std::string& help);
 // --fit and --save-recipe
 void add_fit_options(CommandLine& line, QuantizeOptions& options);
 // --imatrix, --tensor-type and the other flags that decide types and tensors, except --type itself.

@@ -73,6 +73,7 @@ VerifyOptions parse_verify(CommandLine& line, bool& json) {
   line.repeated("FILE", "", "GGUF files; of splits, any", append(options.files));
   line.optional("--source", "SRC", "Compare every tensor with the checkpoint or GGUF that it was made from",
                 store(options.source));
+  add_lora_option(line, options.checkpoint, "An adapter that was merged into the source, as for convert");
   line.optional("--base", "DIR", "For a LoRA source, as for convert", store(options.checkpoint.base));
   line.optional("--pre-tokenizer", "NAME", "For the source, as for convert", store(options.checkpoint.pre_tokenizer));
   line.flag("--prediction-layers", "For the source, as for convert", options.checkpoint.prediction_layers);

@@ -61,7 +61,10 @@ std::vector<uint32_t> sorted_layers(std::vector<uint32_t> layers) {
 }
 
 families::LoadOptions load_options_of(const CheckpointOptions& options) {
-  return {.pre_tokenizer = options.pre_tokenizer, .base = options.base, .prediction_layers = options.prediction_layers};
+  return {.pre_tokenizer = options.pre_tokenizer,
+          .base = options.base,
+          .prediction_layers = options.prediction_layers,
+          .loras = options.loras};
 }
 
 pipeline::Request request_of(const CheckpointOptions& checkpoint, const QuantizeOptions& quantize,

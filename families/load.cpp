@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "families/lora/adapter.h"
 #include "families/lora/lora.h"
+#include "families/lora/merge.h"
 #include "families/mistral_layout.h"
 #include "families/projector.h"
 #include "families/registry.h"
@@ -24,21 +26,22 @@ std::optional<uint32_t> embedding_rows(const Model& model) {
 }  // namespace
 
 LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
-  if (options.base || (holds_adapter(folder) && !io::is_file(folder / "config.json")))
-    return load_adapter(folder, options);
+  if (options.base || holds_only_adapter(folder)) return load_adapter(folder, options);
   const Json config = load_checkpoint_config(folder);
   const Family& family = find_family(config);
 
   LoadedSource loaded;
   // transformers would apply it on loading.
-  if (holds_adapter(folder)) {
+  if (holds_adapter(folder) && options.loras.empty()) {
     loaded.notices.push_back({"adapter-not-applied", "the folder also holds a LoRA adapter, which was not applied"});
   }
   Model& model = loaded.model;
   model.metadata.set("general.architecture", family.architectures.front());
   model.metadata.set("general.type", "model");
   const bool is_architecture_known = family.architectures.size() == 1;
-  PendingTokenizer tokenizer({.folder = folder, .config = config, .pre_tokenizer = options.pre_tokenizer},
+  TokenizerRequest request = {.folder = folder, .config = config, .pre_tokenizer = options.pre_tokenizer};
+  for (const LoraMerge& merge : options.loras) request.put_first(merge.adapter);
+  PendingTokenizer tokenizer(std::move(request),
                              is_architecture_known ? std::optional(family.architectures.front()) : std::nullopt);
   const auto read_tokenizer = [&] { tokenizer.add(embedding_rows(model), model.metadata, loaded.notices); };
   {
@@ -50,7 +53,10 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
       translate_mistral_tensors(tensors, config);
       return tensors;
     };
-    const Checkpoint source(folder, config, read_tensors(), loaded.notices,
+    MergeTarget merged = {folder, architecture_of(model.metadata).has_logits, config, read_tensors()};
+    refuse_unmerged_factors(folder, merged.tensors);
+    merge_adapters(options.loras, merged, loaded.notices);
+    const Checkpoint source(folder, merged.config, std::move(merged.tensors), loaded.notices,
                             {.prediction_layers = options.prediction_layers});
     family.convert(source, model);
     if (options.projector) read_tokenizer();

@@ -67,8 +67,8 @@ class EncodingDescriber {
   }
 
   void add(const LineFactors& factors) {
-    const auto& [source, offset, line_stride, rank_stride] = factors;
-    add_each(source->encoding, offset, line_stride, rank_stride);
+    const auto& [source, offset, line_stride, rank_stride, order] = factors;
+    add_each(source->encoding, offset, line_stride, rank_stride, order);
   }
   void add(const Magnitudes& magnitudes) {
     const auto& [lengths, of_rows, norms] = magnitudes;

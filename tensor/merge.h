@@ -16,6 +16,8 @@ struct LineFactors {
   uint64_t offset = 0;
   uint64_t line_stride = 0;
   uint64_t rank_stride = 0;  // between the numbers of one line
+  // Each line's place in `source`, where the files hold the rows in another order than the adapter. Else empty.
+  std::vector<uint32_t> order = {};
 };
 
 // DoRA: after the product is added, each line is brought to a length of its own.

@@ -18,6 +18,7 @@ Likeness compare_stored(const View& first, const View& second, uint64_t end_byte
   constexpr uint64_t kWindowBytes = 4096;
   constexpr uint64_t kReadBytes = 64 << 10;
   constexpr uint64_t kPrefetchBytes = 8 << 20;  // once the first read has shown no difference
+  if (first.pieces().size() != 1 || second.pieces().size() != 1) return Likeness::different;
   const Piece& left_piece = first.pieces().at(0);
   const Piece& right_piece = second.pieces().at(0);
   const auto* left_plain = std::get_if<PlainEncoding>(&left_piece.source->encoding);

@@ -5,6 +5,7 @@
 #include "families/lora/lora_factors.h"
 #include "families/registry.h"
 #include "io/checkpoint/weights.h"
+#include "io/store/hub_cache.h"
 #include "io/store/json_file.h"
 #include "tensor/plain_values.h"
 #include "tensor/schemes/prequantized.h"
@@ -63,36 +64,39 @@ void add_factors(const Model& base, LoraUpdates& updates, Model& adapter) {
 
 }  // namespace
 
-bool holds_adapter(const Path& folder) { return io::is_file(folder / kAdapterConfig); }
-
 LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
   if (!holds_adapter(folder)) {
     throw InputError(Code{"not-an-adapter"}, folder, "has no {}, so it takes no base model", kAdapterConfig);
   }
-  const LoraConfig config(folder / kAdapterConfig);
-  if (!options.base) throw InputError(Code{"needs-base"}, folder, "is a LoRA adapter");
+  if (!options.loras.empty()) {
+    throw UsageError(Code{"merge-into-adapter"}, "{} is taken as an adapter, so none can be merged into it",
+                     folder.string());
+  }
+  const Path base_folder = options.base ? *options.base : find_base(folder);
+  const Adapter adapter = read_adapter(folder, AdapterUse::apart);
   if (options.projector)
     throw InputError(Code{"no-vision-tower"}, folder, "is a LoRA adapter, so it has no vision tower");
 
-  const Json base_config = io::load_json(*options.base / "config.json");
+  const Json base_config = io::load_json(base_folder / "config.json");
   const Family& family = find_family(base_config);
-  const Checkpoint::Tensors base_tensors = base_stand_ins(*options.base, base_config);
+  const Checkpoint::Tensors base_tensors = base_stand_ins(base_folder, base_config);
   Notices about_the_base;
   Model base;
   base.metadata.set("general.architecture", family.architectures.front());
-  family.convert(Checkpoint(*options.base, base_config, base_tensors, about_the_base), base);
+  family.convert(Checkpoint(base_folder, base_config, base_tensors, about_the_base), base);
 
   LoadedSource loaded;
   loaded.model.metadata.set("general.architecture", base.metadata.architecture());
-  config.write_keys(loaded.model.metadata);
-  LoraUpdates updates = read_lora_factors(folder, config, base_tensors, loaded.notices);
-  if (updates.empty()) throw InputError(folder, "holds no LoRA factors");
+  adapter.config.write_keys(loaded.model.metadata);
+  LoraUpdates updates = read_lora_factors(adapter, base_tensors, loaded.notices);
+  loaded.notices.push_back(
+      {"adapter-alone", fmt::format("the result is an adapter, not a model: it runs only together with a GGUF of {}",
+                                    io::repository_of(base_folder).value_or(base_folder.string()))});
   add_factors(base, updates, loaded.model);
   if (!architecture_of(base.metadata).lora) {
     loaded.notices.push_back(
-        {"lora-unchecked",
-         fmt::format("llama.cpp may ignore parts of an adapter for a {} model without saying so; to be sure, {}",
-                     base.metadata.architecture(), kMergeAdvice)});
+        {"lora-unchecked", fmt::format("llama.cpp may ignore parts of an adapter for a {} model without saying so",
+                                       base.metadata.architecture())});
   }
 
   size_t untrained = 0;
@@ -100,8 +104,7 @@ LoadedSource load_adapter(const Path& folder, const LoadOptions& options) {
     if (update.carried) continue;
     // PEFT wraps every module of a given name, and training on text leaves those of a vision tower at zero.
     if (!(is_all_zero(update.outputs) || is_all_zero(update.inputs)) || loaded.model.tensors.empty()) {
-      throw InputError(folder, "adapts {}, where llama.cpp cannot apply an adapter to this model; {}", name,
-                       kMergeAdvice);
+      throw InputError(kMergeInstead, folder, "adapts {}, where llama.cpp cannot apply an adapter to this model", name);
     }
     ++untrained;
   }

@@ -1,13 +1,12 @@
 #pragma once
 
 #include "families/load.h"
+#include "families/lora/adapter_files.h"
 
 namespace togguf::families {
 
-// Whether PEFT saved an adapter here. The folder may hold a whole model too.
-bool holds_adapter(const Path& folder);
-
-// Converts a PEFT LoRA adapter for the model in `options.base`, whose family says where each weight goes.
+// Converts a LoRA adapter for its base, whose family says where each weight goes. That is `options.base`, or else the
+// model that the adapter names.
 LoadedSource load_adapter(const Path& folder, const LoadOptions& options);
 
 }  // namespace togguf::families

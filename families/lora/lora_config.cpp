@@ -2,30 +2,55 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "io/store/json_file.h"
+#include "base/text.h"
 
 namespace togguf::families {
 namespace {
 
 bool is_switched_on(const Json& value) {
   if (value.is_bool()) return value.as<bool>();
-  return value.is_array() ? value.size() > 0 : true;
+  return value.is_array() ? value.size() > 0 : !value.is_null();
+}
+
+// PEFT names each variant's switch in one of two ways, so this also knows those of later releases.
+bool selects_other_variant(std::string_view key) {
+  // The configs are those of initializations and of ways to train.
+  constexpr std::string_view kKnown[] = {"use_dora",      "use_rslora",    "loftq_config",   "eva_config",
+                                         "corda_config",  "astra_config",  "lora_ga_config", "megatron_config",
+                                         "velora_config", "runtime_config"};
+  if (key == "layer_replication") return true;
+  return (key.starts_with("use_") || key.ends_with("_config")) && std::ranges::count(kKnown, key) == 0;
+}
+
+void require_known_lora(const Config& config) {
+  constexpr std::string_view kAdvice = "merge it with PEFT's merge_and_unload() and convert the result";
+  const auto refusal = [&](const Json& value, std::string_view reason) {
+    return value.error(fmt::format("is {:.60}, {}; {}", value.dump(), reason, kAdvice));
+  };
+  if (config.get<std::string_view>("peft_type") != "LORA") {
+    throw refusal(config.at("peft_type"), "but togguf takes only LORA");
+  }
+  for (const auto& [key, value] : config.json().members()) {
+    if (selects_other_variant(key) && is_switched_on(value)) throw refusal(value, "a variant that togguf lacks");
+  }
+  // PEFT repeats these initializations when it loads the adapter.
+  if (const auto method = config.find("init_lora_weights"); method && method->is_string()) {
+    for (const std::string_view rewriting : {"pissa", "olora", "corda", "astra", "loftq", "lora_ga"}) {
+      if (lower_case(method->as<std::string_view>()).starts_with(rewriting)) {
+        throw refusal(*method, "which rewrites the base model's weights");
+      }
+    }
+  }
 }
 
 void require_plain_lora(const Config& config) {
-  const std::string limit = fmt::format("applies only plain LoRA; {}", kMergeAdvice);
-  if (config.get<std::string_view>("peft_type") != "LORA") throw config.unsupported("peft_type", limit);
   for (const std::string_view key :
-       {"use_dora", "use_qalora", "use_bdlora", "lora_bias", "modules_to_save", "trainable_token_indices",
-        "layer_replication", "target_parameters", "arrow_config"}) {
-    if (const auto value = config.find(key); value && is_switched_on(*value)) throw config.unsupported(key, limit);
-  }
-  // PEFT repeats these initializations when it loads the adapter, and they rewrite the base model's weights.
-  if (const auto method = config.find("init_lora_weights"); method && method->is_string()) {
-    for (const std::string_view rewriting : {"pissa", "olora", "corda", "loftq", "lora_ga"}) {
-      if (method->as<std::string_view>().starts_with(rewriting)) throw config.unsupported("init_lora_weights", limit);
+       {"use_dora", "lora_bias", "modules_to_save", "trainable_token_indices", "target_parameters"}) {
+    if (const auto value = config.find(key); value && is_switched_on(*value)) {
+      throw config.unsupported(key, "applies only plain LoRA").with(kMergeInstead);
     }
   }
   if (config.has("invocation_string") && !config.has("alora_invocation_tokens")) {
@@ -33,13 +58,21 @@ void require_plain_lora(const Config& config) {
   }
 }
 
+void require_always_active(const Config& config) {
+  const auto value = config.find({"alora_invocation_tokens", "invocation_string"});
+  if (!value || !is_switched_on(*value)) return;
+  throw value->error("is set, so the adapter acts only after those tokens and cannot be merged; convert it alone");
+}
+
 }  // namespace
 
-LoraConfig::LoraConfig(const Path& file)
-    : config_(io::load_json(file), R"({"peft_type": "LORA", "r": 8, "lora_alpha": 8})"),
+LoraConfig::LoraConfig(const Json& json, AdapterUse use)
+    : config_(json, R"({"peft_type": "LORA", "r": 8, "lora_alpha": 8})"),
       ranks_(read_patterns("rank_pattern")),
-      alphas_(read_patterns("alpha_pattern")) {
-  require_plain_lora(config_);
+      alphas_(read_patterns("alpha_pattern")),
+      parameters_(config_.get<std::vector<std::string>>("target_parameters", {})) {
+  require_known_lora(config_);
+  use == AdapterUse::apart ? require_plain_lora(config_) : require_always_active(config_);
 }
 
 // PEFT takes the first key that matches, and saves the keys sorted.
@@ -73,11 +106,46 @@ float LoraConfig::file_alpha() const {
   return static_cast<float>(effective_alpha(config_.at("lora_alpha"), config_.count("r")));
 }
 
+double LoraConfig::scaling_of(const std::string& module) const {
+  const uint32_t rank = rank_of(module);
+  return effective_alpha(setting_of(module, alphas_, "lora_alpha"), rank) / rank;
+}
+
 float LoraConfig::correction_of(const std::string& module) const {
   const uint32_t rank = rank_of(module);
   const auto wanted = static_cast<float>(effective_alpha(setting_of(module, alphas_, "lora_alpha"), rank));
   // llama.cpp takes an alpha of 0 to mean a scaling of 1.
   return wanted / (file_alpha() == 0 ? static_cast<float>(rank) : file_alpha());
+}
+
+bool LoraConfig::targets_parameter(std::string_view parameter) const {
+  return std::ranges::any_of(
+      parameters_, [&](const std::string& target) { return parameter == target || parameter.ends_with("." + target); });
+}
+
+bool LoraConfig::saves_module(std::string_view module) const {
+  return std::ranges::any_of(config_.get<std::vector<std::string>>("modules_to_save", {}),
+                             [&](const std::string& target) { return module.ends_with(target); });
+}
+
+std::optional<std::vector<uint32_t>> LoraConfig::trained_tokens(std::string_view module) const {
+  const std::optional<Json> tokens = config_.find("trainable_token_indices");
+  if (!tokens) return std::nullopt;
+  if (!tokens->is_object()) return tokens->as<std::vector<uint32_t>>();
+  for (const auto& [target, indices] : tokens->members()) {
+    if (module.ends_with(target)) return indices.as<std::vector<uint32_t>>();
+  }
+  return std::nullopt;
+}
+
+std::vector<uint64_t> LoraConfig::peft_version() const {
+  std::vector<uint64_t> numbers;
+  for (const std::string& part : split(config_.get<std::string>("peft_version", ""), '.')) {
+    const std::optional<uint64_t> number = parse_whole_number(part);
+    if (!number) break;
+    numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 void LoraConfig::write_keys(Metadata& metadata) const {

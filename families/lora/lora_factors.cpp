@@ -1,111 +1,98 @@
 #include "families/lora/lora_factors.h"
 
-#include "base/text.h"
-#include "io/checkpoint/weights.h"
+#include <algorithm>
+#include <cmath>
+
+#include "families/blocks/stored_values.h"
+#include "families/lora/base_names.h"
+#include "tensor/decode/piece_reader.h"
 #include "tensor/schemes/prequantized.h"
 
 namespace togguf::families {
 namespace {
 
-// PEFT names a module as transformers does in memory, and the wrappers there differ from those in the files.
-std::string without_wrappers(std::string_view name) {
-  std::string bare = fmt::format(".{}", name);
-  for (const std::string_view wrapper :
-       {".base_model.", ".model.", ".language_model.", ".vision_model.", ".transformer.", ".backbone.", ".bert."}) {
-    while (bare.find(wrapper) != std::string::npos) bare = replace_all(bare, wrapper, ".");
+// A trainer may have loaded the base in another type of 16 bits.
+bool has_same_weights(const View& copy, const View& original) {
+  constexpr uint64_t kWeightsAtOnce = 1 << 20;
+  constexpr float kBf16Rounding = 0x1p-8F;
+  constexpr float kSmallestF16 = 0x1p-24F;
+  if (copy.shape() != original.shape()) return false;
+  require_weights(copy);
+  const std::optional<TensorType> type = native_type(*copy.pieces().at(0).source);
+  const bool is_rounded = type != TensorType::F32 && type != native_type(*original.pieces().at(0).source);
+  const auto is_same = [is_rounded](float left, float right) {
+    return left == right || (is_rounded && std::abs(left - right) <= kBf16Rounding * std::abs(right) + kSmallestF16);
+  };
+  const uint64_t total = element_count(copy.shape());
+  for (uint64_t first = 0; first < total; first += kWeightsAtOnce) {
+    const auto part = [&](const View& view) {
+      return read_stored_weights(view.reshape({total}).slice(0, first, std::min(kWeightsAtOnce, total - first)));
+    };
+    if (!std::ranges::equal(part(copy), part(original), is_same)) return false;
   }
-  return bare;
+  return true;
 }
 
-class AdapterReader {
- public:
-  AdapterReader(const Path& folder, const Checkpoint::Tensors& base) : folder_(folder), base_(base) {
-    for (auto& [name, view] : logical_tensors(io::read_weights(folder, "adapter_model"), Json())) {
-      // A state dict that PEFT did not save itself still names the adapter.
-      tensors_.emplace(replace_all(name, ".default", ""), std::move(view));
+void require_only_copies(const Adapter& adapter, const Checkpoint::Tensors& base, const BaseNames& names,
+                         Notices& notices) {
+  for (const auto& [name, view] : adapter.saved) {
+    std::optional<std::string> original = names.find(name);
+    if (!original && common_spelling(name) == kHeadSpelling) original = names.find_spelled(kEmbeddingSpelling);
+    if (original && view.shape().size() == 2 && view.size(0) != base.at(*original).size(0)) {
+      throw view
+          .mismatch(fmt::format("the base model's has shape {}, and an adapter cannot add tokens",
+                                to_string(base.at(*original).shape())))
+          .with(kMergeInstead);
     }
-    for (const auto& [name, view] : base) base_names_.emplace(without_wrappers(name), name);
-  }
-
-  LoraUpdates read(const LoraConfig& config, Notices& notices) {
-    LoraUpdates updates;
-    for (const auto& [name, view] : tensors_) {
-      const auto module_before = [&name](std::string_view suffix) {
-        return name.ends_with(suffix) ? name.substr(0, name.size() - suffix.size()) : "";
-      };
-      if (const std::string linear = module_before(".lora_A.weight"); !linear.empty()) {
-        add_update(updates, config, linear, view, linear + ".lora_B.weight", false);
-      } else if (const std::string embedding = module_before(".lora_embedding_A"); !embedding.empty()) {
-        add_update(updates, config, embedding, view, embedding + ".lora_embedding_B", true);
-      } else if (const std::string frozen = module_before(".base_layer.weight"); !frozen.empty()) {
-        if (view.shape() != base_weight(frozen).second.shape()) {
-          throw view.mismatch(fmt::format("the base model's has shape {}, and an adapter cannot add tokens; {}",
-                                          to_string(base_weight(frozen).second.shape()), kMergeAdvice));
-        }
-        notices.push_back({"adapter-copy-left-out",
-                           fmt::format("left out {}, taking it to be PEFT's copy of the base model's weight", name)});
-      } else if (!name.ends_with(".lora_B.weight") && !name.ends_with(".lora_embedding_B")) {
-        throw InputError(folder_, "{} is not a LoRA factor, and llama.cpp applies nothing else; {}", name,
-                         kMergeAdvice);
-      } else {
-        partner(replace_all(replace_all(name, ".lora_B", ".lora_A"), "_embedding_B", "_embedding_A"));
-      }
+    if (!original || !has_same_weights(view, base.at(*original))) {
+      throw InputError(kMergeInstead, adapter.folder,
+                       "{} is not a LoRA factor nor a copy of the base model's, and llama.cpp applies nothing else",
+                       name);
     }
-    return updates;
+    notices.push_back({"adapter-copy-left-out", fmt::format("left out {}, a copy of the base model's", name)});
   }
+}
 
- private:
-  const View& partner(const std::string& name) const {
-    const auto found = tensors_.find(name);
-    if (found == tensors_.end()) throw InputError(folder_, "has only one factor of a pair: {} is missing", name);
-    return found->second;
-  }
-
-  const Checkpoint::Tensors::value_type& base_weight(const std::string& module) const {
-    const auto found = base_names_.find(without_wrappers(module + ".weight"));
-    if (found == base_names_.end()) {
-      throw InputError(Code{"wrong-base"}, folder_, "adapts {}, but the base model has no such weight of its own",
-                       module);
+LoraUpdate update_of(const Adapter& adapter, const AdaptedModule& module, const View& weight) {
+  const View& down = module.down;
+  const View& up = module.up;
+  const uint64_t rank = adapter.config.rank_of(module.name);
+  for (const View* factor : {&down, &up}) {
+    if (factor->shape().size() != 2 || factor->size(factor == &up ? 1 : 0) != rank) {
+      throw factor->mismatch(fmt::format("{} implies a matrix of rank {}", kAdapterConfig, rank));
     }
-    return *base_.find(found->second);
   }
-
-  void add_update(LoraUpdates& updates, const LoraConfig& config, const std::string& module, const View& down,
-                  const std::string& up_name, bool is_embedding) const {
-    constexpr std::string_view kPeftWrapper = "base_model.model.";
-    const std::string inner = module.starts_with(kPeftWrapper) ? module.substr(kPeftWrapper.size()) : module;
-    const auto& [name, weight] = base_weight(module);
-    const View& up = partner(up_name);
-    const uint64_t rank = config.rank_of(inner);
-    for (const View* factor : {&down, &up}) {
-      require_weights(*factor);
-      if (factor->shape().size() != 2 || factor->size(factor == &up ? 1 : 0) != rank) {
-        throw factor->mismatch(fmt::format("{} implies a matrix of rank {}", kAdapterConfig, rank));
-      }
-    }
-    // PEFT sets fan_in_fan_out by the kind of each module, whatever its config says. The family knows that too, so
-    // either order will do here.
-    const Shape transposed = {down.size(1), up.size(0)};
-    if (weight.shape() != transposed && (is_embedding || weight.shape() != Shape{up.size(0), down.size(1)})) {
-      throw weight.mismatch(fmt::format("the adapter maps {} inputs to {} outputs there", down.size(1), up.size(0)))
-          .with({"wrong-base"});
-    }
-    const float correction = config.correction_of(inner);
-    const LoraUpdate update = {correction == 1 ? up : up.times(correction), down.transpose(0, 1), weight.size(1)};
-    if (!updates.emplace(name, update).second) throw InputError(folder_, "adapts {} twice", name);
+  // PEFT sets fan_in_fan_out by the kind of each module, whatever its config says. The family knows that too, so
+  // either order will do here.
+  const Shape transposed = {down.size(1), up.size(0)};
+  if (weight.shape() != transposed && (module.is_embedding || weight.shape() != Shape{up.size(0), down.size(1)})) {
+    throw weight.mismatch(fmt::format("the adapter maps {} inputs to {} outputs there", down.size(1), up.size(0)))
+        .with(kWrongBase);
   }
-
-  Path folder_;
-  Checkpoint::Tensors tensors_;
-  const Checkpoint::Tensors& base_;
-  std::map<std::string, std::string, std::less<>> base_names_;
-};
+  const float correction = adapter.config.correction_of(module.name);
+  return {correction == 1 ? up : up.times(correction), down.transpose(0, 1), weight.size(1)};
+}
 
 }  // namespace
 
-LoraUpdates read_lora_factors(const Path& folder, const LoraConfig& config, const Checkpoint::Tensors& base,
-                              Notices& notices) {
-  return AdapterReader(folder, base).read(config, notices);
+LoraUpdates read_lora_factors(const Adapter& adapter, const Checkpoint::Tensors& base, Notices& notices) {
+  const auto refusal = [&](const std::string& module, std::string_view what) {
+    return InputError(kMergeInstead, adapter.folder, "trains {} as {}, which llama.cpp cannot apply", module, what);
+  };
+  if (!adapter.token_rows.empty()) throw refusal(adapter.token_rows.begin()->first, "single tokens");
+  const BaseNames names(base);
+  require_only_copies(adapter, base, names, notices);
+  LoraUpdates updates;
+  for (const AdaptedModule& module : adapter.modules) {
+    if (module.bias) throw refusal(module.name, "factors with a bias");
+    const std::optional<std::string> name = names.find(module.name + ".weight");
+    if (!name && common_spelling(module.name) == kHeadSpelling) throw refusal(module.name, "a tied head");
+    if (!name) throw adapter.no_place_for(module.name);
+    if (!updates.emplace(*name, update_of(adapter, module, base.at(*name))).second) {
+      throw InputError(adapter.folder, "adapts {} twice", *name);
+    }
+  }
+  return updates;
 }
 
 }  // namespace togguf::families

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "families/lora/lora_config.h"
 #include "tensor/source_tensor.h"
 
 namespace togguf::families {
@@ -71,10 +72,11 @@ View select_rows(const View& factor, const Selection& rows) {
 }
 
 Error uncarried(const ModelTensor& tensor, const LoraUpdate& update) {
-  return update.outputs.mismatch(
-      fmt::format("llama.cpp's {} rearranges or joins the weight that it adapts in a way that no adapter can follow; "
-                  "merge the adapter into the model instead",
-                  tensor.name));
+  return update.outputs
+      .mismatch(fmt::format(
+          "llama.cpp's {} rearranges or joins the weight that it adapts in a way that no adapter can follow",
+          tensor.name))
+      .with(kMergeInstead);
 }
 
 // One matrix of a tensor: the factors that run along its rows and along its columns.

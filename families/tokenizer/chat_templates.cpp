@@ -61,14 +61,25 @@ NamedTemplates templates_in_json(const Json& file) {
   return templates;
 }
 
+NamedTemplates templates_in_folder(const Path& folder, const Json& settings, Notices& notices) {
+  NamedTemplates templates = templates_in_files(folder, notices);
+  if (!templates.contains("default")) templates.merge(templates_in_json(settings));
+  for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
+    if (templates.empty()) templates = templates_in_json(io::load_json_if_present(folder / processor_file));
+  }
+  return templates;
+}
+
 }  // namespace
 
 void add_chat_templates(const TokenizerFiles& files, Metadata& keys, Notices& notices) {
-  const Path& folder = files.request.folder;
-  NamedTemplates templates = templates_in_files(folder, notices);
-  if (!templates.contains("default")) templates.merge(templates_in_json(files.settings));
-  for (const char* processor_file : {"chat_template.json", "processor_config.json"}) {
-    if (templates.empty()) templates = templates_in_json(io::load_json_if_present(folder / processor_file));
+  Path folder = files.request.folder;
+  NamedTemplates templates;
+  if (files.request.search_folders.empty()) templates = templates_in_folder(folder, files.settings, notices);
+  for (const Path& each : files.request.search_folders) {
+    if (!templates.empty()) break;
+    folder = each;
+    templates = templates_in_folder(folder, io::load_json_if_present(folder / "tokenizer_config.json"), notices);
   }
   if (templates.empty() && files.quirks.chats_by_code) {
     notices.push_back(

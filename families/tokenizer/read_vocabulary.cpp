@@ -100,7 +100,7 @@ void read_as_sentencepiece(const TokenizerFiles& files, Vocabulary& vocabulary) 
   const AddedTokens added = read_added_tokens(files, vocabulary);
   add_added_tokens(files, added, vocabulary);
 
-  const Path model_file = files.request.folder / "tokenizer.model";
+  const Path model_file = files.request.file("tokenizer.model");
   if (!keeps_merges && io::is_present(model_file)) {
     if (Vocabulary model = read_sentencepiece(model_file); holds_same_pieces(model, vocabulary)) {
       vocabulary = std::move(model);

@@ -155,7 +155,7 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
 void notice_missing_settings(const TokenizerFiles& files, const Vocabulary& vocabulary, const Metadata& keys,
                              Notices& notices) {
   const Path& folder = files.request.folder;
-  if (!io::is_present(folder / "tokenizer_config.json")) {
+  if (!io::is_present(files.request.file("tokenizer_config.json"))) {
     notices.push_back(
         {"tokenizer-file-missing", fmt::format("{} has no tokenizer_config.json, so special tokens or the chat "
                                                "template may be lost; copy it in if the model has one",
@@ -174,6 +174,22 @@ void notice_missing_settings(const TokenizerFiles& files, const Vocabulary& voca
 }
 
 }  // namespace
+
+void TokenizerRequest::put_first(const Path& adapter) {
+  if (search_folders.empty()) search_folders = {folder};
+  search_folders.insert(search_folders.begin(), adapter);
+  for (const char* name : {"tokenizer.json", "tokenizer.model", "tekken.json", "tiktoken.model", "vocab.json",
+                           "vocab.txt", "sentencepiece.bpe.model"}) {
+    if (io::is_present(adapter / name)) folder = adapter;
+  }
+}
+
+Path TokenizerRequest::file(std::string_view name) const {
+  for (const Path& each : search_folders) {
+    if (io::is_present(each / name)) return each / name;
+  }
+  return folder / name;
+}
 
 struct PendingTokenizer::Reading {
   TokenizerFiles files;
@@ -196,11 +212,13 @@ PendingTokenizer::~PendingTokenizer() = default;
 std::unique_ptr<PendingTokenizer::Reading> PendingTokenizer::read(const TokenizerRequest& request,
                                                                   const Metadata& metadata) {
   const io::InputLog inputs;
-  const auto load = [&](const char* name) { return io::load_json_if_present(request.folder / name); };
+  const auto load = [&](const char* name) { return io::load_json_if_present(request.file(name)); };
+  // transformers 5 saves no map, and the base's would undo an adapter's settings.
+  const Path special_map = request.file("tokenizer_config.json").replace_filename("special_tokens_map.json");
   TokenizerFiles files = {.request = request,
                           .quirks = architecture_of(metadata).tokenizer,
                           .settings = load("tokenizer_config.json"),
-                          .special_map = load("special_tokens_map.json"),
+                          .special_map = io::load_json_if_present(special_map),
                           .generation = load("generation_config.json"),
                           .rules = {}};
   Notices notices;

@@ -5,6 +5,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/json.h"
 #include "base/metadata.h"
@@ -16,6 +18,13 @@ struct TokenizerRequest {
   Json config;                               // the whole config.json
   std::optional<uint32_t> vocabulary_size;   // the embedding's rows, to which the tokens are padded
   std::optional<std::string> pre_tokenizer;  // --pre-tokenizer
+  // Where settings and templates are looked for, in order, if not in `folder` alone. That has the vocabulary.
+  std::vector<Path> search_folders = {};
+
+  // Lets the files in an adapter's folder outrank all others.
+  void put_first(const Path& adapter);
+  // In the first of the search_folders that has it, or else in `folder`.
+  Path file(std::string_view name) const;
 };
 
 // Writes every tokenizer.* key. What depends on the family follows from general.architecture, which must be set, and

@@ -10,6 +10,7 @@
 #include "pipeline/plan/splits.h"
 #include "quant/codec.h"
 #include "tensor/decode/piece_reader.h"
+#include "tensor/merge.h"
 #include "tensor/separate_scales.h"
 #include "tensor/source_tensor.h"
 
@@ -17,7 +18,7 @@ namespace togguf::pipeline {
 namespace {
 
 void load_gguf(Source& source, const families::LoadOptions& options) {
-  if (options.projector || options.base || options.pre_tokenizer) {
+  if (options.projector || options.base || options.pre_tokenizer || !options.loras.empty()) {
     throw InputError(Code{"needs-checkpoint"}, source.path, "is a GGUF");
   }
   std::vector<io::GgufFile> files = io::read_gguf_splits(source.path);
@@ -47,6 +48,7 @@ void list_weight_files(const families::Model& model, Source& source) {
 
 void load_folder(Source& source, families::LoadOptions options) {
   if (options.base) options.base = io::locate_source(*options.base);
+  for (LoraMerge& merge : options.loras) merge.adapter = io::locate_source(merge.adapter);
   families::LoadedSource loaded = families::load_checkpoint(source.path, options);
   source.model = std::move(loaded.model);
   source.projector = std::move(loaded.projector);
@@ -91,6 +93,12 @@ std::optional<double> packed_bits(const SourceTensor& source) {
   return std::visit(of_encoding, source.encoding);
 }
 
+// A merge into floats has their precision. One into FP4 or integers no longer fits those.
+std::optional<TensorType> stored_type(const SourceTensor& source) {
+  const SourceTensor& base = unmerged(source);
+  return native_type(std::holds_alternative<PlainEncoding>(base.encoding) ? base : source);
+}
+
 void sort_tensors(families::Model& model) {
   std::ranges::sort(model.tensors, quant::comes_before, &families::ModelTensor::name);
 }
@@ -120,7 +128,7 @@ std::vector<quant::TensorFacts> tensor_facts(const families::Model& model) {
   for (const families::ModelTensor& tensor : model.tensors) {
     std::set<std::optional<TensorType>> natives;
     for (const Piece& piece : tensor.view.pieces()) {
-      if (piece.source->bytes.file || tensor.view.pieces().size() == 1) natives.insert(native_type(*piece.source));
+      if (piece.source->bytes.file || tensor.view.pieces().size() == 1) natives.insert(stored_type(*piece.source));
     }
     const std::optional<TensorType> native = natives.size() == 1 ? *natives.begin() : std::nullopt;
     const std::vector<Piece>& pieces = tensor.view.pieces();

@@ -34,6 +34,7 @@ SourceSpan lines_in(const Merge& merge, SourceSpan span, bool rows) {
 // An embedding's factor has a long row for each number of a token, of which a job needs little.
 LoadedFactors factors_of_lines(const LineFactors& factors, uint64_t rank, SourceSpan lines) {
   constexpr uint64_t kLeastSkipped = 16 << 10;
+  if (!factors.order.empty()) lines = {0, factors.order.size()};
   const uint64_t first = factors.offset + lines.first * factors.line_stride;
   const uint64_t extent = (lines.end - lines.first - 1) * factors.line_stride + 1;
   LoadedFactors loaded = {.factors = &factors};
@@ -56,6 +57,9 @@ std::array<LoadedFactors, 3> factors_in(const Merge& merge, SourceSpan span) {
                      : LoadedFactors()};
 }
 
+// A row of zeros, such as a head's padding, stays one.
+float stretch(float length, float norm) { return norm == 0 ? 0 : length / norm; }
+
 // Serves one thread.
 class FactorDecoder {
  public:
@@ -73,11 +77,14 @@ class FactorDecoder {
 
   // Number `k` of `count` lines that are `step` apart.
   void read_across(uint64_t k, uint64_t line, uint64_t step, uint64_t count, float* out) {
-    gather(*decoders_[decoders_.size() == 1 ? 0 : k], index_of(line, k), step * factors_.line_stride, count, out);
+    SourceDecoder& decoder = *decoders_[decoders_.size() == 1 ? 0 : k];
+    if (factors_.order.empty()) return gather(decoder, index_of(line, k), step * factors_.line_stride, count, out);
+    for (uint64_t i = 0; i < count; ++i) decoder.decode(index_of(line + i * step, k), 1, out + i);
   }
 
  private:
   uint64_t index_of(uint64_t line, uint64_t k) const {
+    if (!factors_.order.empty()) line = factors_.order[line];
     return factors_.offset + line * factors_.line_stride + k * factors_.rank_stride;
   }
 
@@ -208,7 +215,7 @@ void MergeReader::apply_magnitudes(const Places& places, const Lines& lines) con
       float length = 0;
       decoder.read_line(lines.indices[i], 1, &length);
       const std::span line(lines.weights[i], places.count);
-      simd::scale_all(line, length / simd::euclidean_norm(line));
+      simd::scale_all(line, stretch(length, simd::euclidean_norm(line)));
     }
     return;
   }
@@ -233,7 +240,7 @@ const std::vector<float>& MergeReader::line_scales() const {
   std::vector<float> scales(lines.end - lines.first);
   FactorDecoder(lengths_).read_across(0, lines.first, 1, scales.size(), scales.data());
   if (!magnitudes.norms.empty()) {
-    for (size_t i = 0; i < scales.size(); ++i) scales[i] /= magnitudes.norms[lines.first + i];
+    for (size_t i = 0; i < scales.size(); ++i) scales[i] = stretch(scales[i], magnitudes.norms[lines.first + i]);
     return line_scales_ = std::move(scales);
   }
   const Axis down = {merge_.rows, merge_.columns};
@@ -244,7 +251,9 @@ const std::vector<float>& MergeReader::line_scales() const {
   for (uint64_t done = 0; done < scales.size(); done += kLinesAtOnce) {
     const uint64_t count = std::min(kLinesAtOnce, scales.size() - done);
     read_sum(all, (lines.first + done) * length, count * length, weights.data());
-    for (uint64_t i = 0; i < count; ++i) scales[done + i] /= simd::euclidean_norm({&weights[i * length], length});
+    for (uint64_t i = 0; i < count; ++i) {
+      scales[done + i] = stretch(scales[done + i], simd::euclidean_norm({&weights[i * length], length}));
+    }
   }
   return line_scales_ = std::move(scales);
 }

@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "tensor/source_tensor.h"
+#include "tensor/merge.h"
 
 namespace togguf::families {
 namespace {
@@ -19,7 +19,7 @@ uint64_t mimo_shards(const DecoderBuilder& decoder) {
   const View fused = first.take(kMimoFused);
   const uint64_t shards = decoder.sizes.kv_heads;
   const auto* scaled =
-      fused.pieces().empty() ? nullptr : std::get_if<ScaledEncoding>(&fused.pieces()[0].source->encoding);
+      fused.pieces().empty() ? nullptr : std::get_if<ScaledEncoding>(&unmerged(*fused.pieces()[0].source).encoding);
   if (scaled != nullptr && scaled->grid.block_rows > 1 && scaled->grid.block_rows < fused.size(0)) {
     const uint64_t rows = fused.size(0) / shards;
     if (scaled->grid.rows == rows || rows % scaled->grid.block_rows == 0) return shards;
