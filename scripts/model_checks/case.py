@@ -80,6 +80,21 @@ class Vision:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Merge:
+    """An adapter that togguf merges. The result is held against PEFT's merge_and_unload()."""
+
+    # The arguments of peft's LoraConfig. Without target_modules, every linear layer and stack of experts is adapted.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    scale: float = 1.0
+    # Added to the tokenizer, which is then saved with the adapter. The embedding is resized to fit.
+    added_tokens: Sequence[str] = ()
+    # Against the adapted model instead, where PEFT's merge changes a tied twin that training did not.
+    as_trained: bool = False
+    # Changes the saved adapter's tensors and config in a way that keeps their meaning.
+    edit: Callable[[dict[str, Tensor], dict[str, Any]], None] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Case:
     name: str
     vocabulary: Vocabulary
@@ -95,6 +110,7 @@ class Case:
     aliases: Sequence[str] = ()
     # The arguments of peft's LoraConfig, for an adapter that is converted apart and applied by llama.cpp.
     adapter: Mapping[str, Any] | None = None
+    merges: Sequence[Merge] = ()
     # The model that this one drafts tokens for. It is converted into target/, and `forward` finds it as model.target.
     target: "Case | None" = None
     # For `togguf convert`, which gets `--type f32` unless these name a type.

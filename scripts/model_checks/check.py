@@ -4,14 +4,14 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from . import formats, reference
+from . import formats, merging, reference
 from .case import Case, Failed, Model, Output, Part, Vision
 from .runtime import Runtime
 from .saved import Saved
@@ -74,6 +74,11 @@ class Trial:
             saved.write()
         if case.adapter is not None:
             self.model = reference.add_adapter(self.model, case.adapter, self.folder / "adapter")
+        if case.merges and (self.folder / "twin").exists():
+            self.model = formats.load_twin(self.model, self.folder / "twin")
+            self.case = replace(case, forward=None)
+        for index, merge in enumerate(case.merges):
+            self.model = merging.train_and_merge(self.model, self.tokenizer, merge, self.folder / f"merge{index}")
 
     def add_target(self, case: Case) -> None:
         target = Trial(case, self.togguf, self.folder / "target")
@@ -93,7 +98,8 @@ class Trial:
     def convert(self) -> None:
         case = self.case
         tower: list[str | Path] = ["--mmproj", self.projector, "--mmproj-type", "f32"] if case.vision else []
-        self.run_togguf(self.checkpoint, self.gguf, *tower, *case.arguments)
+        merges = [f"--lora={self.folder}/merge{index}:{merge.scale}" for index, merge in enumerate(case.merges)]
+        self.run_togguf(self.checkpoint, self.gguf, *tower, *merges, *case.arguments)
         if case.adapter is not None:
             self.run_togguf(self.folder / "adapter", self.folder / "adapter.gguf", "--base", self.checkpoint)
 
@@ -249,6 +255,7 @@ def check_case(case: Case, togguf: Path, folder: Path) -> str:
     if case.target:
         trial.add_target(case.target)
     result = trial.compare()
-    trial.check_aliases()
-    trial.check_scales()
+    if not case.merges:
+        trial.check_aliases()
+        trial.check_scales()
     return result

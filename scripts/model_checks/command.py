@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import torch
 import transformers
 
 from . import cases
-from .case import Case, Failed
+from .case import Case, Failed, Merge
 from .check import check_case
 from .isolation import run_isolated
 from .published import check_published_granite
@@ -40,7 +41,7 @@ def check_coverage(all_cases: list[Case], togguf: Path, _folder: Path) -> str:
     return f"all {len(comparable)} of togguf's {len(listed)} architecture names that transformers has are compared"
 
 
-def choose_checks(names: list[str]) -> dict[str, Check]:
+def choose_checks(names: list[str], merged: bool) -> dict[str, Check]:
     """Raises KeyError for a name that chooses nothing."""
     checks: dict[str, Check] = {}
     names_of: dict[str, set[str]] = {}
@@ -48,7 +49,8 @@ def choose_checks(names: list[str]) -> dict[str, Check]:
     for lineage, members in lineages.items():
         for case in members:
             assert case.name not in checks, f"two cases are named {case.name}"
-            checks[case.name] = partial(check_case, case)
+            takes_merge = merged and case.model and case.adapter is None and not case.merges
+            checks[case.name] = partial(check_case, replace(case, merges=[Merge()]) if takes_merge else case)
             names_of[case.name] = {lineage, *case.architectures}
     for name, check in self_tests().items():
         checks[name], names_of[name] = check, {"self-test"}
@@ -75,11 +77,12 @@ def main() -> int:
         help="a case, a lineage such as qwen/, an architecture, self-test or coverage",
     )
     parser.add_argument("--keep", metavar="DIR", type=Path, help="keep each case's files and log in DIR/CASE")
+    parser.add_argument("--merged", action="store_true", help="merge a LoRA adapter into each case's model")
     options = parser.parse_intermixed_args()
     if not options.togguf.is_file():
         parser.error(f"{options.togguf} is not a file")
     try:
-        checks = choose_checks(options.names)
+        checks = choose_checks(options.names, options.merged)
     except KeyError as unknown:
         parser.error(f"{unknown} is no case, lineage or architecture of a case")
 

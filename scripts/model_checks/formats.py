@@ -87,6 +87,11 @@ def pack_all(saved: Saved, pattern: str, pack: Pack) -> dict[str, Tensor]:
     return values
 
 
+def load_twin(model: Model, folder: Path) -> Model:
+    """The model with the values that its packed weights have."""
+    return type(model).from_pretrained(folder, attn_implementation="eager", experts_implementation="eager")
+
+
 @dataclass
 class Quantized:
     """A case's `edit`, `forward` and `run`. transformers runs a twin that holds the rounded weights."""
@@ -110,8 +115,7 @@ class Quantized:
             saved.write_json("hf_quant_config.json", {"quantization": self.modelopt_config})
 
     def forward(self, model: Model, ids: Tensor) -> Tensor:
-        options = {"attn_implementation": "eager", "experts_implementation": "eager"}
-        return type(model).from_pretrained(self.twin, **options)(input_ids=ids).logits
+        return load_twin(model, self.twin)(input_ids=ids).logits
 
     def run(self, gguf: Path, ids: list[int]) -> np.ndarray:
         if missing := [name for name in self.scales if f"{name}.scale".encode() not in gguf.read_bytes()]:

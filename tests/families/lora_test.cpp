@@ -150,10 +150,8 @@ TEST(Lora, GivesTheMergedModelInEveryFamilyThatRepacks) {
 
 TEST(Lora, AdaptsTheEmbeddingAndTheHead) {
   AdapterRig rig(sample("llama"));
-  rig.adapt("model.embed_tokens")
-      .adapt("lm_head")
-      .factors()
-      .tensors({{"base_model.model.lm_head.base_layer.weight", {32, 16}}});
+  rig.adapt("model.embed_tokens").adapt("lm_head").extra = {
+      weight("base_model.model.lm_head.base_layer.weight", {32, 16}, sample("llama").values("lm_head.weight"))};
   rig.expect_same_as_merging();
 }
 
