@@ -53,7 +53,7 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
       translate_mistral_tensors(tensors, config);
       return tensors;
     };
-    MergeTarget merged = {folder, architecture_of(model.metadata).has_logits, config, read_tensors()};
+    MergeTarget merged = {folder, model.metadata, config, read_tensors()};
     refuse_unmerged_factors(folder, merged.tensors);
     merge_adapters(options.loras, merged, loaded.notices);
     const Checkpoint source(folder, merged.config, std::move(merged.tensors), loaded.notices,

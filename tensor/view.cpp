@@ -205,7 +205,8 @@ View View::slice(size_t axis, uint64_t first, uint64_t count) const {
   if (axis == 0) return slice_outer(first, count);
   // Where pieces end inside an entry of the outer axis, each entry is sliced alone.
   const uint64_t entry = element_count(Shape(shape_.begin() + 1, shape_.end()));
-  if (count > 0 && entry > 0 && std::ranges::any_of(pieces_, [entry](const Piece& piece) { return piece.size() % entry != 0; })) {
+  if (count > 0 && entry > 0 &&
+      std::ranges::any_of(pieces_, [entry](const Piece& piece) { return piece.size() % entry != 0; })) {
     std::vector<View> entries(shape_[0]);
     for (uint64_t i = 0; i < entries.size(); ++i) entries[i] = select(0, i).slice(axis - 1, first, count);
     return stack(entries);

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/metadata.h"
 #include "families/checkpoint.h"
 #include "togguf/options.h"
 
@@ -10,7 +11,7 @@ namespace togguf::families {
 // A checkpoint before its family runs.
 struct MergeTarget {
   Path folder;
-  bool has_logits = true;
+  const Metadata& keys;  // which name the architecture
   Json config;
   Checkpoint::Tensors tensors;
 };

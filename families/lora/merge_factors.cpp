@@ -43,8 +43,8 @@ std::vector<float> column_norms_of(const View& matrix) {
 
 class FactorMerger {
  public:
-  FactorMerger(const Adapter& adapter, double scale, std::string_view model_type, BasePlaces& places)
-      : adapter_(adapter), scale_(scale), model_type_(model_type), places_(places) {}
+  FactorMerger(const Adapter& adapter, double scale, std::string_view architecture, BasePlaces& places)
+      : adapter_(adapter), scale_(scale), architecture_(architecture), places_(places) {}
 
   void merge() {
     for (const AdaptedModule& module : adapter_.modules) {
@@ -72,7 +72,7 @@ class FactorMerger {
         is_convolution ? places_.find_flattened(weight) : places_.find(weight, up.size(stack_axes));
     if (!place) return placed_parameter(module);
     // GPT-2's layers are transformers' Conv1D. PEFT goes by that, whatever fan_in_fan_out says.
-    if (module.is_embedding || (model_type_ == "gpt2" && module.name.find(".c_") != std::string::npos)) {
+    if (module.is_embedding || (architecture_ == "gpt2" && module.name.find(".c_") != std::string::npos)) {
       place->inputs_first = true;
     }
     const std::string key = adapter_.config.targets_parameter(weight) ? weight : module.name;
@@ -142,9 +142,9 @@ class FactorMerger {
   bool down_is_for_inputs(const PlacedModule& placed) const {
     if (!placed.is_fused_parameter) return true;
     if (down_is_for_inputs_) return *down_is_for_inputs_;
-    if (model_type_ == "gpt_oss") return true;
+    if (architecture_ == "gpt-oss") return true;
     const std::vector<uint64_t> version = adapter_.config.peft_version();
-    const bool is_llama4 = model_type_.starts_with("llama4");
+    const bool is_llama4 = architecture_ == "llama4";
     if (version >= std::vector<uint64_t>{0, 19, 1}) return !is_llama4;
     // Qwen3-VL's stacks are transposed in memory only from transformers 5 on.
     if (version < std::vector<uint64_t>{0, 19} && (is_llama4 || !placed.place.inputs_first)) return is_llama4;
@@ -191,15 +191,15 @@ class FactorMerger {
 
   const Adapter& adapter_;
   double scale_;
-  std::string_view model_type_;
+  std::string_view architecture_;
   BasePlaces& places_;
   std::optional<bool> down_is_for_inputs_;  // in the stacks of experts, if their shapes tell
 };
 
 }  // namespace
 
-void merge_factors(const Adapter& adapter, double scale, std::string_view model_type, BasePlaces& places) {
-  FactorMerger(adapter, scale, model_type, places).merge();
+void merge_factors(const Adapter& adapter, double scale, std::string_view architecture, BasePlaces& places) {
+  FactorMerger(adapter, scale, architecture, places).merge();
 }
 
 }  // namespace togguf::families

@@ -7,7 +7,7 @@
 
 namespace togguf::families {
 
-// Adds `scale` times each module's update to the base's tensors. `model_type` is that of the base's config.
-void merge_factors(const Adapter& adapter, double scale, std::string_view model_type, BasePlaces& places);
+// Adds `scale` times each module's update to the base's tensors. `architecture` is the base's, as GGUF names it.
+void merge_factors(const Adapter& adapter, double scale, std::string_view architecture, BasePlaces& places);
 
 }  // namespace togguf::families

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "families/architecture.h"
 #include "families/blocks/tied_head.h"
 #include "families/lora/base_names.h"
 #include "io/checkpoint/text_config.h"
@@ -58,7 +59,7 @@ MergedVocabulary::MergedVocabulary(Adapter& adapter, MergeTarget& target)
       head_(name_spelled(target.tensors, kHeadSpelling)) {
   if (embedding_.empty()) return;
   tokens_before_ = target.tensors.at(embedding_).size(0);
-  if (target.has_logits) untie(adapter);
+  if (architecture_of(target.keys).has_logits) untie(adapter);
 }
 
 bool MergedVocabulary::is_tied() const {
