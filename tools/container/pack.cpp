@@ -25,6 +25,7 @@ struct FolderListing {
 
 // Sorted, so that the same folder gives the same bytes.
 FolderListing list_for_packing(const Path& folder) {
+  if (io::is_remote(folder)) throw InputError(folder, "is remote, and only a local folder can be packed");
   if (!std::filesystem::is_directory(folder)) throw InputError(folder, "is not a folder");
   FolderListing listing;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <cstring>
 #include <ctime>
 #include <exception>
 #include <map>
@@ -151,7 +150,7 @@ class Exchange {
   }
 
   CURLcode transfer() {
-    const double timeout = Patience::from_environment().timeout_seconds;
+    const double timeout = Patience::from_environment(request_.timeout_variable).timeout_seconds;
     curl_multi_add_handle(connection_.get(), easy_.get());
     Stopwatch idle;
     for (uint64_t counted = 0;;) {

@@ -49,6 +49,8 @@ struct Request {
   std::function<bool(const Response& head, std::string_view bytes)> on_body = {};
   // A longer Response::body is an error.
   uint64_t body_limit = 64 << 20;
+  // The service's own setting, which holds unless TOGGUF_HTTP_TIMEOUT is set.
+  const char* timeout_variable = nullptr;
 };
 
 // One attempt, which returns whatever the status. `subject` starts each error, as "s3://bucket/key" does.

@@ -14,6 +14,7 @@ namespace togguf::io::http {
 namespace {
 
 constexpr double kLongestBackoffSeconds = 30;
+constexpr double kLongestTimeoutSeconds = 1e10;
 constexpr double kLongestAskedWaitSeconds = 330;  // the Hub counts requests in windows of five minutes
 
 thread_local StopScope::Flags stop_flags;
@@ -44,11 +45,16 @@ bool is_passing(std::string_view code) {
          code == kServerError.name;
 }
 
-Patience Patience::from_environment() {
-  const Patience usual;
-  return {.attempts = static_cast<unsigned>(setting_between("TOGGUF_HTTP_ATTEMPTS", 1, 1000, usual.attempts)),
-          .timeout_seconds = setting_between("TOGGUF_HTTP_TIMEOUT", 0.01, 86400, usual.timeout_seconds),
-          .backoff_seconds = setting_between("TOGGUF_HTTP_BACKOFF", 0, kLongestBackoffSeconds, usual.backoff_seconds)};
+Patience Patience::from_environment(const char* other_timeout_variable) {
+  Patience usual;
+  if (other_timeout_variable != nullptr) {
+    usual.timeout_seconds =
+        setting_between(other_timeout_variable, 0.01, kLongestTimeoutSeconds, usual.timeout_seconds);
+  }
+  return {
+      .attempts = static_cast<unsigned>(setting_between("TOGGUF_HTTP_ATTEMPTS", 1, 1000, usual.attempts)),
+      .timeout_seconds = setting_between("TOGGUF_HTTP_TIMEOUT", 0.01, kLongestTimeoutSeconds, usual.timeout_seconds),
+      .backoff_seconds = setting_between("TOGGUF_HTTP_BACKOFF", 0, kLongestBackoffSeconds, usual.backoff_seconds)};
 }
 
 void with_retries(const std::function<void()>& attempt, const std::function<bool()>& has_advanced) {

@@ -36,7 +36,7 @@ struct Patience {
   double timeout_seconds = 30;   // without a connection, or with next to no bytes
   double backoff_seconds = 0.2;  // doubled after each fault
 
-  static Patience from_environment();
+  static Patience from_environment(const char* other_timeout_variable = nullptr);
 };
 
 // Calls `attempt` until it throws no PassingFault, with growing waits. The count starts over after an attempt for

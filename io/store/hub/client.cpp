@@ -37,6 +37,12 @@ std::optional<uint64_t> number_in(const http::Response& response, std::string_vi
   return parse_whole_number(response.header(header).value_or(""));
 }
 
+// Nothing for a proxy's page, which has the status 200 and a length too.
+std::optional<uint64_t> length_of_file(const http::Response& response) {
+  const bool is_file = response.status == 200 && (response.header("etag") || response.header("x-repo-commit"));
+  return is_file ? number_in(response, "content-length") : std::nullopt;
+}
+
 // A missing repository or revision has a code of its own, and a mirror sends none.
 bool means_no_such_file(const http::Response& response) {
   return response.status == 404 && response.header("x-error-code").value_or("EntryNotFound") == "EntryNotFound";
@@ -80,6 +86,7 @@ http::Response Client::follow(const std::string& subject, http::Request& request
   constexpr int kMostRedirects = 10;
   for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
     http::Request sent = request;
+    sent.timeout_variable = "HF_HUB_DOWNLOAD_TIMEOUT";
     if (!token_.empty() && is_own(sent.url)) sent.headers.emplace_back("Authorization", "Bearer " + token_);
     http::Response response = http::send_once(subject, sent);
     http::require_no_passing_fault(subject, response);
@@ -135,30 +142,28 @@ Resolved Client::resolve_once(const std::string& revision, const std::string& na
     if (resolved.commit.empty()) resolved.commit = response.header("x-repo-commit").value_or("");
     if (resolved.etag.empty()) resolved.etag = bare_etag(response.header("x-linked-etag").value_or(""));
     resolved.size = number_in(response, "x-linked-size");
+    if (!resolved.size) resolved.size = length_of_file(response);
     return resolved.size.has_value();
   };
   http::Request request = {.method = "HEAD", .url = resolve_url(revision, name)};
   http::Response response = follow(subject, request, note);
   note(response);
-  if (response.ok() && resolved.commit.empty() && !response.header("etag")) {
-    throw http::PassingFault(http::kServerError, subject, "the server answers with something other than this file");
-  }
-  if (!resolved.size && response.ok()) resolved.size = number_in(response, "content-length");
   const bool is_elsewhere = !is_own(request.url);
   // A link may be signed for GET alone, and an answer to HEAD need have no length.
   if (!resolved.size && (response.ok() || response.status == 405 || (is_elsewhere && response.status == 403))) {
     request = {.url = request.url, .headers = {{"Range", "bytes=0-0"}}, .on_body = [](auto&&...) { return false; }};
-    response = follow(subject, request);
+    response = follow(subject, request, note);
     const std::string range = response.header("content-range").value_or("");
-    if (response.status == 200) resolved.size = number_in(response, "content-length");
-    if (!range.empty()) resolved.size = parse_whole_number(range.substr(range.find('/') + 1));
+    if (!note(response) && !range.empty()) resolved.size = parse_whole_number(range.substr(range.find('/') + 1));
   }
   if (resolved.size && (response.status < 400 || response.status == 416)) {
-    if (resolved.etag.empty() && response.ok()) resolved.etag = bare_etag(response.header("etag").value_or(""));
+    if (resolved.etag.empty() && response.ok() && is_own(request.url))
+      resolved.etag = bare_etag(response.header("etag").value_or(""));
     resolved.link = request.url;
     return resolved;
   }
-  if (response.ok()) throw http::PassingFault(http::kServerError, subject, "the server does not tell its size");
+  if (response.ok())
+    throw http::PassingFault(http::kServerError, subject, "the server answers with something other than this file");
   if (means_no_such_file(response) && (!is_elsewhere || response.header("x-error-code"))) {
     return {.commit = resolved.commit, .size = std::nullopt};
   }

@@ -13,7 +13,7 @@ namespace {
 
 // A cache that lacks a file may answer a range with all of it. Always to read up to the range would never end.
 constexpr uint64_t kMostSkippedBytes = 256 << 20;
-// Less from an attempt does not earn a transfer more of them.
+// This much from an attempt, or a quarter of the rest, earns a transfer more of them.
 constexpr uint64_t kLeastAdvanceBytes = 64 << 10;
 
 struct ContentRange {
@@ -84,7 +84,8 @@ void Blob::fetch(uint64_t offset, uint64_t size, const Sink& sink) const {
     if (offset < end) throw http::PassingFault(http::kNetworkFailure, url_, "the server's answer ends early");
   };
   with_final_errors([&] {
-    http::with_retries(attempt, [&] { return offset - attempt_began >= std::min(kLeastAdvanceBytes, end - offset); });
+    http::with_retries(attempt,
+                       [&] { return offset - attempt_began >= std::min(kLeastAdvanceBytes, 1 + (end - offset) / 4); });
   });
 }
 
