@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(togguf VERSION 0.2.0 DESCRIPTION "Hugging Face checkpoints to quantized GGUF in one pass" LANGUAGES CXX)
 
 option(TOGGUF_BUILD_TESTS "Build the tests and the kernel benchmarks" OFF)
+option(TOGGUF_PYTHON "Build the Python package's module, which needs nanobind" OFF)
 option(TOGGUF_WERROR "Treat warnings as errors" OFF)
 option(TOGGUF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TOGGUF_FUZZ "Build the libFuzzer targets, with Clang and the sanitizers" OFF)
@@ -54,6 +55,9 @@ set_target_properties(
                         SOVERSION ${PROJECT_VERSION_MAJOR} CXX_VISIBILITY_PRESET hidden)
 
 include(cmake/Install.cmake)
+if(TOGGUF_PYTHON)
+  include(cmake/Python.cmake)
+endif()
 
 if(TOGGUF_BUILD_TESTS)
   enable_testing()

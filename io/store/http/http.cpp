@@ -1,6 +1,7 @@
 #include "io/store/http/http.h"
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -68,6 +69,19 @@ std::optional<std::string> first_set(std::initializer_list<const char*> names) {
   return std::nullopt;
 }
 
+// Nothing where libcurl's own serves. The libcurl in a Python wheel knows only the path of the system that built it.
+std::optional<std::string> ca_bundle_of_machine() {
+  if (auto named = first_set({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"})) return named;
+  const char* own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (own == nullptr || access(own, F_OK) == 0) return std::nullopt;
+  // Debian's, Red Hat's newer and older ones, and SUSE's.
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (access(path, F_OK) == 0) return path;
+  }
+  return std::nullopt;
+}
+
 class Exchange {
  public:
   Exchange(const std::string& subject, const Request& request, Url url)
@@ -113,7 +127,7 @@ class Exchange {
       if (const auto proxy = first_set({"http_proxy", "HTTP_PROXY"})) set(CURLOPT_PROXY, proxy->c_str());
     }
     const auto bundle = request_.ca_bundle.empty()
-                            ? first_set({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"})
+                            ? ca_bundle_of_machine()
                             : request_.ca_bundle;
     for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
       if (bundle) set(option, bundle->c_str());
