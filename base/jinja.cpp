@@ -24,9 +24,9 @@ size_t jinja_tag_end(std::string_view text, size_t at, std::string_view closer) 
   return kNoPlace;
 }
 
-std::string_view jinja_keyword(std::string_view statement) {
-  statement.remove_prefix(std::min(statement.size(), statement.find_first_not_of("-+ \t\r\n")));
-  return statement.substr(0, statement.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+size_t end_of_jinja_tag_at(std::string_view text, size_t at) {
+  const char kind = text[at + 1];
+  return kind == '#' ? text.find("#}", at + 2) : jinja_tag_end(text, at + 2, kind == '{' ? "}}" : "%}");
 }
 
 bool opens_jinja_block(std::string_view statement) {
@@ -39,6 +39,29 @@ bool opens_jinja_block(std::string_view statement) {
 
 }  // namespace
 
+std::string_view jinja_keyword(std::string_view statement) {
+  statement.remove_prefix(std::min(statement.size(), statement.find_first_not_of("-+ \t\r\n")));
+  return statement.substr(0, statement.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+}
+
+std::vector<JinjaPart> split_jinja(std::string_view text) {
+  using Kind = JinjaPart::Kind;
+  std::vector<JinjaPart> parts;
+  size_t start = 0;
+  for (size_t at = text.find('{'); at != kNoPlace; at = text.find('{', at + 1)) {
+    const std::string_view opener = text.substr(at, 2);
+    if (opener != "{{" && opener != "{%" && opener != "{#") continue;
+    parts.push_back({Kind::text, text.substr(start, at - start)});
+    const size_t end = end_of_jinja_tag_at(text, at);
+    if (end == kNoPlace) return parts;
+    if (opener != "{#") parts.push_back({opener == "{{" ? Kind::expression : Kind::statement, text.substr(at + 2, end - at - 2)});
+    at = end + 1;
+    start = end + 2;
+  }
+  parts.push_back({Kind::text, text.substr(start)});
+  return parts;
+}
+
 std::optional<std::string> jinja_fault(std::string_view text) {
   const auto never_closed = [&](std::string_view opener, size_t at) {
     return fmt::format("the {} in line {} is never closed", opener, 1 + std::ranges::count(text.substr(0, at), '\n'));
@@ -48,7 +71,7 @@ std::optional<std::string> jinja_fault(std::string_view text) {
     const std::string_view opener = text.substr(at, 2);
     if (opener == "{") return never_closed(opener, at);
     if (opener != "{{" && opener != "{%" && opener != "{#") continue;
-    size_t end = opener == "{#" ? text.find("#}", at + 2) : jinja_tag_end(text, at + 2, opener == "{{" ? "}}" : "%}");
+    size_t end = end_of_jinja_tag_at(text, at);
     if (end == kNoPlace) return never_closed(opener, at);
     const std::string_view statement = opener == "{%" ? text.substr(at + 2, end - at - 2) : "";
     const std::string_view keyword = jinja_keyword(statement);

@@ -1,7 +1,7 @@
 TOGGUF_COMMAND("convert", convert_command, "Convert and quantize a checkpoint or a GGUF, in one pass")
 TOGGUF_COMMAND("verify", verify_command, "Prove that a GGUF loads and runs, and that it matches its source")
 TOGGUF_COMMAND("inspect", inspect_command, "Describe a GGUF or a checkpoint from its headers")
-TOGGUF_COMMAND("create", create_command, "Write a model straight into Ollama's store, from a Modelfile")
+TOGGUF_COMMAND("create", create_command, "Write a model straight into Ollama's store")
 TOGGUF_COMMAND("edit", edit_command, "Change a GGUF's metadata or chat template without moving its tensors")
 TOGGUF_COMMAND("families", families_command, "List the model families that togguf converts")
 TOGGUF_COMMAND("llama-quantize", llama_quantize_command, "Quantize with the command line of llama.cpp's tool")

@@ -9,8 +9,9 @@
 namespace togguf::cli {
 namespace {
 
-constexpr const char* kCreateExamples = R"(  echo 'FROM ./Qwen3-8B' > Modelfile
-  togguf create qwen3:8b --quantize q4_k_m
+constexpr const char* kCreateExamples = R"(  togguf create qwen3:8b --from ./Qwen3-8B --quantize q4_k_m
+  togguf create tuned --from Qwen/Qwen3-8B --lora ./adapter --quantize q4_k_m
+  togguf create pirate -f Modelfile --ollama-version 0.24
   ollama run qwen3:8b
 
 An interrupted run leaves the store valid, and goes on where it stopped when given the same command again.)";
@@ -20,11 +21,15 @@ An interrupted run leaves the store valid, and goes on where it stopped when giv
 CreateOptions parse_create(CommandLine& line, bool& json) {
   CreateOptions options;
   line.required("NAME", "", "The model's name in Ollama, such as qwen3:8b", store(options.name));
-  line.optional("-f,--file", "FILE", "Default: Modelfile", store(options.modelfile));
+  std::optional<Path> modelfile;
+  line.optional("--from", "SRC", "A checkpoint, a GGUF or a model of the store, in place of a Modelfile", store(options.from));
+  line.optional("-f,--file", "FILE", "Default: Modelfile", store(modelfile));
   line.optional("-q,--quantize,--type", "TYPE", "One of convert's types. Default: auto, the source's precision",
                 store(options.type));
   add_fit_options(line, options.quantize);
   line.optional("--store", "DIR", "Default: $OLLAMA_MODELS, or ~/.ollama/models", store(options.store));
+  line.optional("--ollama-version", "VERSION", "Such as 0.24. Default: the one that ollama reports, else the newest",
+                store(options.ollama_version));
   line.flag("--json", "Print the result as one JSON object", json);
   line.group("Checkpoints");
   line.flag("--no-mmproj", "Leave out the vision projector", options.no_mmproj);
@@ -36,6 +41,11 @@ CreateOptions parse_create(CommandLine& line, bool& json) {
   add_resource_options(line, options.resources);
   line.examples(kCreateExamples);
   line.parse();
+  if (modelfile && options.from) throw UsageError("--from stands in for a Modelfile, so it cannot go with --file");
+  if (modelfile) options.modelfile = *modelfile;
+  if (std::error_code error; !modelfile && !options.from && !exists(options.modelfile, error) && !error) {
+    throw Error(Code{"no-modelfile"}, "this folder has no Modelfile; name one with --file, or a model with --from");
+  }
   return options;
 }
 
@@ -45,9 +55,10 @@ int create_command(CommandLine& line) {
   const CreateReport report = create_ollama_model(options, Console(json).observer);
   uint64_t size = 0;
   for (const CreatedLayer& layer : report.layers) size += layer.bytes;
-  print_status(fmt::format("created {} ({}{}) in {}, in {}", report.name, format_bytes(size),
+  print_status(fmt::format("created {} ({}{}) for Ollama {} in {}, in {}", report.name, format_bytes(size),
                            report.chat_format.empty() ? "" : ", chat format " + report.chat_format,
-                           report.store.string(), format_duration(report.totals.seconds)));
+                           report.ollama_version == "newest" ? "0.30 or later" : report.ollama_version,
+report.store.string(), format_duration(report.totals.seconds)));
   if (json) print_json(report);
   return 0;
 }

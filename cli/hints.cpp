@@ -45,6 +45,7 @@ constexpr Hint kHints[] = {
     {"not-an-adapter", "--base is only for a PEFT adapter"},
     {"ollama-bos-token", "--set does that"},
     {"ollama-ignores-template", "--chat-template has no effect there"},
+    {"ollama-version-unknown", "--ollama-version names the release"},
     {"other-ollama-store", "name that with --store if it is the server that you use"},
     {"out-of-memory", "try a smaller --memory"},
     {"oversized-splits", "raise --split-max-size to hold it"},

@@ -78,7 +78,8 @@ std::string report_json(const CreateReport& report) {
   return run_json(report, {{"name", report.name},
                            {"manifest", report.manifest.string()},
                            {"layers", layers},
-                           {"chat_format", report.chat_format}});
+                           {"chat_format", report.chat_format},
+{"ollama_version", report.ollama_version}});
 }
 
 std::string report_json(const EditReport& report) {

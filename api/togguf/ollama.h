@@ -15,6 +15,9 @@ struct CreateOptions {
   QuantizeOptions quantize = {};
   MetadataEdits edits = {};
   Resources resources = {};
+  std::optional<std::string> from = {};  // what a FROM line takes; the Modelfile is then not read
+  // Such as "0.24" or "newest". Default: what `ollama --version` says, which asks its server; else the newest.
+  std::optional<std::string> ollama_version = {};
 };
 
 struct CreatedLayer {
@@ -31,6 +34,7 @@ struct CreateReport {
   std::string chat_format;  // the one that was supplied, if any
   Notices notices;
   RunTotals totals;
+  std::string ollama_version;  // the release that the model is for, or "newest"
 };
 
 // Writes a model straight into Ollama's store, going on from where an earlier run stopped.

@@ -32,7 +32,7 @@ class Create : public testing::Test {
 
   Outcome create(const std::string& name, std::string_view modelfile, std::vector<std::string> flags = {}) const {
     flags.insert(flags.begin(),
-                 {"create", name, "-f", scratch_.write("Modelfile", modelfile), "--store", store_.root()});
+                 {"create", name, "-f", scratch_.write("Modelfile", modelfile), "--store", store_.root(), "--ollama-version", release_});
     return run_togguf(flags);
   }
 
@@ -53,6 +53,7 @@ class Create : public testing::Test {
     return io::read_gguf(scratch_.write("stored.gguf", layer(name, "model"))).metadata;
   }
 
+  std::string release_ = "0.24";  // always named, so that no Ollama of the machine is asked
   Scratch scratch_;
   tools::OllamaStore store_{scratch_ / "store"};
 };
@@ -232,8 +233,90 @@ TEST_F(Create, WarnsForWhatOllamaGetsWrongAndForNothingElse) {
     write_gguf("lora.gguf", {{"general.architecture", each.family}, {"general.type", "adapter"}});
     const Outcome outcome = create("m", "FROM model.gguf\n" + each.more);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    EXPECT_EQ(outcome.err.find("Ollama 0.24") == std::string::npos, each.warning.empty()) << outcome.err;
+    EXPECT_EQ(outcome.err.find(": Ollama 0.24") == std::string::npos, each.warning.empty()) << outcome.err;
     EXPECT_THAT(outcome.err, testing::HasSubstr(each.warning));
+  }
+}
+
+TEST_F(Create, NeedsNoModelfile) {
+  const auto from = [&](const std::string& source, std::vector<std::string> flags = {}) {
+    flags.insert(flags.begin(), {"create", "direct", "--from", source, "--store", store_.root(), "--ollama-version=0.24"});
+    return run_togguf(flags);
+  };
+  ASSERT_EQ(create("m", "FROM model.gguf").status, 0);
+  for (const std::string& source : {(scratch_ / "model.gguf").string(), std::string("m")}) {
+    ASSERT_EQ(from(source).status, 0);
+    for (const char* kind : {"model", "template", "params"}) EXPECT_TRUE(layer("direct", kind) == layer("m", kind)) << kind;
+  }
+  EXPECT_THAT(from("absent").err, testing::StartsWith("togguf: absent is neither"));
+  EXPECT_EQ(from("").status, 2);
+  EXPECT_EQ(from("m", {"-f", "Modelfile"}).status, 2);
+}
+
+TEST_F(Create, FromRelease030TheGgufsOwnTemplateServes) {
+  release_ = "0.30";
+  write_gguf("model.gguf", {{"tokenizer.chat_template", "<|turn>{{ tools }}"}, {"tokenizer.ggml.add_bos_token", true}, {"general.sampling.temp", 0.7F}});
+  const Outcome outcome = create("m", "FROM model.gguf\nPARAMETER draft_num_predict 3", {"--json"});
+  EXPECT_THAT(outcome.err, testing::Not(testing::HasSubstr("warning")));
+  EXPECT_EQ(Json::parse(outcome.out, "").get<std::string>("ollama_version"), "0.30.0");
+  EXPECT_THAT(layers("m", "template"), testing::IsEmpty());
+  EXPECT_THAT(layer("m", "config"), testing::Not(testing::HasSubstr("renderer")));
+  EXPECT_EQ(layer("m", "params"), R"({"draft_num_predict":3,"temperature":0.7})");
+  run_togguf({"convert", scratch_ / "model.gguf", "-o", scratch_ / "plain.gguf"});
+  EXPECT_TRUE(layer("m", "model") == contents(scratch_ / "plain.gguf"));
+
+  // A parser turns the Jinja template off.
+  ASSERT_EQ(create("m", "FROM model.gguf\nPARSER gemma4").status, 0);
+  EXPECT_THAT(layer("m", "config"), testing::HasSubstr(R"("renderer":"gemma4")"));
+  EXPECT_EQ(stored_keys("m").number("tokenizer.ggml.add_bos_token"), 1);
+}
+
+TEST_F(Create, AModelForRelease024LosesItsOldKeysWhenItIsMadeAgain) {
+  const char* const old_key = "gemma3.rope.local.freq_base";
+  write_gguf("model.gguf", {{"general.architecture", "gemma3"}, {"gemma3.rope.freq_base_swa", 500.0F}});
+  ASSERT_EQ(create("m", "FROM model.gguf").status, 0);
+  EXPECT_TRUE(stored_keys("m").has(old_key));
+  release_ = "newest";
+  ASSERT_EQ(create("m", "FROM m").status, 0);
+  EXPECT_FALSE(stored_keys("m").has(old_key));
+
+  // Ollama's own files have only that name, and need the repair.
+  write_gguf("model.gguf", {{"general.architecture", "gemma3"}, {old_key, 500.0F}});
+  ASSERT_EQ(create("m", "FROM model.gguf").status, 0);
+  EXPECT_TRUE(stored_keys("m").has(old_key));
+}
+
+TEST_F(Create, KeepsTheDefaultSystemPromptUnlessTheModelfileHasOne) {
+  write_gguf("model.gguf", {{"tokenizer.chat_template", "<|im_start|>system\nBe brief.<|im_end|>"}});
+  for (const auto& [more, system] : {std::pair{"", "Be brief."}, {"SYSTEM mine", "mine"}, {"MESSAGE system mine", ""}}) {
+    ASSERT_EQ(create("m", std::string("FROM model.gguf\n") + more).status, 0);
+    EXPECT_EQ(layer("m", "system"), system);
+  }
+}
+
+TEST_F(Create, WarnsOfWhatTheReleaseLacks) {
+  const struct {
+    std::string release, jinja, more, code;
+  } cases[] = {
+      {"0.24", "<|start_header_id|>{% if tools %}{% endif %}", "", "ollama-tools-lost"},
+      {"0.24", "<|im_start|><tools><tool_call>{{ tools }}", "", ""},
+      {"0.24", "<|im_start|>{{ 'You are ' + name }}", "", "ollama-system-prompt-lost"},
+      {"0.24", "<|im_start|>{{ 'You are ' + name }}", "SYSTEM mine", ""},
+      {"0.24", "<|im_start|>", "PARAMETER draft_num_predict 2", "ollama-ignores-draft"},
+      {"0.30", "<|start_header_id|>{{ tools }}{{ 'You are ' + name }}", "DRAFT model.gguf", ""},
+      {"0.30", "{{ tools }}", "TEMPLATE {{ .Prompt }}", "ollama-prefers-jinja"},
+      {"0.30", "{{ tools }}", "TEMPLATE {{ .Tools }}", ""},
+      {"0.32.11", "x", "RENDERER qwen3.8", "ollama-unknown-name"},
+      {"0.32.12", "x", "RENDERER qwen3.8\nPARSER qwen3.5", ""},
+      {"newest", "x", "RENDERER qwen3.8\nPARSER qwen3.8", "ollama-unknown-name"},
+      {"newest", "x", "PARAMETER typical_p 0.9", "ollama-retiring-parameter"},
+  };
+  for (const auto& each : cases) {
+    release_ = each.release;
+    write_gguf("model.gguf", {{"tokenizer.chat_template", each.jinja}});
+    const Outcome outcome = create("m", "FROM model.gguf\n" + each.more, {"--json"});
+    EXPECT_EQ(join(Json::parse(outcome.out, outcome.err).get<std::vector<std::string>>("notice_codes")), each.code)
+        << each.release << each.jinja << each.more;
   }
 }
 
@@ -254,9 +337,16 @@ TEST(OllamaKeys, AreRespelledWhereItWouldMisreadThem) {
     Notices notices;
     model.metadata.set("general.architecture", each.family);
     model.metadata.set(each.given.first, each.given.second);
-    tools::adapt_to_ollama(model, notices);
+    tools::adapt_to_ollama(model, {{0, 24, 0}}, notices);
     const Value* value = model.metadata.find(each.expected.first);
     EXPECT_TRUE(value != nullptr && *value == each.expected.second) << each.family;
+
+    model.metadata = {};
+    model.metadata.set("general.architecture", each.family);
+    model.metadata.set(each.given.first, each.given.second);
+    tools::adapt_to_ollama(model, {}, notices);
+    EXPECT_TRUE(model.metadata.entries().size() == 2 && *model.metadata.find(each.given.first) == each.given.second)
+        << each.family << " is changed for the newest";
   }
 }
 

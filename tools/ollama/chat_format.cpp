@@ -1,5 +1,7 @@
 #include "tools/ollama/chat_format.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -193,7 +195,7 @@ constexpr std::string_view kNoThoughts = "{{ if and .IsThinkSet (not .Think) }}<
 
 // Ollama parses gpt-oss's replies when the template holds <|start|> and <|end|>.
 constexpr std::string_view kHarmonyTemplate =
-    R"(<|start|>system<|message|>Current date: {{ currentDate }}
+    R"(<|start|>system<|message|>$IDENTITYCurrent date: {{ currentDate }}
 
 Reasoning: {{ or .ThinkLevel "medium" }}
 
@@ -248,12 +250,22 @@ std::optional<ChatFormat> recognize_chat_format(const Metadata& metadata) {
       return ChatFormat{known.renderer, "", known.renderer, known.parser, {known.stop}};
     }
   }
-  if (has({"<|start|>", "<|channel|>"})) return ChatFormat{"Harmony", std::string(kHarmonyTemplate), "", "", {}};
+  const bool takes_tools = RE2::PartialMatch(std::string(jinja), R"(\{[{%][^}]*\btools\b)");
+  if (has({"<|start|>", "<|channel|>"})) {
+    // Harmony's system turn is not the user's system prompt, and so is there in every chat.
+    const std::string identity = find_default_prompt(jinja, "", "").text;
+    return ChatFormat{.name = "Harmony",
+                      .go_template = replace_all(kHarmonyTemplate, "$IDENTITY", identity.empty() ? "" : go_text(identity) + "\n"),
+                      .loses_tools = takes_tools};
+  }
 
   for (const TurnFormat& format : turn_formats()) {
     if (!has(format.markers)) continue;
     ChatFormat found = {format.name, turns_template(format, token_of_role(metadata, "eos")), "", "", format.stops};
+    found.default_prompt = find_default_prompt(jinja, format.system.open, format.system.close);
+    found.loses_tools = takes_tools;
     if (found.name == "ChatML" && has({"<tools>", "<tool_call>"})) {
+      found.loses_tools = false;
       const bool thinks = has({"enable_thinking"});
       found.go_template = replace_all(replace_all(kToolsTemplate, "$THOUGHTS", thinks ? kThoughts : ""), "$NO_THOUGHTS",
                                       thinks ? kNoThoughts : "");

@@ -6,6 +6,7 @@
 
 #include "io/os/lock.h"
 #include "io/store/file_digest.h"
+#include "tools/ollama/modelfile_checks.h"
 #include "tools/ollama/support.h"
 
 namespace togguf::tools {
@@ -43,13 +44,12 @@ Creation::Creation(OllamaStore store, OllamaName name, const Modelfile& modelfil
       notices_(modelfile.notices) {
   std::ranges::copy(weights_.notices, std::back_inserter(notices_));
   for (const pipeline::Plan& plan : weights_.plans) std::ranges::copy(plan.notices, std::back_inserter(notices_));
-  texts_ = compose_text_layers(modelfile, weights_, store_, notices_);
+  texts_ = compose_text_layers(modelfile, weights_, store_, options.release, notices_);
   const auto has = [&](std::string_view kind) {
     return weights_.has(kind) || std::ranges::count(texts_.inherited, kind, &OllamaLayer::kind) > 0;
   };
-  warn_about_ollama(weights_.metadata, {.projector = has("projector"), .adapter = has("adapter")}, notices_);
-  if (modelfile.draft)
-    notices_.push_back({"ollama-ignores-draft", "Ollama 0.24 ignores the DRAFT model; later versions use it"});
+  warn_about_ollama(weights_.metadata, weights_.types, {.projector = has("projector"), .adapter = has("adapter")}, options.release, notices_);
+  check_modelfile_words(modelfile, options.release, notices_);
 }
 
 Creation::Report Creation::run(const pipeline::StreamOptions& options) const {

@@ -15,7 +15,7 @@ namespace togguf::tools {
 namespace {
 
 // The fields of Ollama's api.Options, by type.
-constexpr std::string_view kWholeParameters[] = {"main_gpu",    "num_batch",  "num_ctx",       "num_gpu", "num_keep",
+constexpr std::string_view kWholeParameters[] = {"draft_num_predict", "main_gpu",    "num_batch",  "num_ctx",       "num_gpu", "num_keep",
                                                  "num_predict", "num_thread", "repeat_last_n", "seed",    "top_k"};
 constexpr std::string_view kRealParameters[] = {"frequency_penalty", "min_p", "presence_penalty", "repeat_penalty",
                                                 "temperature",       "top_p", "typical_p"};
@@ -174,6 +174,10 @@ class ModelfileParser {
 
 }  // namespace
 
+Error Modelfile::error(std::string_view problem) const {
+  return path.empty() ? Error("{}", problem) : Error("{}: {}", path.string(), problem);
+}
+
 Path Modelfile::resolve(const std::string& written) const {
   if (io::is_remote(written)) return written;
   // A pipe or standard input has no folder of its own.
@@ -184,7 +188,7 @@ Path Modelfile::resolve(const std::string& written) const {
   const std::string user = written.substr(1, slash - 1);
   const passwd* account = user.empty() ? nullptr : getpwnam(user.c_str());
   const char* home = user.empty() ? std::getenv("HOME") : account != nullptr ? account->pw_dir : nullptr;
-  if (home == nullptr) throw InputError(path, "the home folder in {} is not known", written);
+  if (home == nullptr) throw error(fmt::format("the home folder in {} is not known", written));
   return home + written.substr(slash);
 }
 

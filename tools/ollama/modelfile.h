@@ -21,7 +21,7 @@ struct Modelfile {
     std::string content;
   };
 
-  Path path;
+  Path path;  // empty if a source was named in place of a Modelfile
   std::vector<std::string> from;  // at least one
   std::optional<std::string> adapter;
   std::optional<std::string> draft;
@@ -36,6 +36,8 @@ struct Modelfile {
   std::vector<std::string> stops;
   Notices notices;
 
+  // Names the file, if there is one.
+  Error error(std::string_view problem) const;
   // Relative to the Modelfile's folder, with ~ and ~user expanded.
   Path resolve(const std::string& written) const;
 };

@@ -55,27 +55,55 @@ void describe_weights(const WeightPlans& weights, nlohmann::json& config) {
   config.update({{"architecture", "amd64"}, {"os", "linux"}, {"rootfs", {{"type", "layers"}}}});
 }
 
-void supply_chat_format(const Metadata& metadata, TextLayers& layers, nlohmann::json& config,
-                        nlohmann::json& parameters, Notices& notices) {
-  if (const auto format = recognize_chat_format(metadata)) {
-    layers.chat_format = format->name;
-    if (!format->go_template.empty()) layers.texts.emplace_back("template", format->go_template);
-    if (!format->renderer.empty()) config.update({{"renderer", format->renderer}, {"parser", format->parser}});
-    if (!format->stops.empty()) parameters.emplace("stop", format->stops);
-  } else if (!metadata.has(metadata.architecture() + ".pooling_type")) {
-    notices.push_back(
-        {"ollama-no-chat-format",
-         fmt::format("{}, so Ollama 0.24 will drop the roles and the system prompt of a chat; add a TEMPLATE or a "
-                     "RENDERER to the Modelfile",
-                     metadata.has("tokenizer.chat_template") ? "togguf does not know this model's chat format"
-                                                             : "this model has no chat template")});
+void warn_of_no_chat_format(const Metadata& metadata, OllamaRelease release, Notices& notices) {
+  if (metadata.has(metadata.architecture() + ".pooling_type")) return;
+  notices.push_back({"ollama-no-chat-format",
+       fmt::format("{}, so {} will {}; add a TEMPLATE or a RENDERER to the Modelfile",
+                   metadata.has("tokenizer.chat_template") ? "togguf does not know this model's chat format"
+                                                           : "this model has no chat template",
+                   release.name(), release.uses_llama_server() ? "not format a chat as the model expects" : "drop the roles and the system prompt of a chat")});
+}
+
+void supply_chat_format(const ChatFormat& format, TextLayers& layers, nlohmann::json& config, nlohmann::json& parameters) {
+  layers.chat_format = format.name;
+  if (!format.go_template.empty()) layers.texts.emplace_back("template", format.go_template);
+  if (!format.renderer.empty()) config.update({{"renderer", format.renderer}, {"parser", format.parser}});
+  if (!format.stops.empty()) parameters.emplace("stop", format.stops);
+}
+
+// Ollama puts the system layer before a chat that starts without a system message, as the Jinja template would.
+void make_up_for_stand_in(const ChatFormat& format, const Modelfile& modelfile, OllamaRelease release, TextLayers& layers, Notices& notices) {
+  if (format.loses_tools) {
+    notices.push_back({"ollama-tools-lost",
+                       fmt::format("the model's chat template takes tools, but the {} template that {} gets in its place does not; add a TEMPLATE or a RENDERER to the Modelfile", format.name, release.name())});
   }
+  const bool has_own = modelfile.system || std::ranges::count(layers.inherited, "system", &OllamaLayer::kind) > 0 ||
+                       std::ranges::count(modelfile.messages, "system", &Modelfile::Message::role) > 0;
+  if (has_own || !format.default_prompt.exists) return;
+  if (!format.default_prompt.text.empty()) {
+    layers.texts.emplace_back("system", format.default_prompt.text);
+    return;
+  }
+  notices.push_back({"ollama-system-prompt-lost",
+                     fmt::format("the model's chat template computes a default system prompt, which {} will not send; add a SYSTEM to the Modelfile", release.name())});
+}
+
+// Of the two, Ollama takes the template that can do more, unless a renderer or a parser is named.
+void warn_if_jinja_wins(const Metadata& metadata, std::string_view go_template, Notices& notices) {
+  const std::string_view jinja = metadata.text("tokenizer.chat_template").value_or("");
+  const auto holds = [](std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; };
+  const int of_jinja = int{holds(jinja, "tools") || holds(jinja, "tool_call")} + int{holds(jinja, "<think>") && holds(jinja, "</think>")};
+  const int of_go = int{holds(go_template, ".Tools")} + int{holds(go_template, ".Thinking")} + int{holds(go_template, ".Suffix")};
+  if (of_jinja <= of_go || metadata.architecture() == "gpt-oss") return;
+  notices.push_back({"ollama-prefers-jinja",
+                     "Ollama prefers the GGUF's Jinja template to a TEMPLATE that lacks its tools or its thinking, "
+                     "unless the server runs with OLLAMA_GO_TEMPLATE=1"});
 }
 
 }  // namespace
 
-TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& weights, const OllamaStore& store,
-                               Notices& notices) {
+TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& weights, const OllamaStore& store, OllamaRelease release,
+ Notices& notices) {
   TextLayers layers;
   nlohmann::json config = nlohmann::json::object();
   nlohmann::json parameters = config;
@@ -101,8 +129,19 @@ TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& we
     // An inherited renderer would outrank it.
     config.erase("renderer");
     config.erase("parser");
+    if (release.uses_llama_server() && !modelfile.renderer && !modelfile.parser) {
+      warn_if_jinja_wins(weights.metadata, *modelfile.chat_template, notices);
+    }
   } else if (!weights.has_chat_format) {
-    supply_chat_format(weights.metadata, layers, config, parameters, notices);
+    // With a parser, Ollama renders the chat itself in any release.
+    const bool uses_jinja = release.uses_llama_server() && !modelfile.parser && !config.contains("parser") &&
+                            weights.metadata.has("tokenizer.chat_template");
+    if (const auto format = uses_jinja ? std::nullopt : recognize_chat_format(weights.metadata)) {
+      supply_chat_format(*format, layers, config, parameters);
+      make_up_for_stand_in(*format, modelfile, release, layers, notices);
+    } else if (!uses_jinja) {
+      warn_of_no_chat_format(weights.metadata, release, notices);
+    }
   }
   if (modelfile.renderer) config["renderer"] = *modelfile.renderer;
   if (modelfile.parser) config["parser"] = *modelfile.parser;

@@ -5,7 +5,6 @@
 
 #include "base/json.h"
 #include "convert/planning.h"
-#include "families/registry.h"
 #include "io/gguf/container_format.h"
 #include "io/gguf/gguf.h"
 #include "io/store/hub_cache.h"
@@ -62,9 +61,8 @@ Path locate_written(const Modelfile& modelfile, const std::string& written) {
   const bool may_be_repository = OllamaName::parse(written.substr(0, written.find('@'))) &&
                                  std::ranges::count(written, '/') == 1 && !std::filesystem::exists(written);
   if (may_be_repository) return io::locate_source(written);
-  throw InputError(modelfile.path,
-                   "{} is neither a file or folder ({}) nor a model in the store; nothing is downloaded", written,
-                   path.string());
+  throw modelfile.error(fmt::format("{} is neither a file or folder ({}) nor a model in the store; nothing is downloaded", written,
+                   path.string()));
 }
 
 Origins origins_of(const Modelfile& modelfile, const OllamaStore& store) {
@@ -83,9 +81,8 @@ Origins origins_of(const Modelfile& modelfile, const OllamaStore& store) {
     origins.parent = std::move(stored);
   }
   if (origins.models.size() != 1 || origins.projectors.size() > 1) {
-    throw InputError(modelfile.path,
-                     "FROM gives {} models and {} projectors, but Ollama takes one model and at most one projector",
-                     origins.models.size(), origins.projectors.size());
+    throw modelfile.error(fmt::format("FROM gives {} models and {} projectors, but Ollama takes one model and at most one projector",
+                     origins.models.size(), origins.projectors.size()));
   }
   return origins;
 }
@@ -94,7 +91,7 @@ bool changes_weights(const WeightOptions& options) {
   const pipeline::Request& request = options.request;
   const quant::RecipeOptions& recipe = request.recipe;
   return options.fit || request.imatrix || request.types != pipeline::Request().types || !request.edits.empty() ||
-         !request.pruned_layers.empty() || !recipe.tensor_types.empty() || recipe.output_tensor_type ||
+         !request.load.loras.empty() || !request.pruned_layers.empty() || !recipe.tensor_types.empty() || recipe.output_tensor_type ||
          recipe.token_embedding_type;
 }
 
@@ -116,10 +113,26 @@ Renderer renderer_of(const OllamaManifest& model, const OllamaStore& store) {
   return !renderer.empty() || has_template ? Renderer(renderer) : std::nullopt;
 }
 
-bool has_usable_tower(const Path& path) {
-  if (!io::is_folder(path)) return false;
-  const Json config = io::load_json_if_present(path / "config.json");
-  return config.has("vision_config") && ollama_runs_projector(families::find_family(config).architectures.front());
+// Only a first load tells whether there is a tower that togguf converts. Where that then fails, the text model stays.
+void add_tower(const Path& path, const WeightOptions& options, families::LoadOptions load, pipeline::Source& source) {
+  const auto left_out = std::ranges::find(source.notices, "vision-tower-left-out", &Notice::code);
+  if (left_out == source.notices.end()) return;
+  if (options.no_projector) {
+    source.notices.erase(left_out);
+    return;
+  }
+  std::string reason = options.release.name() + " is not known to load this family's; 0.30 and later do";
+  if (ollama_runs_projector(source.model.metadata.architecture(), options.release)) {
+    load.projector = true;
+    try {
+      source = pipeline::load_source(path, load);
+      return;
+    } catch (const Failure& failure) {
+      if (failure.kind() != ErrorKind::input) throw;
+      reason = failure.what();
+    }
+  }
+  *left_out = {"ollama-tower-left-out", "the vision tower is left out: " + reason};
 }
 
 void plan_model(const Path& path, const Path& output, const WeightOptions& options, const Renderer& renderer,
@@ -127,15 +140,16 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
   pipeline::Request request = options.request;
   request.output = output;
   request.load.base.reset();
-  request.load.projector = !options.no_projector && has_usable_tower(path);
-  if (request.load.projector) request.projector_output = request.output.parent_path() / "projector";
+  request.load.prediction_layers |= options.release.loads_all_prediction_layers();
   pipeline::Source source = pipeline::load_source(path, request.load);
+  add_tower(path, options, request.load, source);
+  request.load.projector = source.projector.has_value();
+  if (request.load.projector) request.projector_output = request.output.parent_path() / "projector";
   for (Notice& notice : source.notices) {
-    if (notice.code == "vision-tower-left-out") {
-      notice = {"ollama-tower-left-out", "the vision tower is left out; docs/ollama.md says which ones Ollama runs"};
-    }
+    // Here the release decides, and no option.
+    if (notice.code == "prediction-layers-optional") notice.code = "prediction-layers-left-out";
   }
-  adapt_to_ollama(source.model, source.notices);
+  adapt_to_ollama(source.model, options.release, source.notices);
 
   const auto edited_keys = [&] {
     Metadata metadata = source.model.metadata;
@@ -143,7 +157,8 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
     io::apply_edits(request.edits, metadata, repeated_by_the_plan);
     return metadata;
   };
-  if (writes_bos(renderer.value_or(recognize_chat_format(edited_keys()).value_or(ChatFormat()).renderer))) {
+  // Later releases take the renderer's BOS off again.
+  if (!options.release.uses_llama_server() && writes_bos(renderer.value_or(recognize_chat_format(edited_keys()).value_or(ChatFormat()).renderer))) {
     source.model.metadata.set(kAddBosKey, false);
   }
   weights.metadata = edited_keys();
@@ -154,6 +169,7 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
   weights.type_name = plan.files[0].type_name;
   for (const pipeline::PlannedTensor& tensor : std::span(plan.tensors).first(plan.files[0].end_tensor)) {
     weights.parameter_count += element_count(tensor.view.shape());
+    for (const pipeline::Placement& placement : tensor.placements) weights.types.push_back(placement.type);
   }
 }
 
@@ -169,7 +185,10 @@ void plan_or_inherit_model(const Path& path, const Path& output, const Modelfile
   weights.metadata = io::read_gguf(path).metadata;
   const bool wrote_bos = writes_bos(inherited.value_or(""));
   const bool will_write_bos = writes_bos(renderer.value_or(""));
-  if (changes_weights(options) || (will_write_bos && !wrote_bos && weights.metadata.number(kAddBosKey) != 0)) {
+  const bool needs_other_keys = options.release.uses_llama_server()
+                                    ? has_keys_of_old_ollama(weights.metadata)
+                                    : will_write_bos && !wrote_bos && weights.metadata.number(kAddBosKey) != 0;
+  if (changes_weights(options) || needs_other_keys) {
     plan_model(path, output, options, renderer, weights);
   }
   if (wrote_bos && !will_write_bos && weights.metadata.number(kAddBosKey) == 0) {
@@ -179,7 +198,7 @@ void plan_or_inherit_model(const Path& path, const Path& output, const Modelfile
                      kAddBosKey)});
   }
   if (options.request.edits.chat_template_text && renderer) {
-    weights.notices.push_back({"ollama-ignores-template", "Ollama 0.24 will use this model's TEMPLATE or RENDERER"});
+    weights.notices.push_back({"ollama-ignores-template", options.release.name() + " will use this model's TEMPLATE or RENDERER"});
   }
 }
 

@@ -1,0 +1,12 @@
+"""The small published chat model of the tests with the real Ollama."""
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+
+
+def download() -> None:
+    """Into the Hugging Face cache, file by file, since a mirror may serve no listing."""
+    from huggingface_hub import hf_hub_download
+
+    for name in FILES:
+        hf_hub_download(MODEL, name)
