@@ -54,7 +54,8 @@ std::vector<JinjaPart> split_jinja(std::string_view text) {
     parts.push_back({Kind::text, text.substr(start, at - start)});
     const size_t end = end_of_jinja_tag_at(text, at);
     if (end == kNoPlace) return parts;
-    if (opener != "{#") parts.push_back({opener == "{{" ? Kind::expression : Kind::statement, text.substr(at + 2, end - at - 2)});
+    if (opener != "{#")
+      parts.push_back({opener == "{{" ? Kind::expression : Kind::statement, text.substr(at + 2, end - at - 2)});
     at = end + 1;
     start = end + 2;
   }

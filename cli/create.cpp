@@ -22,7 +22,8 @@ CreateOptions parse_create(CommandLine& line, bool& json) {
   CreateOptions options;
   line.required("NAME", "", "The model's name in Ollama, such as qwen3:8b", store(options.name));
   std::optional<Path> modelfile;
-  line.optional("--from", "SRC", "A checkpoint, a GGUF or a model of the store, in place of a Modelfile", store(options.from));
+  line.optional("--from", "SRC", "In place of a Modelfile: a checkpoint, an adapter, a GGUF or a stored model",
+                store(options.from));
   line.optional("-f,--file", "FILE", "Default: Modelfile", store(modelfile));
   line.optional("-q,--quantize,--type", "TYPE", "One of convert's types. Default: auto, the source's precision",
                 store(options.type));
@@ -32,8 +33,9 @@ CreateOptions parse_create(CommandLine& line, bool& json) {
                 store(options.ollama_version));
   line.flag("--json", "Print the result as one JSON object", json);
   line.group("Checkpoints");
+  add_lora_option(line, options.checkpoint, "Merge this LoRA adapter into the checkpoint");
   line.flag("--no-mmproj", "Leave out the vision projector", options.no_mmproj);
-  line.optional("--base", "DIR", "The checkpoint that an ADAPTER folder was trained on, if FROM is not it",
+  line.optional("--base", "DIR", "The checkpoint that an adapter in FROM or ADAPTER was trained on",
                 store(options.checkpoint.base));
   line.optional("--pre-tokenizer", "NAME", "As for convert", store(options.checkpoint.pre_tokenizer));
   add_type_options(line, options.quantize);
@@ -58,7 +60,7 @@ int create_command(CommandLine& line) {
   print_status(fmt::format("created {} ({}{}) for Ollama {} in {}, in {}", report.name, format_bytes(size),
                            report.chat_format.empty() ? "" : ", chat format " + report.chat_format,
                            report.ollama_version == "newest" ? "0.30 or later" : report.ollama_version,
-report.store.string(), format_duration(report.totals.seconds)));
+                           report.store.string(), format_duration(report.totals.seconds)));
   if (json) print_json(report);
   return 0;
 }

@@ -79,7 +79,7 @@ std::string report_json(const CreateReport& report) {
                            {"manifest", report.manifest.string()},
                            {"layers", layers},
                            {"chat_format", report.chat_format},
-{"ollama_version", report.ollama_version}});
+                           {"ollama_version", report.ollama_version}});
 }
 
 std::string report_json(const EditReport& report) {

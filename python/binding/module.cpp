@@ -16,7 +16,8 @@ NB_MODULE(_core, core) {
   // A task may still be waited for by a daemon thread when the interpreter ends.
   nb::set_leak_warnings(false);
   core.def("version", &togguf::version);
-  core.def("with_hint", [](const std::string& code, const std::string& text) { return togguf::cli::with_hint(code, text); });
+  core.def("with_hint",
+           [](const std::string& code, const std::string& text) { return togguf::cli::with_hint(code, text); });
 
   nb::class_<Event>(core, "Event")
       .def_ro("kind", &Event::kind)
@@ -24,7 +25,9 @@ NB_MODULE(_core, core) {
       .def_ro("done", &Event::done)
       .def_ro("total", &Event::total)
       // A message may quote a file's bytes, and a traceback ends up on a terminal.
-      .def_prop_ro("text", [](const Event& event) { return event.kind == "result" ? event.text : togguf::cli::printable(event.text); });
+      .def_prop_ro("text", [](const Event& event) {
+        return event.kind == "result" ? event.text : togguf::cli::printable(event.text);
+      });
 
   nb::class_<Task>(core, "Task")
       .def("__init__",

@@ -28,7 +28,10 @@ Event ending_of(const Task::Work& work, const Observer& observer) {
     return {.kind = "result", .text = work(observer)};
   } catch (const Failure& failure) {
     const ErrorKind kind = failure.kind();
-    const char* name = kind == ErrorKind::usage ? "usage" : kind == ErrorKind::input ? "input" : kind == ErrorKind::system ? "system" : "interrupted";
+    const char* name = kind == ErrorKind::usage    ? "usage"
+                       : kind == ErrorKind::input  ? "input"
+                       : kind == ErrorKind::system ? "system"
+                                                   : "interrupted";
     return {.kind = name, .code = failure.code(), .text = failure.what()};
   } catch (const std::exception& error) {
     return {.kind = "other", .code = "unexpected", .text = error.what()};
@@ -56,10 +59,13 @@ struct Task::Shared {
   void run(const Work& work) {
     block_signals_but_faults();
     Event last = ending_of(
-        work, {.on_notice = [this](const Notice& notice) { hand_over({.kind = "notice", .code = notice.code, .text = notice.text}); },
-               .on_step = [this](std::string_view step) { hand_over({.kind = "step", .text = std::string(step)}); },
-               .on_progress = [this](uint64_t done, uint64_t total) { hand_over({.kind = "progress", .done = done, .total = total}); },
-               .stop = &stop});
+        work,
+        {.on_notice =
+             [this](const Notice& notice) { hand_over({.kind = "notice", .code = notice.code, .text = notice.text}); },
+         .on_step = [this](std::string_view step) { hand_over({.kind = "step", .text = std::string(step)}); },
+         .on_progress = [this](uint64_t done,
+                               uint64_t total) { hand_over({.kind = "progress", .done = done, .total = total}); },
+         .stop = &stop});
     const std::lock_guard lock(mutex);
     ending = std::move(last);
     eventfd_write(descriptor, 1);

@@ -31,8 +31,8 @@ class Create : public testing::Test {
   }
 
   Outcome create(const std::string& name, std::string_view modelfile, std::vector<std::string> flags = {}) const {
-    flags.insert(flags.begin(),
-                 {"create", name, "-f", scratch_.write("Modelfile", modelfile), "--store", store_.root(), "--ollama-version", release_});
+    flags.insert(flags.begin(), {"create", name, "-f", scratch_.write("Modelfile", modelfile), "--store", store_.root(),
+                                 "--ollama-version", release_});
     return run_togguf(flags);
   }
 
@@ -240,13 +240,15 @@ TEST_F(Create, WarnsForWhatOllamaGetsWrongAndForNothingElse) {
 
 TEST_F(Create, NeedsNoModelfile) {
   const auto from = [&](const std::string& source, std::vector<std::string> flags = {}) {
-    flags.insert(flags.begin(), {"create", "direct", "--from", source, "--store", store_.root(), "--ollama-version=0.24"});
+    flags.insert(flags.begin(),
+                 {"create", "direct", "--from", source, "--store", store_.root(), "--ollama-version=0.24"});
     return run_togguf(flags);
   };
   ASSERT_EQ(create("m", "FROM model.gguf").status, 0);
   for (const std::string& source : {(scratch_ / "model.gguf").string(), std::string("m")}) {
     ASSERT_EQ(from(source).status, 0);
-    for (const char* kind : {"model", "template", "params"}) EXPECT_TRUE(layer("direct", kind) == layer("m", kind)) << kind;
+    for (const char* kind : {"model", "template", "params"})
+      EXPECT_TRUE(layer("direct", kind) == layer("m", kind)) << kind;
   }
   EXPECT_THAT(from("absent").err, testing::StartsWith("togguf: absent is neither"));
   EXPECT_EQ(from("").status, 2);
@@ -255,7 +257,9 @@ TEST_F(Create, NeedsNoModelfile) {
 
 TEST_F(Create, FromRelease030TheGgufsOwnTemplateServes) {
   release_ = "0.30";
-  write_gguf("model.gguf", {{"tokenizer.chat_template", "<|turn>{{ tools }}"}, {"tokenizer.ggml.add_bos_token", true}, {"general.sampling.temp", 0.7F}});
+  write_gguf("model.gguf", {{"tokenizer.chat_template", "<|turn>{{ tools }}"},
+                            {"tokenizer.ggml.add_bos_token", true},
+                            {"general.sampling.temp", 0.7F}});
   const Outcome outcome = create("m", "FROM model.gguf\nPARAMETER draft_num_predict 3", {"--json"});
   EXPECT_THAT(outcome.err, testing::Not(testing::HasSubstr("warning")));
   EXPECT_EQ(Json::parse(outcome.out, "").get<std::string>("ollama_version"), "0.30.0");
@@ -288,7 +292,8 @@ TEST_F(Create, AModelForRelease024LosesItsOldKeysWhenItIsMadeAgain) {
 
 TEST_F(Create, KeepsTheDefaultSystemPromptUnlessTheModelfileHasOne) {
   write_gguf("model.gguf", {{"tokenizer.chat_template", "<|im_start|>system\nBe brief.<|im_end|>"}});
-  for (const auto& [more, system] : {std::pair{"", "Be brief."}, {"SYSTEM mine", "mine"}, {"MESSAGE system mine", ""}}) {
+  for (const auto& [more, system] :
+       {std::pair{"", "Be brief."}, {"SYSTEM mine", "mine"}, {"MESSAGE system mine", ""}}) {
     ASSERT_EQ(create("m", std::string("FROM model.gguf\n") + more).status, 0);
     EXPECT_EQ(layer("m", "system"), system);
   }

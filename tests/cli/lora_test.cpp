@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "io/checkpoint/weights.h"
 #include "tests/cli/run_togguf.h"
 #include "tests/support/tiny_checkpoint.h"
@@ -65,6 +66,24 @@ TEST_F(MergeCommand, KeepsNothingOfAnotherScaleOrAdapter) {
   EXPECT_EQ(converted({"--lora", adapter_ + ":1.0"}), merged);
   write_adapter("step:100", 2);
   EXPECT_NE(converted({"--lora", adapter_}), merged);
+}
+
+TEST_F(MergeCommand, GoesIntoOllamaFromTheBaseOrFromTheAdapterAlone) {
+  const auto create = [&](std::vector<std::string> words) {
+    words.insert(words.begin(), {"create", "m", "--store", scratch_ / "store", "--ollama-version", "newest", "--json"});
+    return run_togguf(words);
+  };
+  const auto stored = [&](const std::vector<std::string>& words) {
+    const Outcome outcome = create(words);
+    const Json layer = Json::parse(outcome.out, outcome.err).at("layers").elements().at(0);
+    return std::hash<std::string>()(contents(layer.get<std::string>("path")));
+  };
+  scratch_.write("step:100/adapter_config.json",
+                 fmt::format(R"({{"r": 2, "lora_alpha": 4, "base_model_name_or_path": "{}"}})", model_.string()));
+  const size_t merged = converted({"--lora", adapter_});
+  EXPECT_EQ(stored({"--from", model_, "--lora", adapter_}), merged);
+  EXPECT_EQ(stored({"--from", adapter_}), merged);
+  EXPECT_THAT(create({"--from", "m", "--lora", adapter_}).err, testing::HasSubstr("is a GGUF"));
 }
 
 TEST_F(MergeCommand, IsVerifiedAgainstTheSameMerge) {

@@ -11,7 +11,8 @@ namespace {
 class InOllama : public testing::Test {
  protected:
   CreateReport create(const char* release) const {
-    return tools::create_model({.name = "m", .store = scratch_ / "store", .from = scratch_.path(), .ollama_version = release}, {});
+    return tools::create_model(
+        {.name = "m", .store = scratch_ / "store", .from = scratch_.path(), .ollama_version = release}, {});
   }
 
   static std::vector<std::string> kinds_in(const CreateReport& report) {

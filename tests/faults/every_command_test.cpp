@@ -130,7 +130,7 @@ TEST_P(EveryCommand, EditInPlaceAndThroughACopy) {
 TEST_P(EveryCommand, CreateOverAnOlderModel) {
   const tools::OllamaStore store(folder_);
   const Arguments command = {
-      "create",  "m",     "-f",         scratch_.write("Modelfile", "FROM source.gguf\nSYSTEM brief"),
+      "create",  "m",     "-f",          scratch_.write("Modelfile", "FROM source.gguf\nSYSTEM brief"),
       "--store", folder_, "--threads=1", "--ollama-version=0.24"};
   const Loader load = [&] {
     std::string bytes;

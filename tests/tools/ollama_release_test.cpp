@@ -30,7 +30,8 @@ class WithOwnOllama : public testing::Test {
   ~WithOwnOllama() override { setenv("PATH", path_.c_str(), 1); }
 
   std::string chosen_if_it_says(const std::string& words, const std::optional<std::string>& named = {}) {
-    permissions(scratch_.write("ollama", "#!/bin/sh\n[ \"$*\" = --version ] && echo '" + words + "'"), std::filesystem::perms::owner_all);
+    permissions(scratch_.write("ollama", "#!/bin/sh\n[ \"$*\" = --version ] && echo '" + words + "'"),
+                std::filesystem::perms::owner_all);
     return tools::choose_ollama_release(named, notices_).text();
   }
 
@@ -43,7 +44,9 @@ TEST_F(WithOwnOllama, TheOptionOutranksTheServerWhichOutranksTheClient) {
   EXPECT_EQ(tools::choose_ollama_release({}, notices_).text(), "newest");
   EXPECT_EQ(chosen_if_it_says("ollama version is 0.24.0", "0.31"), "0.31.0");
   EXPECT_EQ(chosen_if_it_says("ollama version is 0.24.0\nWarning: client version is 0.32.1"), "0.24.0");
-  EXPECT_EQ(chosen_if_it_says("Warning: could not connect to a running Ollama instance\nWarning: client version is 0.32.1"), "0.32.1");
+  EXPECT_EQ(
+      chosen_if_it_says("Warning: could not connect to a running Ollama instance\nWarning: client version is 0.32.1"),
+      "0.32.1");
   EXPECT_THAT(notices_, testing::IsEmpty());
   EXPECT_EQ(chosen_if_it_says("no such flag"), "newest");
   EXPECT_EQ(notices_.at(0).code, "ollama-version-unknown");
@@ -60,7 +63,8 @@ std::string default_prompt_of(const std::string& jinja) {
 TEST(DefaultPrompt, IsKeptOnlyWhereAPlainChatSurelyGetsThatText) {
   const std::string turn = R"({{ '<|im_start|>system\nIt\'s {{ me }}.<|im_end|>\n' }})";
   const std::pair<std::string, const char*> cases[] = {
-      {"{% for m in messages %}{% if loop.first and m.role != 'system' %}" + turn + "{% endif %}{% endfor %}", "It's {{ me }}."},
+      {"{% for m in messages %}{% if loop.first and m.role != 'system' %}" + turn + "{% endif %}{% endfor %}",
+       "It's {{ me }}."},
       {"{%- if tools %}{{ 'You are a caller.' }}{%- else %}" + turn + "{% endif %}", "It's {{ me }}."},
       {"{% if messages[0].role != 'system' %}<|im_start|>system\nBe brief.<|im_end|>\n{% endif %}", "Be brief."},
       {R"({%- set default_system_message = "Be\nbrief." -%}[SYSTEM_PROMPT][INST])", "Be\nbrief."},
@@ -78,7 +82,8 @@ TEST(DefaultPrompt, IsKeptOnlyWhereAPlainChatSurelyGetsThatText) {
 }
 
 TEST(DefaultPrompt, IsFoundBeforeAnyDamage) {
-  const char* const pieces[] = {"{%", "%}", "{{", "}}", "{#", "'", "\"", "\\", " if ", " else ", " endif ", " for ", "x"};
+  const char* const pieces[] = {"{%", "%}",   "{{",     "}}",      "{#",    "'", "\"",
+                                "\\", " if ", " else ", " endif ", " for ", "x"};
   std::mt19937 random(18);
   for (int round = 0; round < 300; ++round) {
     std::string jinja = R"({{ '<|im_start|>system\nBe brief.<|im_end|>' }})";

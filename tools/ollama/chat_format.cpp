@@ -254,9 +254,10 @@ std::optional<ChatFormat> recognize_chat_format(const Metadata& metadata) {
   if (has({"<|start|>", "<|channel|>"})) {
     // Harmony's system turn is not the user's system prompt, and so is there in every chat.
     const std::string identity = find_default_prompt(jinja, "", "").text;
-    return ChatFormat{.name = "Harmony",
-                      .go_template = replace_all(kHarmonyTemplate, "$IDENTITY", identity.empty() ? "" : go_text(identity) + "\n"),
-                      .loses_tools = takes_tools};
+    return ChatFormat{
+        .name = "Harmony",
+        .go_template = replace_all(kHarmonyTemplate, "$IDENTITY", identity.empty() ? "" : go_text(identity) + "\n"),
+        .loses_tools = takes_tools};
   }
 
   for (const TurnFormat& format : turn_formats()) {

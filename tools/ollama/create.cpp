@@ -48,7 +48,8 @@ Creation::Creation(OllamaStore store, OllamaName name, const Modelfile& modelfil
   const auto has = [&](std::string_view kind) {
     return weights_.has(kind) || std::ranges::count(texts_.inherited, kind, &OllamaLayer::kind) > 0;
   };
-  warn_about_ollama(weights_.metadata, weights_.types, {.projector = has("projector"), .adapter = has("adapter")}, options.release, notices_);
+  warn_about_ollama(weights_.metadata, weights_.types, {.projector = has("projector"), .adapter = has("adapter")},
+                    options.release, notices_);
   check_modelfile_words(modelfile, options.release, notices_);
 }
 

@@ -43,13 +43,14 @@ CreateReport create_model(const CreateOptions& options, const Observer& observer
                            .fit = options.quantize.fit,
                            .stream = session.quiet_stream(),
                            .no_projector = options.no_mmproj,
-.release = choose_ollama_release(options.ollama_version, notices)};
+                           .release = choose_ollama_release(options.ollama_version, notices)};
   weights.request.types = convert::checked_file_types({options.type});
   // Ollama shows the name, so it must be the real one.
   if (weights.request.types[0] == "copy") weights.request.types[0] = "auto";
   const OllamaStore store(store_root(options.store, notices));
 
-  const Creation creation(store, name, options.from ? Modelfile{.from = {*options.from}} : read_modelfile(options.modelfile), weights);
+  const Creation creation(
+      store, name, options.from ? Modelfile{.from = {*options.from}} : read_modelfile(options.modelfile), weights);
   const io::OutputGuard guard(inputs);
   io::notice_changed_small_blobs(inputs, notices);
   const WeightPlans& planned = creation.weights();
@@ -62,7 +63,10 @@ CreateReport create_model(const CreateOptions& options, const Observer& observer
       if (exists(file.path) && hard_link_count(file.path) == 1) guard.require_unread(file.path);
     }
   }
-  CreateReport report = {.name = name.text(), .store = store.root(), .chat_format = creation.chat_format(), .ollama_version = weights.release.text()};
+  CreateReport report = {.name = name.text(),
+                         .store = store.root(),
+                         .chat_format = creation.chat_format(),
+                         .ollama_version = weights.release.text()};
   session.announce_fitted(planned.fitted_rules);
   session.announce(notices, report.notices);
   session.announce(creation.notices(), report.notices);

@@ -19,7 +19,8 @@ Reach reach_of_condition(const std::string& condition) {
   static const RE2 kNeedsMore(R"(\b(tools|documents)\b)");
   static const RE2 kMayHoldWithout(R"(\bnot\s+(tools|documents)\b|\bor\b)");
   static const RE2 kAsksForSystem(R"(system|model_identity|loop\.first)");
-  if (RE2::PartialMatch(condition, kNeedsMore)) return RE2::PartialMatch(condition, kMayHoldWithout) ? Reach::perhaps : Reach::no;
+  if (RE2::PartialMatch(condition, kNeedsMore))
+    return RE2::PartialMatch(condition, kMayHoldWithout) ? Reach::perhaps : Reach::no;
   return RE2::PartialMatch(condition, kAsksForSystem) ? Reach::yes : Reach::perhaps;
 }
 
@@ -88,7 +89,8 @@ DefaultPrompt prompt_set_by(const JinjaPart& part) {
       kJinjaString + R"(((?s:.*?))[-+\s]*)");
   std::string quoted;
   std::string more;
-  const bool assigns = part.kind == JinjaPart::Kind::statement && RE2::FullMatch(std::string(part.body), kAssignment, &quoted, &more);
+  const bool assigns =
+      part.kind == JinjaPart::Kind::statement && RE2::FullMatch(std::string(part.body), kAssignment, &quoted, &more);
   if (!assigns || quoted.size() == 2) return {};
   const std::string text = jinja_string_value(quoted).value_or("");
   const bool is_whole = more.empty() && text.find("{today}") == std::string::npos;

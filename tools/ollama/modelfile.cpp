@@ -15,8 +15,9 @@ namespace togguf::tools {
 namespace {
 
 // The fields of Ollama's api.Options, by type.
-constexpr std::string_view kWholeParameters[] = {"draft_num_predict", "main_gpu",    "num_batch",  "num_ctx",       "num_gpu", "num_keep",
-                                                 "num_predict", "num_thread", "repeat_last_n", "seed",    "top_k"};
+constexpr std::string_view kWholeParameters[] = {"draft_num_predict", "main_gpu", "num_batch",   "num_ctx",
+                                                 "num_gpu",           "num_keep", "num_predict", "num_thread",
+                                                 "repeat_last_n",     "seed",     "top_k"};
 constexpr std::string_view kRealParameters[] = {"frequency_penalty", "min_p", "presence_penalty", "repeat_penalty",
                                                 "temperature",       "top_p", "typical_p"};
 constexpr std::string_view kRetiredParameters[] = {"f16_kv",           "logits_all",   "low_vram",

@@ -21,7 +21,7 @@ struct Modelfile {
     std::string content;
   };
 
-  Path path;  // empty if a source was named in place of a Modelfile
+  Path path;                      // empty if a source was named in place of a Modelfile
   std::vector<std::string> from;  // at least one
   std::optional<std::string> adapter;
   std::optional<std::string> draft;

@@ -48,8 +48,9 @@ void check_built_in_name(std::string_view kind, const std::string& name, std::ve
   }
   if (name.empty() || std::ranges::count(known, name) > 0) return;
   std::ranges::sort(known);
-  notices.push_back({"ollama-unknown-name", fmt::format("{} has no {} '{:.80}'; it has {}",
-                                                        std::min(release, kLastKnownOllama).name(), kind, name, join(known))});
+  notices.push_back(
+      {"ollama-unknown-name", fmt::format("{} has no {} '{:.80}'; it has {}",
+                                          std::min(release, kLastKnownOllama).name(), kind, name, join(known))});
 }
 
 }  // namespace

@@ -70,7 +70,8 @@ std::string_view old_engines_problem(const Metadata& metadata, Companions compan
 bool has_keys_of_old_ollama(const Metadata& metadata) { return !keys_of_old_ollama(metadata).empty(); }
 
 bool ollama_runs_projector(std::string_view architecture, OllamaRelease release) {
-  return release.uses_llama_server() || families::architecture_named(architecture).ollama.projector == families::OllamaProjector::runs;
+  return release.uses_llama_server() ||
+         families::architecture_named(architecture).ollama.projector == families::OllamaProjector::runs;
 }
 
 void adapt_to_ollama(families::Model& model, OllamaRelease release, Notices& notices) {
@@ -101,7 +102,8 @@ void warn_about_ollama(const Metadata& metadata, std::span<const TensorType> typ
                                           : std::string(old_engines_problem(metadata, companions));
   }
   if (problem.empty()) return;
-  notices.push_back({"ollama-differs", fmt::format("{}: {} {}; see docs/ollama.md", metadata.architecture(), release.name(), problem)});
+  notices.push_back({"ollama-differs",
+                     fmt::format("{}: {} {}; see docs/ollama.md", metadata.architecture(), release.name(), problem)});
 }
 
 }  // namespace togguf::tools

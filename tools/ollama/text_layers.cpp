@@ -57,14 +57,18 @@ void describe_weights(const WeightPlans& weights, nlohmann::json& config) {
 
 void warn_of_no_chat_format(const Metadata& metadata, OllamaRelease release, Notices& notices) {
   if (metadata.has(metadata.architecture() + ".pooling_type")) return;
-  notices.push_back({"ollama-no-chat-format",
+  notices.push_back(
+      {"ollama-no-chat-format",
        fmt::format("{}, so {} will {}; add a TEMPLATE or a RENDERER to the Modelfile",
                    metadata.has("tokenizer.chat_template") ? "togguf does not know this model's chat format"
                                                            : "this model has no chat template",
-                   release.name(), release.uses_llama_server() ? "not format a chat as the model expects" : "drop the roles and the system prompt of a chat")});
+                   release.name(),
+                   release.uses_llama_server() ? "not format a chat as the model expects"
+                                               : "drop the roles and the system prompt of a chat")});
 }
 
-void supply_chat_format(const ChatFormat& format, TextLayers& layers, nlohmann::json& config, nlohmann::json& parameters) {
+void supply_chat_format(const ChatFormat& format, TextLayers& layers, nlohmann::json& config,
+                        nlohmann::json& parameters) {
   layers.chat_format = format.name;
   if (!format.go_template.empty()) layers.texts.emplace_back("template", format.go_template);
   if (!format.renderer.empty()) config.update({{"renderer", format.renderer}, {"parser", format.parser}});
@@ -72,10 +76,13 @@ void supply_chat_format(const ChatFormat& format, TextLayers& layers, nlohmann::
 }
 
 // Ollama puts the system layer before a chat that starts without a system message, as the Jinja template would.
-void make_up_for_stand_in(const ChatFormat& format, const Modelfile& modelfile, OllamaRelease release, TextLayers& layers, Notices& notices) {
+void make_up_for_stand_in(const ChatFormat& format, const Modelfile& modelfile, OllamaRelease release,
+                          TextLayers& layers, Notices& notices) {
   if (format.loses_tools) {
-    notices.push_back({"ollama-tools-lost",
-                       fmt::format("the model's chat template takes tools, but the {} template that {} gets in its place does not; add a TEMPLATE or a RENDERER to the Modelfile", format.name, release.name())});
+    notices.push_back(
+        {"ollama-tools-lost", fmt::format("the model's chat template takes tools, but the {} template that {} gets in "
+                                          "its place does not; add a TEMPLATE or a RENDERER to the Modelfile",
+                                          format.name, release.name())});
   }
   const bool has_own = modelfile.system || std::ranges::count(layers.inherited, "system", &OllamaLayer::kind) > 0 ||
                        std::ranges::count(modelfile.messages, "system", &Modelfile::Message::role) > 0;
@@ -84,16 +91,22 @@ void make_up_for_stand_in(const ChatFormat& format, const Modelfile& modelfile, 
     layers.texts.emplace_back("system", format.default_prompt.text);
     return;
   }
-  notices.push_back({"ollama-system-prompt-lost",
-                     fmt::format("the model's chat template computes a default system prompt, which {} will not send; add a SYSTEM to the Modelfile", release.name())});
+  notices.push_back(
+      {"ollama-system-prompt-lost", fmt::format("the model's chat template computes a default system prompt, which {} "
+                                                "will not send; add a SYSTEM to the Modelfile",
+                                                release.name())});
 }
 
 // Of the two, Ollama takes the template that can do more, unless a renderer or a parser is named.
 void warn_if_jinja_wins(const Metadata& metadata, std::string_view go_template, Notices& notices) {
   const std::string_view jinja = metadata.text("tokenizer.chat_template").value_or("");
-  const auto holds = [](std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; };
-  const int of_jinja = int{holds(jinja, "tools") || holds(jinja, "tool_call")} + int{holds(jinja, "<think>") && holds(jinja, "</think>")};
-  const int of_go = int{holds(go_template, ".Tools")} + int{holds(go_template, ".Thinking")} + int{holds(go_template, ".Suffix")};
+  const auto holds = [](std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+  };
+  const int of_jinja = int{holds(jinja, "tools") || holds(jinja, "tool_call")} +
+                       int{holds(jinja, "<think>") && holds(jinja, "</think>")};
+  const int of_go =
+      int{holds(go_template, ".Tools")} + int{holds(go_template, ".Thinking")} + int{holds(go_template, ".Suffix")};
   if (of_jinja <= of_go || metadata.architecture() == "gpt-oss") return;
   notices.push_back({"ollama-prefers-jinja",
                      "Ollama prefers the GGUF's Jinja template to a TEMPLATE that lacks its tools or its thinking, "
@@ -102,8 +115,8 @@ void warn_if_jinja_wins(const Metadata& metadata, std::string_view go_template, 
 
 }  // namespace
 
-TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& weights, const OllamaStore& store, OllamaRelease release,
- Notices& notices) {
+TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& weights, const OllamaStore& store,
+                               OllamaRelease release, Notices& notices) {
   TextLayers layers;
   nlohmann::json config = nlohmann::json::object();
   nlohmann::json parameters = config;

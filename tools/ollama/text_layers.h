@@ -13,7 +13,7 @@ struct TextLayers {
 };
 
 // The Modelfile outranks the model that it is FROM, which outranks what the GGUF's metadata suggests.
-TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& weights, const OllamaStore& store, OllamaRelease release,
-                               Notices& notices);
+TextLayers compose_text_layers(const Modelfile& modelfile, const WeightPlans& weights, const OllamaStore& store,
+                               OllamaRelease release, Notices& notices);
 
 }  // namespace togguf::tools

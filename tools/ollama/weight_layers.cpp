@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "convert/planning.h"
+#include "families/lora/adapter_files.h"
 #include "io/gguf/container_format.h"
 #include "io/gguf/gguf.h"
 #include "io/store/hub_cache.h"
@@ -37,11 +38,8 @@ struct Origins {
 
   void add(const Path& path) {
     if (!io::is_folder(path)) return add_gguf(path);
-    if (io::is_file(path / "adapter_config.json") && !io::is_file(path / "config.json")) {
-      throw InputError(path, "is an adapter; name it with ADAPTER");
-    }
     bool holds_ggufs = false;
-    if (!io::is_file(path / "config.json")) {
+    if (!io::is_file(path / "config.json") && !families::holds_adapter(path)) {
       for (const std::string& name : io::names_in_folder(path)) {
         // macOS leaves a "._NAME" beside each file that it copies.
         if (!name.ends_with(".gguf") || name.starts_with('.')) continue;
@@ -61,8 +59,8 @@ Path locate_written(const Modelfile& modelfile, const std::string& written) {
   const bool may_be_repository = OllamaName::parse(written.substr(0, written.find('@'))) &&
                                  std::ranges::count(written, '/') == 1 && !std::filesystem::exists(written);
   if (may_be_repository) return io::locate_source(written);
-  throw modelfile.error(fmt::format("{} is neither a file or folder ({}) nor a model in the store; nothing is downloaded", written,
-                   path.string()));
+  throw modelfile.error(fmt::format(
+      "{} is neither a file or folder ({}) nor a model in the store; nothing is downloaded", written, path.string()));
 }
 
 Origins origins_of(const Modelfile& modelfile, const OllamaStore& store) {
@@ -81,8 +79,9 @@ Origins origins_of(const Modelfile& modelfile, const OllamaStore& store) {
     origins.parent = std::move(stored);
   }
   if (origins.models.size() != 1 || origins.projectors.size() > 1) {
-    throw modelfile.error(fmt::format("FROM gives {} models and {} projectors, but Ollama takes one model and at most one projector",
-                     origins.models.size(), origins.projectors.size()));
+    throw modelfile.error(
+        fmt::format("FROM gives {} models and {} projectors, but Ollama takes one model and at most one projector",
+                    origins.models.size(), origins.projectors.size()));
   }
   return origins;
 }
@@ -91,8 +90,8 @@ bool changes_weights(const WeightOptions& options) {
   const pipeline::Request& request = options.request;
   const quant::RecipeOptions& recipe = request.recipe;
   return options.fit || request.imatrix || request.types != pipeline::Request().types || !request.edits.empty() ||
-         !request.load.loras.empty() || !request.pruned_layers.empty() || !recipe.tensor_types.empty() || recipe.output_tensor_type ||
-         recipe.token_embedding_type;
+         !request.load.loras.empty() || !request.pruned_layers.empty() || !recipe.tensor_types.empty() ||
+         recipe.output_tensor_type || recipe.token_embedding_type;
 }
 
 constexpr std::string_view kAddBosKey = "tokenizer.ggml.add_bos_token";
@@ -127,6 +126,9 @@ void add_tower(const Path& path, const WeightOptions& options, families::LoadOpt
     try {
       source = pipeline::load_source(path, load);
       return;
+    } catch (const SystemError& error) {
+      if (error.number() != ENOENT) throw;
+      reason = error.what();
     } catch (const Failure& failure) {
       if (failure.kind() != ErrorKind::input) throw;
       reason = failure.what();
@@ -158,7 +160,8 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
     return metadata;
   };
   // Later releases take the renderer's BOS off again.
-  if (!options.release.uses_llama_server() && writes_bos(renderer.value_or(recognize_chat_format(edited_keys()).value_or(ChatFormat()).renderer))) {
+  if (!options.release.uses_llama_server() &&
+      writes_bos(renderer.value_or(recognize_chat_format(edited_keys()).value_or(ChatFormat()).renderer))) {
     source.model.metadata.set(kAddBosKey, false);
   }
   weights.metadata = edited_keys();
@@ -198,7 +201,8 @@ void plan_or_inherit_model(const Path& path, const Path& output, const Modelfile
                      kAddBosKey)});
   }
   if (options.request.edits.chat_template_text && renderer) {
-    weights.notices.push_back({"ollama-ignores-template", options.release.name() + " will use this model's TEMPLATE or RENDERER"});
+    weights.notices.push_back(
+        {"ollama-ignores-template", options.release.name() + " will use this model's TEMPLATE or RENDERER"});
   }
 }
 
@@ -211,6 +215,7 @@ pipeline::Plan plan_companion(const Path& path, const Path& output, const famili
       (metadata.text("general.type") != "adapter" || metadata.architecture() != adapted->architecture())) {
     throw InputError(path, "is no LoRA adapter for a {} model", adapted->architecture());
   }
+  std::erase_if(source.notices, [](const Notice& notice) { return notice.code == "adapter-alone"; });
   pipeline::Request request;
   request.output = output;
   return pipeline::make_plan(request, std::move(source));
@@ -230,7 +235,7 @@ bool WeightPlans::has(std::string_view kind) const {
 WeightPlans plan_weights(const Modelfile& modelfile, const WeightOptions& options, const OllamaStore& store,
                          const Path& work_folder) {
   Origins origins = origins_of(modelfile, store);
-  const Path model = *origins.models.begin();
+  Path model = *origins.models.begin();
   WeightPlans weights;
   weights.parent = std::move(origins.parent);
   if (weights.parent && options.no_projector) {
@@ -238,6 +243,11 @@ WeightPlans plan_weights(const Modelfile& modelfile, const WeightOptions& option
   }
   WeightOptions for_model = options;
   for_model.no_projector |= !origins.projectors.empty();
+  if (io::is_folder(model) && families::holds_only_adapter(model)) {
+    families::LoadOptions& load = for_model.request.load;
+    load.loras.insert(load.loras.begin(), {.adapter = model});
+    model = load.base ? io::locate_source(*load.base) : families::find_base(model);
+  }
   plan_or_inherit_model(model, work_folder / "model", modelfile, for_model, store, weights);
 
   for (const Path& projector : origins.projectors) {

@@ -15,8 +15,8 @@ struct WeightPlans {
   Metadata metadata;                     // the model's, as it will be stored
   uint64_t parameter_count = 0;
   std::vector<TensorType> types;  // of each tensor, if the model is written anew
-  std::string type_name;         // empty if the parent's weights serve as they are
-  bool has_chat_format = false;  // the Modelfile or the parent has a template or a renderer
+  std::string type_name;          // empty if the parent's weights serve as they are
+  bool has_chat_format = false;   // the Modelfile or the parent has a template or a renderer
   std::vector<std::string> fitted_rules;
   Notices notices;
 

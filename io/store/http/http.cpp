@@ -126,9 +126,7 @@ class Exchange {
     if (url_.scheme == "http") {
       if (const auto proxy = first_set({"http_proxy", "HTTP_PROXY"})) set(CURLOPT_PROXY, proxy->c_str());
     }
-    const auto bundle = request_.ca_bundle.empty()
-                            ? ca_bundle_of_machine()
-                            : request_.ca_bundle;
+    const auto bundle = request_.ca_bundle.empty() ? ca_bundle_of_machine() : request_.ca_bundle;
     for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
       if (bundle) set(option, bundle->c_str());
     }
