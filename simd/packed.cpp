@@ -43,22 +43,34 @@ constexpr RunLayout kHighNibbleFirst = RunLayout::of_stream(4, 1);
 // The source comes straight from the disk, so none of it is in a cache.
 constexpr size_t kPrefetchBytes = 2048;
 
-// Reads 16 bytes, and stores value(codes) for each vector of the run.
-template <class Value>
-HWY_INLINE void decode_run(const RunLayout& layout, const std::byte* run, const Value& value, float* HWY_RESTRICT out) {
+// The codes of a run from number `lane` on. Reads 16 bytes.
+HWY_INLINE hn::Vec<RunCodes> run_codes(const RunLayout& layout, const std::byte* run, size_t lane) {
   const RunCodes du;
   const hn::Repartition<uint8_t, RunCodes> d8;
   const auto bytes = hn::LoadDup128(d8, reinterpret_cast<const uint8_t*>(run));
-  const auto mask = hn::Set(du, (1U << layout.bits) - 1);
-  for (size_t lane = 0; lane < kPackedRun; lane += hn::Lanes(du)) {
-    const auto near = hn::BitCast(du, hn::TableLookupBytes(bytes, hn::BitCast(d8, hn::Load(du, &layout.bytes[lane]))));
-    hn::StoreU(value(hn::And(hn::Shr(near, hn::Load(du, &layout.shifts[lane])), mask)), RunFloats(), out + lane);
+  const auto near = hn::BitCast(du, hn::TableLookupBytes(bytes, hn::BitCast(d8, hn::Load(du, &layout.bytes[lane]))));
+  return hn::And(hn::Shr(near, hn::Load(du, &layout.shifts[lane])), hn::Set(du, (1U << layout.bits) - 1));
+}
+
+void unpack_stream(uint32_t bits, const std::byte* packed, size_t count, std::byte* HWY_RESTRICT codes) {
+  const RunLayout layout = kStreamLayouts.at(bits - 1);
+  for (size_t i = 0; i < count; i += kPackedRun, packed += kPackedRun * bits / 8) {
+    for (size_t lane = 0; lane < kPackedRun; lane += hn::Lanes(RunCodes())) {
+      store_bytes(hn::U8FromU32(run_codes(layout, packed, lane)), codes + i + lane);
+    }
+  }
+}
+
+template <class Value>
+HWY_INLINE void decode_run(const RunLayout& layout, const std::byte* run, const Value& value, float* HWY_RESTRICT out) {
+  for (size_t lane = 0; lane < kPackedRun; lane += hn::Lanes(RunCodes())) {
+    hn::StoreU(value(run_codes(layout, run, lane)), RunFloats(), out + lane);
   }
 }
 
 // `value_in(group)` gives decode_run() its function. The last runs go through a copy, since a load would pass the end.
 template <class ValueIn>
-HWY_INLINE void decode_groups(const RunLayout& layout, const std::byte* packed, size_t count, size_t group_size,
+HWY_INLINE void decode_groups(const RunLayout layout, const std::byte* packed, size_t count, size_t group_size,
                               const ValueIn& value_in, float* HWY_RESTRICT out) {
   const size_t run_bytes = kPackedRun * layout.bits / 8;
   const size_t size = (count * layout.bits + 7) / 8;
@@ -150,10 +162,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace togguf::simd {
 
+HWY_EXPORT(unpack_stream);
 HWY_EXPORT(decode_affine);
 HWY_EXPORT(decode_code_book);
 HWY_EXPORT(widen_awq);
 HWY_EXPORT(decode_awq);
+
+void unpack_stream(uint32_t bits, const std::byte* packed, size_t count, std::byte* codes) {
+  HWY_DYNAMIC_DISPATCH(unpack_stream)(bits, packed, count, codes);
+}
 
 void decode_affine(uint32_t bits, const std::byte* packed, size_t count, const AffineGroups& groups, float* out) {
   HWY_DYNAMIC_DISPATCH(decode_affine)(bits, packed, count, groups, out);

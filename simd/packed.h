@@ -10,6 +10,12 @@ namespace togguf::simd {
 // Group and block sizes below are multiples of this.
 inline constexpr size_t kPackedRun = 16;
 
+inline constexpr size_t kPackedSlack = 16;
+
+// Spreads a stream of codes of 1 to 8 bits, lowest bits first, to one code a byte. `count` is a multiple of kPackedRun.
+// This one may read kPackedSlack bytes past the codes.
+void unpack_stream(uint32_t bits, const std::byte* packed, size_t count, std::byte* codes);
+
 struct AffineGroups {
   const float* scales = nullptr;
   const float* biases = nullptr;

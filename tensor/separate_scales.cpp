@@ -75,7 +75,9 @@ std::optional<TensorType> released_type(const SourceTensor& source) {
   if (encoding == nullptr) return std::nullopt;
   if (encoding->code == ScaledEncoding::Code::e4m3) return TensorType::F8_E4M3;
   if (encoding->code != ScaledEncoding::Code::e2m1) return std::nullopt;
-  return encoding->global_scales ? TensorType::NVFP4 : TensorType::MXFP4;
+  if (encoding->global_scales) return TensorType::NVFP4;
+  // MLX's NVFP4 has no second scale, so it is simply of that type.
+  return encoding->scales.dtype == io::Dtype::F8_E8M0 ? std::optional(TensorType::MXFP4) : std::nullopt;
 }
 
 std::optional<SeparateScales> separate_scales(const View& view) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "simd/codes.h"
+#include "simd/packed.h"
 #include "tensor/decode/source_decoder.h"
 
 namespace togguf {
@@ -13,8 +14,12 @@ namespace {
 constexpr uint64_t kPanelWords = 16;
 constexpr uint64_t kPanelBytes = kPanelWords * 4;
 
-uint64_t word_row(const GptqEncoding& encoding, uint64_t index) {
-  return index / encoding.outputs / (32 / encoding.bits);
+// The fewest codes that fill whole words. Those of 3 bits run on from one word into the next.
+uint64_t pack_codes(const GptqEncoding& encoding) { return encoding.bits == 3 ? 32 : 32 / encoding.bits; }
+
+// Where the pack of that input starts.
+uint64_t word_row(const GptqEncoding& encoding, uint64_t input) {
+  return round_down(input, pack_codes(encoding)) * encoding.bits / 32;
 }
 
 // Copies `count` items of kSize bytes that lie `stride` bytes apart.
@@ -27,14 +32,14 @@ class GptqDecoder final : public SourceDecoder {
  public:
   GptqDecoder(const GptqEncoding& encoding, const LoadedSpan& loaded)
       : encoding_(encoding),
-        per_word_(32 / encoding_.bits),
-        first_word_row_(word_row(encoding_, loaded.span.first)),
+        per_pack_(pack_codes(encoding_)),
+        first_word_row_(word_row(encoding_, loaded.span.first / encoding_.outputs)),
         bytes_(loaded.bytes),
-        panel_(encoding_.inputs / per_word_ * kPanelBytes),
+        panel_(word_row(encoding_, encoding_.inputs) * kPanelBytes),
         scales_(encoding_.groups()),
         zero_points_(encoding_.groups()),
         stored_scales_(encoding_.groups() * sizeof(float)),
-        words_(encoding_.inputs / per_word_ * 4),
+        words_(word_row(encoding_, encoding_.inputs) * 4 + simd::kPackedSlack),
         unpacked_(encoding_.inputs) {
     if (!encoding_.input_groups) return;
     input_groups_ = checked_groups(loaded.source, bytes_[3], encoding_.inputs, encoding_.groups());
@@ -67,29 +72,34 @@ class GptqDecoder final : public SourceDecoder {
       load_groups(output, 0, scales_.size());
     }
 
-    const uint64_t words = divide_up(input % per_word_ + count, per_word_);
-    load_words(input / per_word_, words, output);
-    const std::byte* codes = words_.data();
-    if (encoding_.bits < 8) {
+    const uint64_t whole = round_up(input % per_pack_ + count, per_pack_);
+    const uint64_t words = whole * encoding_.bits / 32;
+    load_words(word_row(encoding_, input), words, output);
+    if (encoding_.bits == 3) {
+      simd::unpack_stream(3, words_.data(), whole, unpacked_.data());
+    } else if (encoding_.bits < 8) {
       simd::unpack_codes(encoding_.bits, words_.data(), words * 4, unpacked_.data());
-      codes = unpacked_.data();
     }
-    simd::scale_codes(simd::Code::uint8, codes + input % per_word_, count, groups, out);
+    const std::byte* codes = encoding_.bits < 8 ? unpacked_.data() : words_.data();
+    simd::scale_codes(simd::Code::uint8, codes + input % per_pack_, count, groups, out);
     return true;
   }
 
   const std::byte* locate(uint64_t index) const override {
-    const uint64_t outputs = encoding_.outputs;
-    return bytes_[0] + ((word_row(encoding_, index) - first_word_row_) * outputs + index % outputs) * 4;
+    return word_at(word_row(encoding_, index / encoding_.outputs), index % encoding_.outputs);
   }
 
  private:
+  const std::byte* word_at(uint64_t row, uint64_t output) const {
+    return bytes_[0] + ((row - first_word_row_) * encoding_.outputs + output) * 4;
+  }
+
   // Neighbouring columns are usually asked for next, so a whole cache line of each row of words is kept.
   void load_words(uint64_t first_row, uint64_t rows, uint64_t output) {
     const std::array<uint64_t, 3> place = {first_row, rows, round_down(output, kPanelWords)};
     if (place != panel_place_) {
       panel_place_ = place;
-      const std::byte* corner = locate(first_row * per_word_ * encoding_.outputs + place[2]);
+      const std::byte* corner = word_at(first_row, place[2]);
       const uint64_t row_bytes = encoding_.outputs * 4;
       const uint64_t width = encoding_.outputs - place[2];
       if (width >= kPanelWords) {
@@ -108,10 +118,19 @@ class GptqDecoder final : public SourceDecoder {
            stored_scales_.data());
     widen(encoding_.scales.dtype, stored_scales_.data(), count, scales_.data());
 
-    const uint64_t row_bytes = divide_up(encoding_.outputs, per_word_) * 4;
-    const std::byte* words = bytes_[2] + first * row_bytes + output / per_word_ * 4;
-    const uint64_t shift = output % per_word_ * encoding_.bits;
+    const uint64_t row_bytes = divide_up(encoding_.outputs * encoding_.bits, 32) * 4;
+    const uint64_t bit = output * encoding_.bits;
+    const std::byte* words = bytes_[2] + first * row_bytes + bit / 32 * 4;
+    const uint64_t shift = bit % 32;
     const uint32_t mask = (1U << encoding_.bits) - 1;
+    if (encoding_.bits == 3) {
+      for (uint64_t i = 0; i < count; ++i) {
+        uint64_t pair = 0;
+        std::memcpy(&pair, words + i * row_bytes, shift + 3 > 32 ? 8 : 4);
+        zero_points_[i] = static_cast<float>(((pair >> shift) + encoding_.zero_point_bias) & mask);
+      }
+      return;
+    }
     // The bias was taken off whole words, so a zero point of 0 borrowed from its neighbour.
     const uint32_t bias = encoding_.zero_point_bias * (UINT32_MAX / mask);
     for (uint64_t i = 0; i < count; ++i) {
@@ -122,7 +141,7 @@ class GptqDecoder final : public SourceDecoder {
   }
 
   const GptqEncoding& encoding_;
-  uint64_t per_word_;
+  uint64_t per_pack_;
   uint64_t first_word_row_;
   std::span<const std::byte* const> bytes_;  // words, scales, zero points, then input groups if there are any
   std::vector<int32_t> input_groups_;
@@ -140,8 +159,8 @@ class GptqDecoder final : public SourceDecoder {
 }  // namespace
 
 std::vector<io::ByteRange> ranges_for(const GptqEncoding& encoding, const SourceTensor& source, SourceSpan span) {
-  const uint64_t first = word_row(encoding, span.first);
-  const uint64_t count = word_row(encoding, span.end - 1) + 1 - first;
+  const uint64_t first = word_row(encoding, span.first / encoding.outputs);
+  const uint64_t count = word_row(encoding, (span.end - 1) / encoding.outputs + pack_codes(encoding)) - first;
   const uint64_t row_bytes = encoding.outputs * 4;
   std::vector<io::ByteRange> ranges = {source.bytes.part(first * row_bytes, count * row_bytes), encoding.scales.bytes,
                                        encoding.zero_points};

@@ -6,6 +6,8 @@
 #include <unordered_set>
 
 #include "io/store/json_file.h"
+#include "tensor/schemes/bitsandbytes.h"
+#include "tensor/schemes/mlx_weights.h"
 #include "tensor/schemes/prequantized_layout.h"
 #include "tensor/schemes/unused_tensors.h"
 
@@ -34,31 +36,38 @@ double stated_columns(const StoredTensor& weight_shape) {
   return io::read_numbers(weight_shape)[1];
 }
 
-View view_of(std::string_view name, const StoredTensor& tensor, Encoding encoding, Shape shape) {
-  return View::of(std::make_shared<SourceTensor>(SourceTensor{std::string(name), tensor.bytes, std::move(encoding)}),
-                  std::move(shape), tensor.strides);
-}
-
 // Joins quantized weights with their scales, and remembers which stored tensors that used up.
 class TensorJoiner {
  public:
-  TensorJoiner(const std::vector<StoredTensor>& stored, std::vector<Scheme> schemes)
-      : schemes_(std::move(schemes)), unused_(stored) {}
+  TensorJoiner(const std::vector<StoredTensor>& stored, std::vector<Scheme> schemes, std::optional<Json> mlx)
+      : schemes_(std::move(schemes)),
+        mlx_(std::move(mlx)),
+        has_bitsandbytes_(std::ranges::any_of(stored, is_bitsandbytes_scale)),
+        unused_(stored) {}
 
   // Nothing unless the tensor holds quantized weights.
   std::optional<View> join(const StoredTensor& tensor) {
     using enum QuantizationScheme::Kind;
     const std::string_view name = tensor.name;
     if (name.ends_with("scale") || name.ends_with("_scale_inv")) return std::nullopt;
+    if (std::optional<View> view = has_bitsandbytes_ ? join_bitsandbytes(tensor, unused_) : std::nullopt) return view;
+    if (mlx_ && tensor.dtype == Dtype::U32 && name.ends_with(".weight")) return join_mlx(tensor, *mlx_, unused_);
     if (is_fp8(tensor.dtype)) return scaled_bytes(tensor);
     if (has(int8) && tensor.dtype == Dtype::I8 && name.ends_with(".weight")) return scaled_bytes(tensor);
     if (holds_fp4(tensor)) return fp4(tensor);
     if (has(packed_integers) && name.ends_with(".weight_packed")) return packed(tensor);
     if (has(gptq) && name.ends_with(".qweight")) return gptq_matrix(tensor);
+    if (has(awq) && name.ends_with(".qweight")) return awq_matrix(tensor);
     if (has(mxfp4) && name.ends_with("_blocks")) return mxfp4_experts(tensor);
     if (name.ends_with(".weight_packed") || name.ends_with(".qweight") ||
         (name.ends_with("_blocks") && tensor.dtype == Dtype::U8)) {
       throw stored_error(tensor, "holds packed weights that no quantization_config in config.json describes");
+    }
+    if (tensor.dtype == Dtype::U8 && name.ends_with(".weight") && tensor.shape.size() == 2 &&
+        std::ranges::min(tensor.shape) == 1) {
+      throw stored_error(tensor,
+                         "holds bitsandbytes' 4-bit codes, but their scales (absmax) were not saved; merge the "
+                         "adapter into the 16-bit base model instead");
     }
     return std::nullopt;
   }
@@ -127,9 +136,7 @@ class TensorJoiner {
   }
 
   const StoredTensor& require(const StoredTensor& weights, std::string_view stem, std::string_view suffix) {
-    const StoredTensor* found = take(stem, suffix);
-    if (!found) throw stored_error(weights, fmt::format("cannot be decoded: {}{} is missing", stem, suffix));
-    return *found;
+    return take_companion(weights, joined(stem, suffix), unused_);
   }
 
   void drop_if_zero(const std::string& name) {
@@ -170,7 +177,7 @@ class TensorJoiner {
                             .grid = grid_in(scheme).value(),
                             .scales = table};
     encoding.column_groups = group_order(scheme, weights, name, "_g_idx", encoding.row_bytes);
-    return view_of(name, weights, std::move(encoding), weights.shape);
+    return stored_view(name, weights, std::move(encoding), weights.shape);
   }
 
   // Bytes are FP4 if their scales are bytes too.
@@ -210,7 +217,7 @@ class TensorJoiner {
     take(name, "_shape");
     Shape shape = bytes.shape;
     shape[shape.size() - (encoding.pairs_rows ? 2 : 1)] *= 2;
-    return view_of(name, bytes, std::move(encoding), std::move(shape));
+    return stored_view(name, bytes, std::move(encoding), std::move(shape));
   }
 
   View packed(const StoredTensor& words) {
@@ -255,7 +262,7 @@ class TensorJoiner {
       require_stored_shape(zeros, {zeros.dtype == Dtype::I8 ? rows : divide_up(rows, per_word), groups});
       encoding.zero_points = {zeros.bytes, zeros.dtype};
     }
-    return view_of(name, words, std::move(encoding), {rows, columns});
+    return stored_view(name, words, std::move(encoding), {rows, columns});
   }
 
   View gptq_matrix(const StoredTensor& words) {
@@ -269,8 +276,11 @@ class TensorJoiner {
       const uint64_t groups = one.block ? divide_up(words.shape[0] * 32 / one.bits, one.block->columns) : 1;
       return zeros.shape == Shape{groups, divide_up(outputs * one.bits, 32)};
     });
-    const uint64_t per_word = 32 / scheme.bits;
-    const uint64_t inputs = words.shape[0] * per_word;
+    if (words.shape[0] * 32 % scheme.bits != 0) {
+      throw stored_error(
+          words, fmt::format("has shape {}, which is not whole codes of {} bits", to_string(words.shape), scheme.bits));
+    }
+    const uint64_t inputs = words.shape[0] * 32 / scheme.bits;
     GptqEncoding encoding{.bits = scheme.bits,
                           .inputs = inputs,
                           .outputs = outputs,
@@ -281,9 +291,30 @@ class TensorJoiner {
                           .input_groups = group_order(scheme, words, stem, "g_idx", inputs)};
     require_stored_shape(scales, {encoding.groups(), outputs});
     require_stored_as(zeros, {Dtype::I32});
-    require_stored_shape(zeros, {encoding.groups(), divide_up(outputs, per_word)});
+    require_stored_shape(zeros, {encoding.groups(), divide_up(outputs * scheme.bits, 32)});
     if (scheme.drops_zero_biases) drop_if_zero(std::string(stem) + "bias");
-    return view_of(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
+    return stored_view(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
+  }
+
+  View awq_matrix(const StoredTensor& words) {
+    const std::string_view stem = without_suffix(words.name, "qweight");
+    require_stored_as(words, {Dtype::I32});
+    require_stored_rank(words, 2, 2);
+    const uint64_t inputs = words.shape[0];
+    const uint64_t outputs = words.shape[1] * 8;
+    const StoredTensor& scales = require(words, stem, "scales");
+    const StoredTensor& zeros = require(words, stem, "qzeros");
+    const auto group_size = [inputs](const Scheme& one) { return one.block ? one.block->columns : inputs; };
+    const auto grid = [&](const Scheme& one) { return Shape{divide_up(inputs, group_size(one)), outputs}; };
+    const Scheme& scheme = choose(Scheme::Kind::awq, [&](const Scheme& one) { return scales.shape == grid(one); });
+    require_stored_shape(scales, grid(scheme));
+    require_stored_as(zeros, {Dtype::I32});
+    require_stored_shape(zeros, {scales.shape[0], words.shape[1]});
+    AwqEncoding encoding{.outputs = outputs,
+                         .group_size = std::min(group_size(scheme), inputs),
+                         .scales = scale_table(scales),
+                         .zero_points = zeros.bytes};
+    return stored_view(std::string(stem) + "weight", words, std::move(encoding), {inputs, outputs}).transpose(0, 1);
   }
 
   // Stored as [expert, out, in], where the BF16 release has [expert, in, out].
@@ -302,10 +333,12 @@ class TensorJoiner {
                             .row_bytes = columns / 2,
                             .grid = {stored[1], columns, 1, 32},
                             .scales = {scales.bytes, Dtype::F8_E8M0}};
-    return view_of(name, blocks, std::move(encoding), {stored[0], stored[1], columns}).transpose(1, 2);
+    return stored_view(name, blocks, std::move(encoding), {stored[0], stored[1], columns}).transpose(1, 2);
   }
 
   std::vector<Scheme> schemes_;
+  std::optional<Json> mlx_;
+  bool has_bitsandbytes_;
   UnusedTensors unused_;
   mutable std::string name_buffer_;
   std::unordered_set<const StoredTensor*> shared_scales_;
@@ -317,7 +350,11 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<Store
                                                          const Json& modelopt) {
   // The file is often left behind in a folder whose weights are no longer quantized.
   const bool has_bytes = std::ranges::any_of(stored, [](const StoredTensor& one) { return size_of(one.dtype) == 1; });
-  TensorJoiner joiner(stored, read_quantization_schemes(config, has_bytes ? modelopt : Json()));
+  const std::optional<Json> mlx = mlx_settings(config);
+  const bool has_no_scheme = mlx || stale_quantization(stored, config);
+  TensorJoiner joiner(
+      stored, has_no_scheme ? std::vector<Scheme>(1) : read_quantization_schemes(config, has_bytes ? modelopt : Json()),
+      mlx);
   std::map<std::string, View, std::less<>> tensors;
   const auto add = [&](const StoredTensor& tensor, View view) {
     const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;
@@ -339,9 +376,19 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<Store
     const auto ends_name = [&](std::string_view suffix) { return tensor.name.ends_with(suffix); };
     if (!joiner.take(tensor.name) || joiner.is_shared_scale(tensor) || std::ranges::any_of(kRuntimeScales, ends_name))
       continue;
-    add(tensor, view_of(tensor.name, tensor, PlainEncoding{tensor.dtype}, tensor.shape));
+    add(tensor, stored_view(tensor.name, tensor, PlainEncoding{tensor.dtype}, tensor.shape));
   }
   return tensors;
+}
+
+std::optional<std::string> stale_quantization(const std::vector<StoredTensor>& stored, const Json& config) {
+  const auto holds_no_codes = [](const StoredTensor& tensor) {
+    // The last two are those of positions and masks.
+    constexpr Dtype kPlain[] = {Dtype::BF16, Dtype::F16, Dtype::F32, Dtype::F64, Dtype::I64, Dtype::BOOL};
+    return std::ranges::count(kPlain, tensor.dtype) > 0;
+  };
+  if (stored.empty() || !std::ranges::all_of(stored, holds_no_codes)) return std::nullopt;
+  return mlx_settings(config) ? "MLX" : method_that_only_packs(config);
 }
 
 Json read_modelopt_config(const Path& folder) { return io::load_json_if_present(folder / "hf_quant_config.json"); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ namespace togguf {
 // A tensor of integers that belongs to no scheme is kept, so that a family can drop it; require_weights() refuses it.
 std::map<std::string, View, std::less<>> logical_tensors(const std::vector<io::StoredTensor>& stored,
                                                          const Json& config, const Json& modelopt = {});
+
+// The name of the config's scheme, if no weight is quantized after all, as after a merge. It is then ignored.
+std::optional<std::string> stale_quantization(const std::vector<io::StoredTensor>& stored, const Json& config);
 
 // hf_quant_config.json, where older releases of ModelOpt alone describe their weights. Empty if there is none.
 Json read_modelopt_config(const Path& folder);

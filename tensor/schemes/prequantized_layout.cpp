@@ -11,6 +11,17 @@ InputError stored_error(const StoredTensor& tensor, std::string_view problem) {
   return {tensor.bytes.file->path, "{} {}", tensor.name, problem};
 }
 
+View stored_view(std::string_view name, const StoredTensor& tensor, Encoding encoding, Shape shape) {
+  return View::of(std::make_shared<SourceTensor>(SourceTensor{std::string(name), tensor.bytes, std::move(encoding)}),
+                  std::move(shape), tensor.strides);
+}
+
+const StoredTensor& take_companion(const StoredTensor& weights, std::string_view name, UnusedTensors& unused) {
+  const StoredTensor* found = unused.take(name);
+  if (!found) throw stored_error(weights, fmt::format("cannot be decoded: {} is missing", name));
+  return *found;
+}
+
 void require_stored_as(const StoredTensor& tensor, std::initializer_list<Dtype> dtypes) {
   if (std::ranges::find(dtypes, tensor.dtype) == dtypes.end()) {
     throw stored_error(tensor, fmt::format("is {}, where the quantization scheme has {}", name_of(tensor.dtype),

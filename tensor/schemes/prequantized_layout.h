@@ -3,12 +3,20 @@
 #include <initializer_list>
 
 #include "tensor/schemes/quantization_scheme.h"
+#include "tensor/schemes/unused_tensors.h"
 #include "tensor/source_tensor.h"
+#include "tensor/view.h"
 
 // Holds the stored parts of a quantized weight against what its scheme implies. Each refusal names the part.
 namespace togguf {
 
 InputError stored_error(const io::StoredTensor& tensor, std::string_view problem);
+
+// The bytes of `tensor`, as weights of that name, encoding and shape.
+View stored_view(std::string_view name, const io::StoredTensor& tensor, Encoding encoding, Shape shape);
+
+// Refuses `weights` if the tensor of that name is missing.
+const io::StoredTensor& take_companion(const io::StoredTensor& weights, std::string_view name, UnusedTensors& unused);
 
 // Also refuses a tensor that is empty or not contiguous.
 void require_stored_as(const io::StoredTensor& tensor, std::initializer_list<io::Dtype> dtypes);

@@ -33,6 +33,17 @@ uint32_t code_bits(const Json& value) {
   return static_cast<uint32_t>(bits);
 }
 
+uint32_t gptq_bits(const Json& value) {
+  const auto bits = value.as<double>();
+  if (bits != 2 && bits != 3 && bits != 4 && bits != 8) throw unsupported_scheme(value, "2, 3, 4, 8");
+  return static_cast<uint32_t>(bits);
+}
+
+uint32_t awq_bits(const Json& value) {
+  if (value.as<double>() != 4) throw unsupported_scheme(value, "4");
+  return 4;
+}
+
 QuantizationScheme::Block scale_block(const Json& value) {
   const auto sizes = value.as<std::vector<uint32_t>>();
   if (sizes.size() != 2 || sizes[0] == 0 || sizes[1] == 0) throw value.error("must be two positive numbers");
@@ -63,7 +74,7 @@ void add_scheme(Schemes& schemes, const QuantizationScheme& scheme, const Json& 
 
 Schemes gptq_schemes(const Json& settings, const Json& config) {
   QuantizationScheme usual{.kind = SchemeKind::gptq,
-                           .bits = code_bits(settings.at("bits")),
+                           .bits = gptq_bits(settings.at("bits")),
                            .block = scale_group(settings.at("group_size")),
                            .zero_point_bias = 1,
                            .reorders_groups = settings.get("desc_act", false),
@@ -78,7 +89,57 @@ Schemes gptq_schemes(const Json& settings, const Json& config) {
   for (const auto& [modules, changes] : settings.find("dynamic").value_or(Json()).members()) {
     if (modules.starts_with("-:") || !changes.is_object()) continue;
     QuantizationScheme scheme = usual;
-    if (const auto bits = changes.find("bits")) scheme.bits = code_bits(*bits);
+    if (const auto bits = changes.find("bits")) scheme.bits = gptq_bits(*bits);
+    if (const auto size = changes.find("group_size")) scheme.block = scale_group(*size);
+    add_scheme(schemes, scheme, changes);
+  }
+  return schemes;
+}
+
+Schemes awq_schemes(const Json& settings) {
+  // The others tile the words for one kernel.
+  for (const std::string_view key : {"version", "format", "checkpoint_format"}) {
+    if (const auto layout = settings.find(key)) known_variant(*layout, {"gemm"});
+  }
+  if (lower_case(settings.get<std::string_view>("backend", "")) == "llm-awq") {
+    throw unsupported_scheme(settings.at("backend"), "autoawq");
+  }
+  const std::optional<Json> bits = settings.find({"bits", "w_bit"});
+  const std::optional<Json> group = settings.find({"group_size", "q_group_size"});
+  return {{.kind = SchemeKind::awq,
+           .bits = bits ? awq_bits(*bits) : 4,
+           .block = group ? scale_group(*group) : QuantizationScheme::Block{1, 128}}};
+}
+
+// Rotated weights decode to numbers that only a runtime which rotates back can use.
+std::optional<Json> stated_rotations(const Json& settings) {
+  for (const std::string_view key : {"transform_config", "rotation_config", "hadamard_config"}) {
+    if (auto found = settings.find(key); found && (found->is_string() || found->size() > 0)) return found;
+  }
+  return std::nullopt;
+}
+
+Schemes auto_round_schemes(const Json& settings) {
+  std::optional<Json> stated = settings.find("packing_format");
+  // Early releases name the packing where later ones name a kernel.
+  if (!stated && settings.get<std::string_view>("backend", "").starts_with("auto_round"))
+    stated = settings.at("backend");
+  const std::string packing =
+      stated ? known_variant(*stated, {"auto_round:auto_gptq", "auto_round:gptq", "auto_round:gptq:exllamav2", "auto",
+                                       "auto_round", "auto_round:gptqmodel", "auto_round:auto_awq", "auto_round:awq"})
+             : "auto";
+  const bool is_awq = packing.ends_with("awq");
+  const auto bits_of = is_awq ? awq_bits : gptq_bits;
+  const QuantizationScheme usual{
+      .kind = is_awq ? SchemeKind::awq : SchemeKind::gptq,
+      .bits = bits_of(settings.at("bits")),
+      .block = scale_group(settings.at("group_size")),
+      .zero_point_bias = packing == "auto_round" || packing.ends_with("gptqmodel") ? 0U : 1U};
+  Schemes schemes = {usual};
+  for (const auto& [module, changes] : settings.find("extra_config").value_or(Json()).members()) {
+    if (!changes.is_object() || changes.get("bits", usual.bits) > 8) continue;  // left unquantized
+    QuantizationScheme scheme = usual;
+    if (const auto bits = changes.find("bits")) scheme.bits = bits_of(*bits);
     if (const auto size = changes.find("group_size")) scheme.block = scale_group(*size);
     add_scheme(schemes, scheme, changes);
   }
@@ -128,10 +189,6 @@ QuantizationScheme compressed_fp4_scheme(const Json& weights) {
 Schemes compressed_tensors_schemes(const Json& settings) {
   if (const auto sparsity = settings.find("sparsity_config"); sparsity && sparsity->has("format")) {
     known_variant(sparsity->at("format"), {"dense"});
-  }
-  // Rotated weights decode to numbers that only a runtime which rotates back can use.
-  if (const auto transforms = settings.find("transform_config"); transforms && transforms->size() > 0) {
-    throw transforms->error("describes rotated weights, which llama.cpp cannot run; convert the unquantized model");
   }
   const auto format_of = [](const Json& holder) {
     return known_variant(holder.at("format"),
@@ -193,17 +250,36 @@ Schemes fp8_schemes(const Json& settings, const Json& config) {
   return schemes;
 }
 
-}  // namespace
-
-std::vector<QuantizationScheme> read_quantization_schemes(const Json& config, const Json& modelopt) {
+std::optional<Json> stated_quantization(const Json& config) {
   const std::initializer_list<std::string_view> keys = {"quantization_config", "compression_config"};
   std::optional<Json> settings = config.find(keys);
-  if (!settings) settings = io::text_config_of(config).find(keys);
+  return settings ? settings : io::text_config_of(config).find(keys);
+}
 
+// Before transformers 4.31, its settings had no quant_method.
+bool is_early_bitsandbytes(const Json& settings) {
+  return !settings.has("quant_method") && (settings.has("load_in_4bit") || settings.has("load_in_8bit"));
+}
+
+}  // namespace
+
+std::optional<std::string> method_that_only_packs(const Json& config) {
+  const std::optional<Json> settings = stated_quantization(config);
+  if (!settings || stated_rotations(*settings)) return std::nullopt;
+  if (is_early_bitsandbytes(*settings)) return "bitsandbytes";
+  const std::string method = lower_case(settings->get<std::string_view>("quant_method", ""));
+  // These keep floats, and round or rotate them as the model runs.
+  if (method.empty() || method == "bitnet" || method == "fp_quant" || method == "quark") return std::nullopt;
+  return method;
+}
+
+std::vector<QuantizationScheme> read_quantization_schemes(const Json& config, const Json& modelopt) {
+  std::optional<Json> settings = stated_quantization(config);
+  if (settings && is_early_bitsandbytes(*settings)) return Schemes(1);
+  if (const std::optional<Json> rotations = stated_rotations(settings.value_or(Json()))) {
+    throw rotations->error("describes rotated weights, which llama.cpp cannot run; convert the unquantized model");
+  }
   if (!settings || !settings->has("quant_method")) {
-    if (const auto mlx = config.find("quantization"); mlx && mlx->is_object() && mlx->has("group_size")) {
-      throw mlx->error("describes MLX weights, which togguf cannot decode; convert the unquantized model instead");
-    }
     if (!settings || settings->size() == 0) settings = modelopt;
     // hf_quant_config.json nests what config.json has at the top, and some releases copy the one into the other.
     if (settings->has("quantization")) return modelopt_schemes(settings->at("quantization"));
@@ -211,7 +287,11 @@ std::vector<QuantizationScheme> read_quantization_schemes(const Json& config, co
   }
 
   const std::string method = known_variant(
-      settings->at("quant_method"), {"fp8", "mxfp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4"});
+      settings->at("quant_method"), {"fp8", "mxfp8", "fbgemm_fp8", "modelopt", "compressed-tensors", "gptq", "mxfp4",
+                                     "awq", "auto-round", "intel/auto-round", "bitsandbytes"});
+  if (method == "bitsandbytes") return Schemes(1);  // its tensors describe themselves
+  if (method == "awq") return awq_schemes(*settings);
+  if (method.ends_with("auto-round")) return auto_round_schemes(*settings);
   if (method == "compressed-tensors") {
     const Schemes schemes = compressed_tensors_schemes(*settings);
     return schemes.empty() ? Schemes(1) : schemes;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/json.h"
@@ -11,7 +12,7 @@ namespace togguf {
 // What a config's `quantization_config` says about the weights.
 struct QuantizationScheme {
   // FP8 and FP4 weights may accompany any kind, since their dtypes and those of their scales give them away.
-  enum class Kind { floats, int8, packed_integers, gptq, mxfp4 } kind = Kind::floats;
+  enum class Kind { floats, int8, packed_integers, gptq, awq, mxfp4 } kind = Kind::floats;
   uint32_t bits = 8;
   bool symmetric = true;
 
@@ -37,5 +38,8 @@ struct QuantizationScheme {
 // says nothing. Refuses an unknown scheme or variant by name. Gives one scheme, or several for mixed precision; a
 // tensor's shapes then tell which is its own.
 std::vector<QuantizationScheme> read_quantization_schemes(const Json& config, const Json& modelopt);
+
+// The config's quant_method, known or not, unless it changes what the model computes even where the weights are floats.
+std::optional<std::string> method_that_only_packs(const Json& config);
 
 }  // namespace togguf

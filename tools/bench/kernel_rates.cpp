@@ -64,6 +64,14 @@ std::vector<DecoderCase> decoder_cases() {
                           .group_size = 128,
                           .scales = {{.size = kBenchWeights / 128 * 2}, BF16},
                           .zero_points = {.size = kBenchWeights / 128 / 2}};
+  const AwqEncoding awq{
+      .outputs = kBenchSide, .group_size = 128, .scales = gptq.scales, .zero_points = gptq.zero_points};
+  const AffineEncoding mlx{.bits = 4, .group_size = 64, .scales = {{}, BF16}, .biases = {{}, BF16}};
+  const CodeBookEncoding nf4{
+      .levels = {.size = 16 * sizeof(float)},
+      .block_size = 64,
+      .scales = {{}, U8},
+      .quantized_scales = {{.levels = {.size = 256 * sizeof(float)}, .scales = {{}, F32}, .block_size = 256}}};
   return {{"BF16", bf16, {weights}},
           {"BF16 transposed", bf16, {weights}, true},
           {"F16", PlainEncoding{F16}, {weights}},
@@ -72,6 +80,9 @@ std::vector<DecoderCase> decoder_cases() {
           {"INT4", int4, {int4_codes, int4_scales}},
           {"INT4 to Q4_0", int4, {int4_codes, int4_scales}, false, true},
           {"GPTQ", gptq, {int4_codes, int4_scales, int4_codes}, true},
+          {"AWQ", awq, {int4_codes, int4_scales, int4_codes}, true},
+          {"MLX 4-bit", mlx, {int4_codes, int4_scales, int4_scales}},
+          {"NF4", nf4, {int4_codes, int4_codes, biases, biases, fp8_scales}},
           {"MXFP4", mxfp4, {mxfp4_codes, mxfp4_scales}},
           {"MXFP4 to MXFP4", mxfp4, {mxfp4_codes, mxfp4_scales}, false, true},
           {"MXFP8", mxfp8, {fp8_codes, mxfp8_scales}},
