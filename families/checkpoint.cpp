@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "families/config.h"
+#include "families/saved/missing_tensor.h"
 #include "io/checkpoint/text_config.h"
 #include "tensor/schemes/prequantized.h"
 
@@ -92,8 +93,12 @@ std::vector<std::string> Checkpoint::unused() const {
 
 View Checkpoint::take(std::string_view name, const Shape& shape) const {
   View view = take(name);
-  if (view.shape() != shape) throw view.mismatch("config.json implies " + to_string(shape));
-  return view;
+  if (view.shape() == shape) return view;
+  // DeepSpeed's ZeRO-3 leaves a weight empty, and FSDP flat, on a rank that has not gathered it.
+  const bool is_share = view.shape().size() == 1 && (shape.size() > 1 || view.size(0) == 0);
+  throw view.mismatch(
+      fmt::format("config.json implies {}{}", to_string(shape),
+                  is_share ? "; was it saved from one GPU's share of the weights? Gather them first" : ""));
 }
 
 View Checkpoint::take(std::string_view name) const {
@@ -111,8 +116,14 @@ View Checkpoint::take_integers(std::string_view name, const Shape& shape) const 
 View Checkpoint::take_any(std::string_view name) const {
   const auto found = state_->tensors.find(full_name(name));
   if (found == state_->tensors.end()) {
-    throw InputError(folder(), "has no tensor {}, which config.json calls for; is the download complete?",
-                     full_name(name));
+    std::vector<std::string_view> present;
+    std::vector<std::string_view> unused;
+    for (const auto& [other, view] : state_->tensors) {
+      present.push_back(other);
+      if (!state_->used.contains(&view)) unused.push_back(other);
+    }
+    throw InputError(folder(), "has no tensor {}, which config.json calls for; {}", full_name(name),
+                     why_missing(full_name(name), present, unused));
   }
   state_->used.insert(&found->second);
   return found->second;

@@ -5,14 +5,11 @@
 #include "families/lora/adapter.h"
 #include "families/lora/lora.h"
 #include "families/lora/merge.h"
-#include "families/mistral_layout.h"
 #include "families/projector.h"
 #include "families/registry.h"
+#include "families/saved/mistral_layout.h"
+#include "families/saved/tensors.h"
 #include "families/tokenizer/tokenizer.h"
-#include "io/checkpoint/unwritten.h"
-#include "io/checkpoint/weights.h"
-#include "io/store/json_file.h"
-#include "tensor/schemes/prequantized.h"
 
 namespace togguf::families {
 namespace {
@@ -46,14 +43,7 @@ LoadedSource load_checkpoint(const Path& folder, const LoadOptions& options) {
   const auto read_tokenizer = [&] { tokenizer.add(embedding_rows(model), model.metadata, loaded.notices); };
   {
     // Frees the checkpoint before the tokenizer's keys are made, unless a projector may need them.
-    const auto read_tensors = [&] {
-      const std::vector<io::StoredTensor> stored = io::read_weights(folder);
-      io::notice_unwritten_parts(stored, loaded.notices);
-      Checkpoint::Tensors tensors = logical_tensors(stored, config, read_modelopt_config(folder));
-      translate_mistral_tensors(tensors, config);
-      return tensors;
-    };
-    MergeTarget merged = {folder, model.metadata, config, read_tensors()};
+    MergeTarget merged = {folder, model.metadata, config, read_checkpoint_tensors(folder, config, loaded.notices)};
     refuse_unmerged_factors(folder, merged.tensors);
     merge_adapters(options.loras, merged, loaded.notices);
     const Checkpoint source(folder, merged.config, std::move(merged.tensors), loaded.notices,

@@ -34,6 +34,33 @@ const Family* family_listing(NameList Family::* list, std::string_view name, con
   return general;
 }
 
+// A trainer may save the name of the class that wraps the model, which leaves only the model type to go by.
+bool is_wrapper_class(std::string_view name) {
+  constexpr std::string_view kWrappers[] = {"AutoModelForCausalLMWithValueHead",
+                                            "PeftModel",
+                                            "PeftModelForCausalLM",
+                                            "OptimizedModule",
+                                            "DistributedDataParallel",
+                                            "FullyShardedDataParallel",
+                                            "DeepSpeedEngine"};
+  return std::ranges::count(kWrappers, name) > 0;
+}
+
+const Family* family_of_class(std::string_view name, const Json& config) {
+  // PyTorch's sharded training renames the class that it wraps.
+  if (name.starts_with("FSDP")) name.remove_prefix(4);
+  if (const Family* family = family_listing(&Family::classes, name, config)) return family;
+  // The same network with a value head, or with no head.
+  for (const std::string_view end : {"ForCausalLMWithValueHead", "TextModel", "Model"}) {
+    if (!name.ends_with(end)) continue;
+    for (const std::string_view head : {"ForCausalLM", "ForConditionalGeneration"}) {
+      const std::string whole = std::string(name.substr(0, name.size() - end.size())).append(head);
+      if (const Family* family = family_listing(&Family::classes, whole, config)) return family;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string_view kind_name(FamilyKind kind) {
@@ -67,12 +94,11 @@ uint64_t count_or_zero(const Metadata& metadata, std::string_view key) {
 
 const Family& find_family(const Json& config) {
   constexpr std::string_view kAdvice = "`togguf families` lists what is supported";
-  const auto classes = config.get<std::vector<std::string>>("architectures", {});
+  auto classes = config.get<std::vector<std::string>>("architectures", {});
   const auto model_type = config.get<std::string_view>("model_type", "");
-  for (std::string_view name : classes) {
-    // PyTorch's sharded training renames the class that it wraps.
-    if (name.starts_with("FSDP")) name.remove_prefix(4);
-    if (const Family* family = family_listing(&Family::classes, name, config)) return *family;
+  std::erase_if(classes, is_wrapper_class);
+  for (const std::string& name : classes) {
+    if (const Family* family = family_of_class(name, config)) return *family;
   }
   if (model_type == "mllama") {
     throw InputError(config.file(), "the model_type \"{}\" is not supported, because llama.cpp cannot load it; {}",

@@ -1,6 +1,7 @@
 #include "families/blocks/decoder.h"
 
 #include "families/blocks/activation.h"
+#include "families/blocks/sentence_modules.h"
 #include "families/blocks/tied_head.h"
 
 namespace togguf::families {
@@ -131,8 +132,12 @@ void add_embeddings(const DecoderBuilder& decoder, const EmbeddingOptions& optio
   const auto inner_flag = decoder.config().find({"tie_embedding", "tie_word_embeddings"});
   const bool tied = (inner_flag && inner_flag->as<bool>()) || whole.config().get("tie_word_embeddings", false);
   if (options.head == Head::none) head.drop_all();
-  const auto [input, output] = options.head == Head::none ? EmbeddingAndHead{embedding.take("weight", shape)}
-                                                          : take_vocabulary(embedding, head, shape, tied);
+  // An embedding model needs no head, whatever its class and config say.
+  const bool pools = options.head != Head::none && pools_sentences(whole);
+  if (pools) add_sentence_modules(whole, decoder.model());
+  const auto [input, output] = options.head == Head::none
+                                   ? EmbeddingAndHead{embedding.take("weight", shape)}
+                                   : take_vocabulary(embedding, head, shape, tied || (pools && head.empty()));
 
   decoder.add("token_embd.weight", input);
   if (!options.final_norm.empty()) {

@@ -97,13 +97,19 @@ void LatentAttention::add_to(const LayerBuilder& layer, const LatentLayer& kind)
     source.copy_weight("attn_kv_a_norm", "kv_a_layernorm", {latent_});
   }
 
+  source.copy_weight("attn_output", source.spelling({"o_proj", "dense"}), {hidden, heads * value_});
+  if (source.has("embed_q.weight")) {
+    // MLX has split kv_b_proj already, in the same way.
+    source.copy_weight("attn_k_b", "embed_q", {heads, latent_, fixed_});
+    source.copy_weight("attn_v_b", "unembed_out", {heads, value_, latent_});
+    return;
+  }
   // [head, key and value, latent]. The key's part is transposed, because it maps the query into the latent space.
   const auto [key, value] = source.take("kv_b_proj.weight", {heads * (fixed_ + value_), latent_})
                                 .reshape({heads, fixed_ + value_, latent_})
                                 .split(1, {fixed_, value_});
   layer.add("attn_k_b.weight", key.transpose(1, 2));
   layer.add("attn_v_b.weight", value);
-  source.copy_weight("attn_output", source.spelling({"o_proj", "dense"}), {hidden, heads * value_});
 }
 
 }  // namespace togguf::families

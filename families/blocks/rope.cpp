@@ -93,12 +93,44 @@ void check_yarn_ramp(const DecoderBuilder& decoder, const Rope& rope, uint32_t d
   }
 }
 
+// Model cards tell people to add YaRN to config.json, and they leave the context length as it was. llama-server would
+// give no slot more than that. A length that is well past the original one was chosen with YaRN in mind.
+void extend_context(const DecoderBuilder& decoder, uint32_t original, float factor) {
+  const uint32_t stated = decoder.config().count("max_position_embeddings");
+  const auto extended = static_cast<uint32_t>(std::min<double>(double{factor} * original, kMaxCount));
+  if (stated >= extended || stated / 2 >= original) return;
+  decoder.set("context_length", extended);
+  decoder.notice(
+      "context-extended",
+      fmt::format("max_position_embeddings is {}, but YaRN stretches {} tokens by {}; wrote a context_length "
+                  "of {}",
+                  stated, original, factor, extended));
+}
+
+// transformers passes these over too, so the model has never run with them.
+void notice_misplaced_yarn(const DecoderBuilder& decoder, const Rope& rope) {
+  const auto names_yarn = [](const std::optional<Json>& stated) {
+    return stated && stated->is_object() &&
+           (stated->get<std::string_view>("type", "") == "yarn" ||
+            stated->get<std::string_view>("rope_type", "") == "yarn");
+  };
+  const Json& whole = decoder.whole_checkpoint().config();
+  if (!names_yarn(rope.parameters.json()) && !names_yarn(whole.find("rope_scaling")) &&
+      !names_yarn(whole.find("rope_parameters"))) {
+    return;
+  }
+  decoder.notice("yarn-ignored",
+                 "config.json names YaRN where it has no effect, so the context is not extended; it belongs in the "
+                 "rope_type of the language model's own rope_parameters or rope_scaling");
+}
+
 void add_yarn(const DecoderBuilder& decoder, const Rope& rope, uint32_t dimensions, const RopeOptions& options) {
   const Config& yarn = rope.parameters;
   const float factor = context_factor(decoder, rope);
   decoder.set("rope.scaling.type", "yarn");
   decoder.set("rope.scaling.factor", factor);
   decoder.set("rope.scaling.original_context_length", original_context(decoder, rope));
+  extend_context(decoder, original_context(decoder, rope), factor);
   if (factor != 1) check_yarn_ramp(decoder, rope, dimensions, options);
   // llama.cpp's converter records these two, though no graph of these families reads them.
   if (const auto value = yarn.find("extrapolation_factor")) {
@@ -196,6 +228,7 @@ Rope with_rotary_dim(const DecoderBuilder& decoder, Rope rope) {
 
 Rope add_rope(const DecoderBuilder& decoder, const RopeOptions& options) {
   Rope rope = read_rope(decoder);
+  if (rope.type != "yarn") notice_misplaced_yarn(decoder, rope);
   add_rope(decoder, rope, options);
   return rope;
 }

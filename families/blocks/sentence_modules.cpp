@@ -111,6 +111,13 @@ void add_sentence_modules(const Checkpoint& source, Model& model, const Sentence
   add_dense_layers(dense_folders, model);
 }
 
+bool pools_sentences(const Checkpoint& source) {
+  const Json modules = io::load_json_if_present(source.folder() / "modules.json");
+  return modules.is_array() && std::ranges::any_of(modules.elements(), [](const Json& module) {
+           return module.get<std::string_view>("type").ends_with(".Pooling");
+         });
+}
+
 void add_embedding_output(const Checkpoint& source, Model& model, const SentenceOptions& options) {
   add_sentence_modules(source, model, options);
   if (!model.metadata.has(model.metadata.architecture() + ".pooling_type")) {

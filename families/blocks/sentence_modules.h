@@ -13,7 +13,10 @@ struct SentenceOptions {
 // dense layers. Refuses any module that llama.cpp would leave out. The model must have its embedding_length.
 void add_sentence_modules(const Checkpoint& source, Model& model, const SentenceOptions& options = {});
 
-// The same for a model that gives nothing but embeddings, with a notice if nothing says how to pool them.
+// Whether modules.json makes an embedding model of the checkpoint.
+bool pools_sentences(const Checkpoint& source);
+
+// add_sentence_modules for a model that gives nothing but embeddings, with a notice if nothing says how to pool them.
 void add_embedding_output(const Checkpoint& source, Model& model, const SentenceOptions& options = {});
 
 }  // namespace togguf::families

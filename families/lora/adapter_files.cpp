@@ -1,5 +1,7 @@
 #include "families/lora/adapter_files.h"
 
+#include "families/saved/mlx_adapter.h"
+#include "families/saved/wrappers.h"
 #include "io/checkpoint/weight_files.h"
 #include "io/checkpoint/weights.h"
 #include "io/os/file.h"
@@ -18,9 +20,14 @@ bool holds_only_adapter(const Path& folder) {
 }
 
 AdapterFiles read_adapter_files(const Path& folder) {
-  return {.folder = folder,
-          .config = io::load_json(folder / kAdapterConfig),
-          .tensors = logical_tensors(io::read_weights(folder, "adapter_model"), Json())};
+  AdapterFiles files = {.folder = folder, .config = io::load_json(folder / kAdapterConfig)};
+  for (auto& [name, view] : logical_tensors(io::read_weights(folder, "adapter_model"), Json())) {
+    if (!files.tensors.emplace(unwrapped_name(name), std::move(view)).second) {
+      throw InputError(folder, "holds {} twice, under two wrappers", unwrapped_name(name));
+    }
+  }
+  translate_mlx_adapter(files.config, files.tensors);
+  return files;
 }
 
 std::optional<std::string> stated_base(const Path& folder) {

@@ -4,7 +4,7 @@
 
 #include "families/lora/lora_factors.h"
 #include "families/registry.h"
-#include "io/checkpoint/weights.h"
+#include "families/saved/tensors.h"
 #include "io/store/hub_cache.h"
 #include "io/store/json_file.h"
 #include "tensor/plain_values.h"
@@ -17,7 +17,8 @@ namespace {
 // Row-major stand-ins for the base model's tensors. They are never decoded: the views that the family makes of them
 // show where each row and column goes, however the files pack them.
 Checkpoint::Tensors base_stand_ins(const Path& folder, const Json& config) {
-  Checkpoint::Tensors tensors = logical_tensors(io::read_weights(folder), config, read_modelopt_config(folder));
+  Notices about_the_base;
+  Checkpoint::Tensors tensors = read_checkpoint_tensors(folder, config, about_the_base);
   for (auto& [name, view] : tensors) {
     auto source = std::make_shared<SourceTensor>(*view.pieces().front().source);
     source->name = name;

@@ -1,6 +1,7 @@
 #include "families/tokenizer/read_vocabulary.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/utf8.h"
 #include "families/tokenizer/added_tokens.h"
@@ -152,6 +153,35 @@ Vocabulary read_whatever_is_there(TokenizerFiles& files, const Path& json_file) 
   return std::move(vocabulary);
 }
 
+// Tekken starts with a thousand special tokens, of which a fine-tune may have renamed some.
+bool has_tekken_tokens(const Vocabulary& vocabulary) {
+  constexpr size_t kSpecials = 1000;
+  const std::span first(vocabulary.tokens.data(), std::min(kSpecials, vocabulary.tokens.size()));
+  return first.size() > 3 && first[0].text == "<unk>" && first[1].text == "<s>" &&
+         std::ranges::any_of(
+             first, [](const Token& token) { return token.text == "[INST]" || token.text.starts_with("<SPECIAL_"); });
+}
+
+// Some of Mistral's tokenizer.json files were made with Llama 3's rules. The option of transformers that mends those,
+// fix_mistral_regex, is in turn applied to models that are not Mistral's.
+void check_tekken_rules(const TokenizerFiles& files, Vocabulary& vocabulary, Notices& notices) {
+  const std::string file = vocabulary.file.string();
+  if (has_tekken_tokens(vocabulary)) {
+    if (vocabulary.pre_tokenizer != "llama-bpe" && vocabulary.pre_tokenizer != "dbrx") return;
+    vocabulary.pre_tokenizer = "tekken";
+    notices.push_back({"pre-tokenizer-corrected",
+                       fmt::format("{} has Mistral's tokens with Llama 3's rules for splitting text; wrote tekken, the "
+                                   "rules that the model was trained with",
+                                   file)});
+  } else if (vocabulary.pre_tokenizer == "tekken" && files.model_type().starts_with("qwen")) {
+    notices.push_back(
+        {"pre-tokenizer-unusual",
+         fmt::format("{} has Mistral's rules for splitting text, as fix_mistral_regex leaves them; unless "
+                     "the model was trained so, copy that file from its base",
+                     file)});
+  }
+}
+
 }  // namespace
 
 Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
@@ -163,6 +193,7 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
   }
   if (vocabulary.algorithm == Algorithm::byte_level_bpe) {
     vocabulary.pre_tokenizer = choose_pre_tokenizer(files, vocabulary.file);
+    if (!files.request.pre_tokenizer) check_tekken_rules(files, vocabulary, notices);
     // Many models name GPT-2's class, and have rules of their own only in tokenizer.json.
     if (vocabulary.pre_tokenizer == "gpt-2" && !files.has_rules() && !files.request.pre_tokenizer &&
         !files.quirks.gpt2_rules_are_own) {

@@ -179,6 +179,25 @@ class SpecialTokens {
     return added.has_value();
   }
 
+  // Training wants an EOS after each example, and the tokenizer is then saved so. After a prompt, it ends the text.
+  bool ends_texts(const Framing& framing) {
+    TokenId last = eos_;
+    if (!adds("add_eos_token", files_.quirks.like_bert, framing.after, last)) return false;
+    if (!files_.generates) {
+      if (last != eos_ && !eot_) eot_ = eos_;
+      eos_ = last;
+      return true;
+    }
+    // The model has learned to end with it.
+    if (!eos_) eos_ = last;
+    if (last != eos_) trained_end_ = last;
+    notices_.push_back({"end-token-not-added",
+                        fmt::format("the tokenizer was saved as for training, to put {:.60} after every text; wrote "
+                                    "add_eos_token as false, so that prompts do not end with it",
+                                    vocabulary_.tokens[last.value()].text)});
+    return false;
+  }
+
   void frame_text() {
     const Framing framing = framing_of(files_.rules);
     const bool encoder = files_.quirks.like_bert;
@@ -186,9 +205,7 @@ class SpecialTokens {
         vocabulary_.algorithm == Algorithm::sentencepiece ||
         (vocabulary_.algorithm == Algorithm::unigram && files_.tokenizer_class().starts_with("Llama"));
     const bool adds_bos = adds("add_bos_token", encoder || like_llama, framing.before, bos_);
-    const TokenId declared_eos = eos_;
-    const bool adds_eos = adds("add_eos_token", encoder, framing.after, eos_);
-    if (eos_ != declared_eos && !eot_) eot_ = declared_eos;
+    const bool adds_eos = ends_texts(framing);
 
     // Between two texts llama.cpp puts the eos, if texts end with one, and then the separator, if told to.
     const size_t separator_at = framing.after.empty() ? 0 : 1;
@@ -208,7 +225,7 @@ class SpecialTokens {
     const auto add = [&](TokenId id) {
       if (id && std::ranges::count(stops, *id) == 0) stops.push_back(*id);
     };
-    for (const TokenId id : {eos_, eot_, eom_, named_in(files_.settings, "eos_token")}) add(id);
+    for (const TokenId id : {eos_, eot_, eom_, trained_end_, named_in(files_.settings, "eos_token")}) add(id);
     // Beside settings without this list, transformers lets special_tokens_map.json overrule them.
     if (!files_.settings.has("added_tokens_decoder")) add(named_in(files_.special_map, "eos_token"));
     for (const uint32_t id : ids_in(files_.generation.find("eos_token_id"))) add(id);
@@ -237,7 +254,7 @@ class SpecialTokens {
   const Vocabulary& vocabulary_;
   Metadata& keys_;
   Notices& notices_;
-  TokenId bos_, eos_, eot_, eom_, unknown_, sep_;
+  TokenId bos_, eos_, eot_, eom_, unknown_, sep_, trained_end_;
 };
 
 }  // namespace

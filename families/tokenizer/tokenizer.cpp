@@ -151,6 +151,14 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
   }
 }
 
+// A model that was saved without its head has got a notice, if nothing says how to pool it.
+bool generates_text(const Metadata& metadata, const Notices& notices) {
+  const Architecture& architecture = architecture_of(metadata);
+  return architecture.has_logits && !architecture.tokenizer.like_bert && count_or_zero(metadata, "pooling_type") == 0 &&
+         metadata.number(metadata.architecture() + ".attention.causal") != 0 &&
+         std::ranges::count(notices, "pooling-unknown", &Notice::code) == 0;
+}
+
 // Nothing else shows that these small files were left behind.
 void notice_missing_settings(const TokenizerFiles& files, const Vocabulary& vocabulary, const Metadata& keys,
                              Notices& notices) {
@@ -235,6 +243,7 @@ void PendingTokenizer::add(std::optional<uint32_t> vocabulary_size, Metadata& me
   TokenizerFiles& files = reading->files;
   Vocabulary& vocabulary = reading->vocabulary;
   files.request.vocabulary_size = vocabulary_size;
+  files.generates = generates_text(metadata, notices);
   fit_to_embedding(files, vocabulary, notices);
 
   Metadata keys;

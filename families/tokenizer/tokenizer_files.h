@@ -15,6 +15,7 @@ struct TokenizerFiles {
   Json special_map;        // special_tokens_map.json
   Json generation;         // generation_config.json
   Json rules;              // tokenizer.json without its vocabulary
+  bool generates = true;   // false for an embedding model
 
   bool has_rules() const { return rules.size() > 0; }
   std::string model_type() const { return request.config.get<std::string>("model_type", ""); }

@@ -80,7 +80,11 @@ Vocabulary read_first_vocabulary(const TokenizerFiles& files) {
   if (io::is_present(folder / "tiktoken.model")) {
     return read_tiktoken(folder / "tiktoken.model", files);
   }
-  if (io::is_present(folder / "tokenizer.model")) return read_sentencepiece(folder / "tokenizer.model");
+  // Mistral puts the version of its chat format after the name.
+  for (const std::string_view version : {"", ".v7m1", ".v7", ".v3", ".v2", ".v1"}) {
+    const Path file = folder / fmt::format("tokenizer.model{}", version);
+    if (io::is_present(file)) return read_sentencepiece(file);
+  }
   if (io::is_present(folder / "sentencepiece.bpe.model")) {
     return read_fairseq_sentencepiece(folder / "sentencepiece.bpe.model");
   }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "io/checkpoint/shard_index.h"
+#include "io/os/file.h"
 #include "io/store/remote/remote.h"
 
 namespace togguf::io {
@@ -25,6 +26,15 @@ FileNames shards_in_index(const Path& index) {
     names.insert(path.lexically_normal());
   }
   return names;
+}
+
+// Beside a single file, a broken index is a leftover.
+FileNames shards_in_any_index(const Path& index) {
+  try {
+    return shards_in_index(index);
+  } catch (const InputError&) {
+    return {};
+  }
 }
 
 std::optional<uint32_t> shard_number(std::string_view digits) {
@@ -87,8 +97,12 @@ bool any_present(const WeightFiles& files) { return files.missing.size() < files
 
 WeightFiles find_format(const Path& folder, const FileNames& present, const std::string& stem,
                         const std::string& suffix) {
-  if (present.contains(stem + suffix)) return with_missing(folder, {stem + suffix});
   const std::string index = stem + suffix + ".index.json";
+  if (present.contains(stem + suffix)) {
+    // An index that names this file too is of the same save, and the other files hold more of the model.
+    const FileNames named = present.contains(index) ? shards_in_any_index(folder / index) : FileNames();
+    return with_missing(folder, named.contains(stem + suffix) ? named : FileNames{stem + suffix});
+  }
   if (present.contains(index)) return with_missing(folder, shards_in_index(folder / index));
 
   std::vector<FileNames> series = shard_series(present, stem + "-", suffix);
@@ -115,8 +129,17 @@ WeightFiles find_weight_files(const Path& folder, std::string_view stem) {
     WeightFiles mistral = find_format(folder, present, "consolidated", ".safetensors");
     if (any_present(mistral) || (safetensors.names.empty() && pytorch.names.empty())) return mistral;
   }
+  if (stem == "adapter_model" && !any_present(pytorch) && present.contains("adapters.safetensors")) {
+    return with_missing(folder, {"adapters.safetensors"});  // MLX's
+  }
   if (any_present(pytorch) || safetensors.names.empty()) return pytorch;
   return safetensors;
+}
+
+bool has_shards_passed_over(const Path& folder) {
+  const Path index = folder / "model.safetensors.index.json";
+  const FileNames named = is_present(index) ? shards_in_any_index(index) : FileNames();
+  return !named.empty() && !named.contains("model.safetensors") && with_missing(folder, named).missing.empty();
 }
 
 }  // namespace togguf::io

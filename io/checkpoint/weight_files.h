@@ -17,4 +17,7 @@ struct WeightFiles {
 // Which files hold a folder's weights. It opens none of them. docs/inputs.md gives the rules.
 WeightFiles find_weight_files(const Path& folder, std::string_view stem);
 
+// For a folder with a model.safetensors: whether an index beside it names other shards, all of which are there.
+bool has_shards_passed_over(const Path& folder);
+
 }  // namespace togguf::io

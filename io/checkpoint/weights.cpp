@@ -47,20 +47,14 @@ std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& fi
 }
 
 std::string other_weights_hint(const Path& folder) {
+  if (is_present(folder / "zero_to_fp32.py")) return "; gather DeepSpeed's shares of them with its zero_to_fp32.py";
+  if (is_present(folder / "pytorch_model_fsdp_0"))
+    return "; gather FSDP's shares of them with accelerate merge-weights";
   std::set<std::string> others;
   for (const std::string& name : names_in_folder(folder)) {
     if (!name.starts_with('.') && name.find(".safetensors") != std::string::npos) others.insert(name);
   }
   return others.empty() ? "" : fmt::format("; if {} is whole and holds them, rename it", *others.begin());
-}
-
-// DistributedDataParallel and torch.compile put one before every name of the model that they wrap.
-void strip_wrapper_prefixes(std::vector<StoredTensor>& tensors) {
-  for (const std::string_view prefix : {"module.", "_orig_mod.", "module."}) {
-    const auto has_prefix = [&](const StoredTensor& tensor) { return tensor.name.starts_with(prefix); };
-    if (!std::ranges::all_of(tensors, has_prefix)) continue;
-    for (StoredTensor& tensor : tensors) tensor.name.erase(0, prefix.size());
-  }
 }
 
 // A tensor is large to move, so each moves once, to the place that its name was sorted to.
@@ -90,7 +84,6 @@ std::vector<StoredTensor> read_weights(const Path& folder, std::string_view stem
   }
 
   std::vector<StoredTensor> tensors = read_headers(folder, files);
-  strip_wrapper_prefixes(tensors);
   sort_by_name(tensors);
   const auto twice = std::ranges::adjacent_find(tensors, {}, &StoredTensor::name);
   if (twice != tensors.end()) {

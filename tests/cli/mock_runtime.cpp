@@ -25,7 +25,7 @@ if fault == "hang":
 
 def answer(path, asked):
     if path == "/tokenize":
-        return {"tokens": [0, 0, 0]}
+        return {"tokens": [0, 0, 0] + [1] * (fault == "eos" and asked["add_special"])}
     if path == "/apply-template":
         return {"prompt": "<end>".join(message["content"] for message in asked["messages"])}
     grammar = asked.get("grammar", "")

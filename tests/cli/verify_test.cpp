@@ -160,6 +160,7 @@ TEST_F(Verify, ARuntimesFaultFailsItsOwnLayerAndTheRuntimeIsStopped) {
       {"flat", "++X--", "equally likely"},
       {"device", "++X-+", "differ by 2.900"},
       {"template", "+++-X", "Unexpected token"},
+      {"eos", "+++-X", "every prompt gets token 1 after it"},
       {"stop", "+++-X", "ends a turn with <end>"},
   };
   for (const auto& [fault, expected, cause] : cases) {

@@ -1,4 +1,4 @@
-#include "families/mistral_layout.h"
+#include "families/saved/mistral_layout.h"
 
 #include <gmock/gmock.h>
 
@@ -22,7 +22,7 @@ TEST(MistralLayout, ParamsBecomeTransformersConfigOrAreRefused) {
   EXPECT_EQ(config.get<std::string>("model_type"), "mistral");
   EXPECT_EQ(config.get<uint32_t>("head_dim"), 4U);
   EXPECT_TRUE(config.has_null("sliding_window"));
-  EXPECT_THAT(error_of([] { translated_params(R"("moe": {"num_experts": 8})"); }), HasSubstr("transformers' layout"));
+  EXPECT_THAT(error_of([] { translated_params(R"("kv_lora_rank": 8)"); }), HasSubstr("transformers' layout"));
   EXPECT_THAT(error_of([] { translated_params(R"("quantization": {"qformat_weight": "int3"})"); }), HasSubstr("int3"));
 }
 
@@ -36,6 +36,25 @@ TEST(MistralLayout, NamesChangeAndRowsThatTurnTogetherMoveApart) {
   EXPECT_THAT(view_values(tensors.at("model.layers.0.self_attn.k_proj.weight")), ElementsAre(0, 2, 1, 3));
   EXPECT_THAT(view_values(tensors.at("model.layers.0.self_attn.indexer.wk.weight")), ElementsAre(0, 1, 2, 3));
   EXPECT_TRUE(tensors.contains("model.layers.0.mlp.experts.3.up_proj.weight"));
+}
+
+TEST(MistralLayout, MixtralKeepsTheNamesOfItsExperts) {
+  const Json config = translated_params(R"("moe": {"num_experts": 8, "num_experts_per_tok": 2})");
+  EXPECT_EQ(config.get<std::string>("model_type"), "mixtral");
+  EXPECT_EQ(config.get<uint32_t>("num_local_experts"), 8U);
+  const View row = View::constant({0});
+  families::Checkpoint::Tensors tensors = {{"tok_embeddings.weight", row},
+                                           {"layers.0.feed_forward.gate.weight", row},
+                                           {"layers.0.feed_forward.experts.3.w3.weight", row}};
+  families::translate_mistral_tensors(tensors, config);
+  EXPECT_TRUE(tensors.contains("model.layers.0.block_sparse_moe.gate.weight"));
+  EXPECT_TRUE(tensors.contains("model.layers.0.block_sparse_moe.experts.3.w3.weight"));
+}
+
+TEST(MistralLayout, ASentencePieceModelIsFoundUnderItsVersion) {
+  TokenizerFolder folder;
+  folder.write("tokenizer.model.v3", "");
+  EXPECT_THAT(folder.refusal(), HasSubstr("tokenizer.model.v3: "));
 }
 
 TEST(MistralLayout, TekkenPutsItsSpecialTokensFirstAndLeavesUnusedRanksOut) {

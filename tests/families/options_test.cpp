@@ -246,7 +246,11 @@ TEST(FamilyOptions, APublishedOptionThatLlamaCppOnlyComesNearGivesANotice) {
 TEST(FamilyOptions, WhatLlamaCppComputesExactlyGivesNoNotice) {
   EXPECT_THAT(test::texts_of(sample("gemma").config(R"("hidden_act": "gelu")").convert().notices), testing::IsEmpty());
   EXPECT_THAT(
-      test::texts_of(sample("gpt_oss").config(R"("rope_scaling": {"type": "yarn", "factor": 4})").convert().notices),
+      test::texts_of(
+          sample("gpt_oss")
+              .config(R"("original_max_position_embeddings": 32768, "rope_scaling": {"type": "yarn", "factor": 4})")
+              .convert()
+              .notices),
       testing::IsEmpty());
 }
 

@@ -54,7 +54,8 @@ TEST(Weights, AnUntidyFolderGivesTheTensorsOfACleanOne) {
       {{"model-00000-of-00001.safetensors", b}, {"model-00001-of-00001.safetensors", a}},
       {{"model-1-of-000002.safetensors", b}, {"model-2-of-000002.safetensors", a}},
       {{"model.safetensors-00001-of-00002.safetensors", b}, {"model.safetensors-00002-of-00002.safetensors", a}},
-      {index_naming("x", "y"), {"x", file_holding("_orig_mod.module.a")}, {"y", file_holding("_orig_mod.module.b")}},
+      {index_naming("model.safetensors", "mtp"), {"model.safetensors", a}, {"mtp", b}},
+      {{"model.safetensors", both}, {"model.safetensors.index.json", "{"}},
       {{"model-head.safetensors", b}, {"model-body.safetensors", a}},
   };
   for (const FolderContents& folder : folders) EXPECT_EQ(weights_in(folder), "a b") << folder.front().first;
@@ -66,6 +67,8 @@ TEST(Weights, AnIncompleteOrAmbiguousFolderIsRefusedByName) {
       {{{"config.json", "{}"}}, "has no weights"},
       {{{"model.fp16.safetensors", a}}, "if model.fp16.safetensors is whole"},
       {{index_naming("x", "y")}, "download x, y"},
+      {{index_naming("model.safetensors", "y"), {"model.safetensors", a}}, "download y"},
+      {{{"zero_to_fp32.py", ""}}, "gather DeepSpeed's shares"},
       {{index_naming("x", "y"), {"x", a}, {"y", file_holding("b")}, {"y.aria2", ""}}, "unfinished; download y"},
       {{{"model-00002-of-00003.safetensors", a}}, "model-00001-of-00003.safetensors, model-00003-of-00003.safetensors"},
       {{{"model-00001-of-00001.safetensors", a}, {"model-00001-of-00002.safetensors", a}}, "several saves"},

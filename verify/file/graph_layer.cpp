@@ -202,6 +202,11 @@ void check_graph_statically(std::span<const io::GgufFile> splits, Layer& layer, 
   const bool is_known = !required.layer.empty() || !required.layer_rules.empty();
   if (!layer.check("keys", [&] { return check_graph_keys(metadata, is_known && required.usual_blocks); })) return;
   layer.check("vocabulary", [&] { return check_vocabulary_keys(metadata); });
+  if (is_known && !is_encoder(metadata) && metadata.number("tokenizer.ggml.add_eos_token") == 1) {
+    notices.push_back({"prompts-end-text",
+                       "tokenizer.ggml.add_eos_token is true, so every prompt ends the text; unless this is an "
+                       "embedding model, set it to false"});
+  }
   if (is_known) {
     layer.check("tensors", [&] { return check_graph_tensors(splits, required); });
   } else {

@@ -53,6 +53,21 @@ std::string check_end_of_turn(const Server& server, const Metadata& metadata, st
               first_of(tried));
 }
 
+// The runtime is asked, because its default for a file without the key depends on the tokenizer.
+std::string check_prompt_end(const Server& server, const Metadata& metadata) {
+  const auto tokens_of_prompt = [&](bool framed) {
+    return server.post("/tokenize", fmt::format(R"({{"content": "The answer is", "add_special": {}}})", framed))
+        .get<std::vector<uint64_t>>("tokens");
+  };
+  const std::vector<uint64_t> bare = tokens_of_prompt(false);
+  const std::vector<uint64_t> framed = tokens_of_prompt(true);
+  if (bare.empty() || framed.empty() || bare.back() == framed.back()) return "a prompt ends with its own last token";
+  throw Error(
+      "every prompt gets token {} after it, which ends the text; set tokenizer.ggml.add_eos_token to false, or "
+      "for an embedding model set {}.pooling_type",
+      framed.back(), metadata.architecture());
+}
+
 std::string check_sampling(const Server& server) {
   const std::string fields =
       fmt::format(R"("n_predict": 8, "seed": 7, "temperature": 1, "ignore_eos": true, {})", kAsciiAnswer);
@@ -106,6 +121,7 @@ void check_serving(const Server& server, const Metadata& metadata, FileReport& r
   } else {
     report.notices.push_back({"no-chat-template", "there is no chat template to check"});
   }
+  layer.check("prompt", [&] { return check_prompt_end(server, metadata); });
   layer.check("sampling", [&] { return check_sampling(server); });
   layer.check("stopping", [&] { return check_stopping(server, metadata, between_turns); });
   layer.check("grammar", [&] { return check_grammar(server); });

@@ -63,7 +63,14 @@ GraniteExperts::GraniteExperts(const DecoderBuilder& decoder, uint32_t default_s
 void GraniteExperts::add_to(const LayerBuilder& layer) const {
   const uint64_t hidden = layer.sizes.hidden;
   const ModuleBuilder block = layer.part("block_sparse_moe");
-  if (experts_ && block.under("experts").empty()) {
+  if (experts_ && !block.under("switch_mlp").empty()) {
+    // As MLX saves them.
+    const Shape widening = {experts_->count, experts_->width, hidden};
+    block.copy_weight("ffn_gate_inp", "router.layer", {experts_->count, hidden});
+    block.copy_weight("ffn_gate_exps", "switch_mlp.gate_proj", widening);
+    block.copy_weight("ffn_up_exps", "switch_mlp.up_proj", widening);
+    block.copy_weight("ffn_down_exps", "switch_mlp.down_proj", {experts_->count, hidden, experts_->width});
+  } else if (experts_ && block.under("experts").empty()) {
     block.copy_weight("ffn_gate_inp", "router.layer", {experts_->count, hidden});
     add_granite_network(block, "_exps", {experts_->count}, hidden, experts_->width);
   } else if (experts_) {

@@ -7,20 +7,49 @@
 namespace togguf::families {
 namespace {
 
+// Unsloth makes a linear layer of each expert, so that bitsandbytes can quantize it.
+View stack_gpt_oss_modules(const Checkpoint& modules, uint64_t count, std::string_view name, const Shape& shape) {
+  std::vector<View> parts;
+  parts.reserve(count);
+  for (uint64_t i = 0; i < count; ++i) parts.push_back(modules.take(fmt::format("{}.{}", i, name), shape));
+  return View::stack(parts);
+}
+
+// MLX has ggml's layout.
+void copy_gpt_oss_stacks(const ModuleBuilder& source, const Experts& experts, uint64_t hidden) {
+  for (const std::string_view role : {"gate", "up", "down"}) {
+    const Shape shape =
+        role == "down" ? Shape{experts.count, hidden, experts.width} : Shape{experts.count, experts.width, hidden};
+    source.copy_weight(fmt::format("ffn_{}_exps", role), fmt::format("{}_proj", role), shape);
+    source.copy(fmt::format("ffn_{}_exps.bias", role), fmt::format("{}_proj.bias", role), {shape[0], shape[1]});
+  }
+}
+
 // Stored as [expert, in, out], with gate and up in alternate columns. ggml wants [expert, out, in].
 void add_gpt_oss_experts(const LayerBuilder& layer, const Experts& experts) {
   const Checkpoint source = layer.under("mlp.experts");
   const uint64_t hidden = layer.sizes.hidden;
-  const auto [count, used, width] = experts;
-  const View weights =
-      source.take("gate_up_proj", {count, hidden, 2 * width}).transpose(1, 2).reshape({count, width, 2, hidden});
-  const View biases = source.take("gate_up_proj_bias", {count, 2 * width}).reshape({count, width, 2});
+  const uint64_t count = experts.count;
+  const uint64_t width = experts.width;
+  if (source.has("gate_proj.weight")) return copy_gpt_oss_stacks(layer.part("mlp.experts"), experts, hidden);
+  const auto take_matrices = [&](const std::string& name, uint64_t in, uint64_t out) {
+    const Checkpoint modules = source.under(name + "s");
+    if (!modules.empty()) return stack_gpt_oss_modules(modules, count, "weight", {out, in});
+    return source.take(name, {count, in, out}).transpose(1, 2);
+  };
+  const auto take_biases = [&](const std::string& name, uint64_t out) {
+    const Checkpoint modules = source.under(name + "s");
+    if (!modules.empty()) return stack_gpt_oss_modules(modules, count, "bias", {out});
+    return source.take(name + "_bias", {count, out});
+  };
+  const View weights = take_matrices("gate_up_proj", hidden, 2 * width).reshape({count, width, 2, hidden});
+  const View biases = take_biases("gate_up_proj", 2 * width).reshape({count, width, 2});
   layer.add("ffn_gate_exps.weight", weights.select(2, 0));
   layer.add("ffn_gate_exps.bias", biases.select(2, 0));
   layer.add("ffn_up_exps.weight", weights.select(2, 1));
   layer.add("ffn_up_exps.bias", biases.select(2, 1));
-  layer.add("ffn_down_exps.weight", source.take("down_proj", {count, width, hidden}).transpose(1, 2));
-  layer.add("ffn_down_exps.bias", source.take("down_proj_bias", {count, hidden}));
+  layer.add("ffn_down_exps.weight", take_matrices("down_proj", width, hidden));
+  layer.add("ffn_down_exps.bias", take_biases("down_proj", hidden));
 }
 
 }  // namespace
@@ -47,7 +76,9 @@ void gpt_oss(const Checkpoint& source, Model& model) {
     layer.copy_or_zeros("attn_output.bias", "self_attn.o_proj.bias", {layer.sizes.hidden}, bias);
     layer.copy("attn_sinks.weight", "self_attn.sinks", {layer.sizes.heads});
     layer.add_norm("post_attention_norm", "post_attention_layernorm");
-    layer.copy_weight_and_bias("ffn_gate_inp", "mlp.router", {experts.count, layer.sizes.hidden});
+    layer.copy_weight_and_bias("ffn_gate_inp",
+                               layer.has("mlp.router.linear.weight") ? "mlp.router.linear" : "mlp.router",
+                               {experts.count, layer.sizes.hidden});
     add_gpt_oss_experts(layer, experts);
   }
 }

@@ -27,7 +27,8 @@ void add_deepseek_samples(FamilySamples& all) {
                   {"expert_group_count", "1"}}});
   all.push_back({"deepseek_v3",
                  deepseek("DeepseekV3ForCausalLM", low_rank, kSelectionBias).config(R"("n_group": 2,
-      "topk_group": 1, "rope_scaling": {"type": "yarn", "factor": 40, "mscale": 1, "mscale_all_dim": 1})"),
+      "topk_group": 1, "max_position_embeddings": 163840, "original_max_position_embeddings": 4096,
+      "rope_scaling": {"type": "yarn", "factor": 40, "mscale": 1, "mscale_all_dim": 1})"),
                  {{"attention.head_count_kv", "1"},
                   {"attention.key_length", "9"},
                   {"attention.value_length", "5"},

@@ -267,5 +267,21 @@ TEST(Tiktoken, RecoversTheMergesThatMadeARandomVocabulary) {
   EXPECT_EQ(families::parse_tiktoken(file, "t").merges, merges);
 }
 
+TEST(PreTokenizer, MistralsTokensGetTekkensRulesInPlaceOfLlamasUnlessTheUserChooses) {
+  TokenizerFolder folder;
+  const auto rules_with = [&](std::string_view fourth) {
+    folder.write("tokenizer.json", fmt::format(R"({{{},"model":{{"type":"BPE","merges":[["a","b"]],
+                                 "vocab":{{"<unk>":0,"<s>":1,"</s>":2,"{}":3,"a":4,"b":5,"ab":6}}}}}})",
+                                               split_rules(kLlama3Split), fourth));
+    folder.convert();
+    return std::string(folder.keys.text("tokenizer.ggml.pre").value());
+  };
+  EXPECT_EQ(rules_with("c"), "llama-bpe");
+  EXPECT_EQ(rules_with("[INST]"), "tekken");
+  EXPECT_THAT(folder.notices, testing::Contains(testing::Field(&Notice::code, "pre-tokenizer-corrected")));
+  folder.pre_tokenizer = "llama-bpe";
+  EXPECT_EQ(rules_with("[INST]"), "llama-bpe");
+}
+
 }  // namespace
 }  // namespace togguf::test

@@ -38,8 +38,24 @@ TEST(Roles, AddBosIsAlwaysWrittenAndIsWhatHuggingFaceDoes) {
   }
 }
 
-TEST(Roles, TheTokenThatEndsEveryTextIsTheEosAndTheDeclaredOneStillStops) {
+TEST(Roles, AModelThatGeneratesGetsNoEndTokenAfterItsPromptsButStopsAtIt) {
+  for (const bool by_flag : {false, true}) {
+    TokenizerFolder folder;
+    folder.write_byte_level(framed_rules(by_flag ? "A" : "AX"));
+    folder.write("tokenizer_config.json",
+                 by_flag ? R"({"eos_token":"<e>", "add_eos_token":true, "tokenizer_class":"LlamaTokenizer"})"
+                         : R"({"eos_token":"<e>"})");
+    folder.convert();
+    EXPECT_EQ(folder.number("add_eos_token"), 0);
+    EXPECT_EQ(folder.number("eos_token_id"), 4);
+    EXPECT_EQ(folder.number("eot_token_id"), by_flag ? -1 : 5);
+    EXPECT_THAT(folder.notices, testing::Contains(testing::Field(&Notice::code, "end-token-not-added")));
+  }
+}
+
+TEST(Roles, InAnEmbeddingModelTheTokenThatEndsEveryTextIsTheEosAndTheDeclaredOneStillStops) {
   TokenizerFolder folder;
+  folder.architecture = "gemma-embedding";
   folder.write_byte_level(framed_rules("AX"));
   folder.write("tokenizer_config.json", R"({"eos_token":"<e>"})");
   folder.convert();

@@ -1,4 +1,4 @@
-#include "families/mistral_layout.h"
+#include "families/saved/mistral_layout.h"
 
 #include <algorithm>
 #include <span>
@@ -157,7 +157,7 @@ std::string mistral_rope(const Json& params) {
 
 ConfigText mistral_text_config(const Json& params) {
   const std::optional<Json> experts = params.find("moe");
-  if (experts.has_value() != has_latent_attention(params) || params.has("multimodal")) {
+  if ((!experts && has_latent_attention(params)) || params.has("multimodal")) {
     throw InputError(params.file(),
                      "describes a model that togguf converts only from transformers' layout; download "
                      "config.json and model*.safetensors");
@@ -166,6 +166,10 @@ ConfigText mistral_text_config(const Json& params) {
   if (is_mistral_large4(params)) {
     text.set_text("model_type", "mistral_large4");
     translate_large4_attention(params, text);
+  } else if (experts && !has_latent_attention(params)) {
+    text.set_text("model_type", "mixtral");
+    text.set("num_local_experts", experts->at("num_experts").dump());
+    text.copy(*experts, "num_experts_per_tok");
   } else {
     text.set_text("model_type", experts ? "mistral4" : params.has("llama_4_scaling") ? "ministral3" : "mistral");
   }
@@ -178,7 +182,7 @@ ConfigText mistral_text_config(const Json& params) {
   text.set("rope_parameters", mistral_rope(params));
   text.set("bos_token_id", "1");
   text.set("eos_token_id", "2");
-  if (!experts) {
+  if (!has_latent_attention(params)) {
     const Config sizes(params);
     text.set("head_dim", std::to_string(sizes.has("head_dim") ? sizes.count("head_dim")
                                                               : sizes.count("dim") / sizes.count("n_heads")));
@@ -211,6 +215,10 @@ std::string_view respelled(std::string_view part, std::span<const MistralSpellin
 }
 
 std::string name_from_mistral(const std::string& name) {
+  // Mixtral's names stay, but for that of their module.
+  if (name.find(".feed_forward.experts.") != name.npos || name.find(".feed_forward.gate.") != name.npos) {
+    return "model." + replace_all(name, ".feed_forward.", ".block_sparse_moe.");
+  }
   std::vector<std::string> parts = split(name, '.');
   const bool is_text = !parts.empty() && std::ranges::count(kMistralModules, parts[0], &MistralSpelling::mistral) == 0;
   bool in_indexer = false;  // whose matrices have the same names in both
