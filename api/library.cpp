@@ -3,6 +3,11 @@
 #include "convert/part.h"
 #include "convert/report_json.h"
 #include "convert/request.h"
+#include "evaluate/calibrate/calibration.h"
+#include "evaluate/report_json.h"
+#include "evaluate/runner/find_runtime.h"
+#include "evaluate/score/chart.h"
+#include "evaluate/score/scoring.h"
 #include "tools/bench/bench.h"
 #include "tools/container/container.h"
 #include "tools/edit/gguf_edit.h"
@@ -28,6 +33,20 @@ std::vector<FileType> file_types() { return convert::file_types(); }
 ConvertReport convert_model(const ConvertOptions& options, const Observer& observer) {
   return with_failures_only([&] { return convert::run_conversion(options, observer); });
 }
+
+RuntimeFacts find_runtime(const RuntimeOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return evaluate::find_runtime(options, observer); });
+}
+
+CalibrateReport calibrate_model(const CalibrateOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return evaluate::run_calibration(options, observer); });
+}
+
+ScoreReport score_models(const ScoreOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return evaluate::run_scoring(options, observer); });
+}
+
+std::string to_svg(const ScoreReport& report) { return evaluate::chart_svg(report); }
 
 VerifyReport verify_models(const VerifyOptions& options, const Observer& observer) {
   return with_failures_only([&] { return verify::run_verification(options, observer); });
@@ -67,6 +86,8 @@ BenchReport run_benchmark(const BenchOptions& options, const Observer& observer)
 }
 
 std::string to_json(const ConvertReport& report) { return convert::report_json(report); }
+std::string to_json(const CalibrateReport& report) { return evaluate::report_json(report); }
+std::string to_json(const ScoreReport& report) { return evaluate::report_json(report); }
 std::string to_json(const VerifyReport& report) { return verify::report_json(report); }
 std::string to_json(const Inspection& inspection) { return tools::report_json(inspection); }
 std::string to_json(const CreateReport& report) { return tools::report_json(report); }

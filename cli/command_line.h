@@ -31,6 +31,8 @@ class CommandLine {
   void optional(const std::string& names, const std::string& value_name, const std::string& help, const Setter& set);
   // The setter is called for each occurrence. A positional argument takes all that are left.
   void repeated(const std::string& names, const std::string& value_name, const std::string& help, const Setter& set);
+  // The same for a named option that takes every word up to the next option.
+  void list(const std::string& names, const std::string& value_name, const std::string& help, const Setter& set);
   void flag(const std::string& names, const std::string& help, bool& target);
 
   // The heading, in the help, of the options that follow.

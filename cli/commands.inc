@@ -1,4 +1,6 @@
 TOGGUF_COMMAND("convert", convert_command, "Convert and quantize a checkpoint or a GGUF, in one pass")
+TOGGUF_COMMAND("calibrate", calibrate_command, "Gather the statistics for --imatrix, in small memory")
+TOGGUF_COMMAND("score", score_command, "Measure how far quantized files are from their reference")
 TOGGUF_COMMAND("verify", verify_command, "Prove that a GGUF loads and runs, and that it matches its source")
 TOGGUF_COMMAND("inspect", inspect_command, "Describe a GGUF or a checkpoint from its headers")
 TOGGUF_COMMAND("create", create_command, "Write a model straight into Ollama's store")

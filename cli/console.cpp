@@ -11,9 +11,9 @@ Console::Console(bool json) {
     print_notices({notice});
   };
   observer.on_fitted_rule = json ? print_status : print_line;
-  observer.on_step = [this](std::string_view /*step*/) {
+  observer.on_step = [this](std::string_view step) {
     stop_on_signals();
-    display_.restart();
+    display_.restart(/*counts_tokens=*/step == "calibrating" || step == "scoring");
   };
   observer.on_progress = [this](uint64_t done, uint64_t total) { display_.update(done, total); };
   observer.stop = &stop_flag();

@@ -38,7 +38,8 @@ std::optional<Path> find_program_on_path(std::string_view name) {
 }
 
 // posix_spawn cannot ask for a signal at the parent's death.
-Process::Process(std::vector<std::string> arguments, std::vector<std::string> environment, const Path& log)
+Process::Process(std::vector<std::string> arguments, std::vector<std::string> environment, const Path& log,
+                 std::vector<int> descriptors)
     : log_(log, O_RDWR | O_CREAT | O_EXCL | O_APPEND) {
   const std::vector<char*> argv = pointers_to(arguments);
   const std::vector<char*> envp = pointers_to(environment);
@@ -61,6 +62,10 @@ Process::Process(std::vector<std::string> arguments, std::vector<std::string> en
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(log_.descriptor(), STDOUT_FILENO);
   dup2(log_.descriptor(), STDERR_FILENO);
+  // First out of the way, since one may have the number that another is to get.
+  const int count = static_cast<int>(descriptors.size());
+  for (int& descriptor : descriptors) descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1 + count);
+  for (int index = 0; index < count; ++index) dup2(descriptors[index], STDERR_FILENO + 1 + index);
   if (getppid() == parent) execve(argv[0], argv.data(), envp.data());
   _exit(127);
 }

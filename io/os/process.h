@@ -17,8 +17,9 @@ std::optional<Path> find_program_on_path(std::string_view name);
 // Another program, started without a shell. It is killed with its children when this goes, and when togguf dies.
 class Process {
  public:
-  // `environment` holds NAME=VALUE. Its output goes to the new file `log`.
-  Process(std::vector<std::string> arguments, std::vector<std::string> environment, const Path& log);
+  // `environment` holds NAME=VALUE. Its output goes to the new file `log`. It gets `descriptors` as 3, 4 and on.
+  Process(std::vector<std::string> arguments, std::vector<std::string> environment, const Path& log,
+          std::vector<int> descriptors = {});
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
