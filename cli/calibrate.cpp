@@ -26,8 +26,8 @@ void print_expert_tokens(const CalibrateReport& report) {
     previous = layer;
     std::vector<uint64_t> counts = tensor.expert_tokens;
     std::ranges::sort(counts);
-    print_line(fmt::format("{:<20}{:>10}{:>10}{:>10}{:>10}", layer, counts.front(), counts[counts.size() / 2], counts.back(),
-                           std::ranges::count(counts, 0U)));
+    print_line(fmt::format("{:<20}{:>10}{:>10}{:>10}{:>10}", layer, counts.front(), counts[counts.size() / 2],
+                           counts.back(), std::ranges::count(counts, 0U)));
   }
 }
 
@@ -35,40 +35,49 @@ void print_calibration_plan(const CalibrateReport& report) {
   std::map<std::string, uint64_t> kinds;
   for (const CalibratedTensor& tensor : report.tensors) ++kinds[tensor.moments];
   print_line(fmt::format("Statistics: {}, {:.2f}% of the model in BF16 ({})", format_bytes(report.bytes),
-                         100 * static_cast<double>(report.bytes) / static_cast<double>(report.model_bytes), format_bytes(report.model_bytes)));
-  print_line(fmt::format("Tensors: {}, of which {} have second moments, {} of them for each expert or head", report.tensors.size(),
-                         kinds["pooled"] + kinds["each"], kinds["each"]));
+                         100 * static_cast<double>(report.bytes) / static_cast<double>(report.model_bytes),
+                         format_bytes(report.model_bytes)));
+  print_line(fmt::format("Tensors: {}, of which {} have second moments, {} of them for each expert or head",
+                         report.tensors.size(), kinds["pooled"] + kinds["each"], kinds["each"]));
   print_line(fmt::format("Disk for the work: {}", format_bytes(report.work_bytes)));
-  print_line(fmt::format("Memory: about {} MiB, reading the model once for every {} tokens", report.planned_memory >> 20, report.batch_tokens));
+  print_line(fmt::format("Memory: about {} MiB, reading the model once for every {} tokens",
+                         report.planned_memory >> 20, report.batch_tokens));
 }
 
 void print_calibration(const CalibrateReport& report) {
   if (!report.runtime) return print_calibration_plan(report);
   print_expert_tokens(report);
-  if (report.chunks_resumed > 0) print_status(fmt::format("Resumed: an earlier run did {}.", counted(report.chunks_resumed, "chunk")));
-  print_status(fmt::format("{}: {}, {} from {} in {} ({} MiB of memory)", report.output.string(), format_bytes(report.bytes),
-                           counted(report.tensors.size(), "tensor"), counted(report.tokens, "token"),
-                           format_duration(report.totals.seconds), report.peak_memory >> 20));
+  if (report.chunks_resumed > 0)
+    print_status(fmt::format("Resumed: an earlier run did {}.", counted(report.chunks_resumed, "chunk")));
+  print_status(fmt::format("{}: {}, {} from {} in {} ({} MiB of memory)", report.output.string(),
+                           format_bytes(report.bytes), counted(report.tensors.size(), "tensor"),
+                           counted(report.tokens, "token"), format_duration(report.totals.seconds),
+                           report.peak_memory >> 20));
 }
 
 }  // namespace
 
 CalibrateOptions parse_calibrate(CommandLine& line, bool& json) {
   CalibrateOptions options;
-  line.required("SRC", "", "A checkpoint folder, an org/name in the Hugging Face cache, or a GGUF", store(options.source));
+  line.required("SRC", "", "A checkpoint folder, an org/name in the Hugging Face cache, or a GGUF",
+                store(options.source));
   line.optional("-o,--output", "OUT", "The statistics to write, for --imatrix", store(options.output));
-  line.optional("--plain-imatrix", "FILE", "Also write a small file without the second moments", store(options.plain_imatrix));
-  line.optional("--part", "I/N|auto|auto/N", "Take only this share of the chunks; --imatrix adds the parts' files up", store(options.part, parse_part));
+  line.optional("--plain-imatrix", "FILE", "Also write a small file without the second moments",
+                store(options.plain_imatrix));
+  line.optional("--part", "I/N|auto|auto/N", "Take only this share of the chunks; --imatrix adds the parts' files up",
+                store(options.part, parse_part));
   line.flag("--dry-run", "Show the sizes and the memory, and run nothing", options.dry_run);
   line.flag("--json", "Print the result as one JSON object", json);
   add_text_options(line, options.text);
   line.group("Second moments");
   line.flag("--diagonal-only", "Gather none, as llama-imatrix does", options.diagonal_only);
   line.optional("--span", "N", "Keep them for pairs within N columns. Default: 4096", store(options.span, parse_count));
-  line.optional("--max-size", "SIZE", "Experts get their own while OUT stays within SIZE. Default: 5% of BF16, at least 2G",
+  line.optional("--max-size", "SIZE",
+                "Experts get their own while OUT stays within SIZE. Default: 5% of BF16, at least 2G",
                 store(options.max_size, parse_file_size));
   line.group("Checkpoints");
-  line.optional("--type", "TYPE", "Run the model in this type, such as q8_0. Default: its own precision", store(options.type));
+  line.optional("--type", "TYPE", "Run the model in this type, such as q8_0. Default: its own precision",
+                store(options.type));
   line.optional("--pre-tokenizer", "NAME", "As for convert", store(options.checkpoint.pre_tokenizer));
   line.flag("--prediction-layers", "As for convert", options.checkpoint.prediction_layers);
   add_runtime_options(line, options.runtime, options.work_folder, options.resources);

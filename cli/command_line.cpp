@@ -54,7 +54,8 @@ void CommandLine::repeated(const std::string& names, const std::string& value_na
   if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
 }
 
-void CommandLine::list(const std::string& names, const std::string& value_name, const std::string& help, const Setter& set) {
+void CommandLine::list(const std::string& names, const std::string& value_name, const std::string& help,
+                       const Setter& set) {
   parser_->add(names, value_name, help, set, true)->expected(1, -1)->allow_extra_args();
 }
 

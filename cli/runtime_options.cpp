@@ -10,14 +10,18 @@ void add_text_options(CommandLine& line, TextOptions& text) {
   line.flag("--parse-special", "In plain text, read <|im_start|> and its like as special tokens", text.parse_special);
 }
 
-void add_runtime_options(CommandLine& line, RuntimeOptions& runtime, std::optional<Path>& work_folder, Resources& resources) {
+void add_runtime_options(CommandLine& line, RuntimeOptions& runtime, std::optional<Path>& work_folder,
+                         Resources& resources) {
   line.group("Resources");
-  line.optional("--runtime", "DIR", "Where llama.cpp is installed with its headers. Default: $TOGGUF_RUNTIME, else any", store(runtime.path));
+  line.optional("--runtime", "DIR", "Where llama.cpp is installed with its headers. Default: $TOGGUF_RUNTIME, else any",
+                store(runtime.path));
   line.optional("--gpu-layers", "N", "Layers to keep on the GPU; 0 leaves it alone. Default: all if they fit",
                 store(runtime.gpu_layers, [](const std::string& text) { return text == "0" ? 0 : parse_count(text); }));
   line.optional("--work-dir", "DIR", "For large files that are removed afterwards", store(work_folder));
-  line.optional("--threads", "N", "Default: every core that the CPU quota allows", store(resources.threads, parse_count));
-  line.optional("--memory", "SIZE", "Peak memory, with llama.cpp's. Default: at most half of the machine's or the job's",
+  line.optional("--threads", "N", "Default: every core that the CPU quota allows",
+                store(resources.threads, parse_count));
+  line.optional("--memory", "SIZE",
+                "Peak memory, with llama.cpp's. Default: at most half of the machine's or the job's",
                 store(resources.memory, parse_memory_size));
 }
 

@@ -9,6 +9,7 @@ namespace togguf::cli {
 // --text, --chunks, --chunk-tokens, --parse-special
 void add_text_options(CommandLine& line, TextOptions& text);
 // --runtime, --gpu-layers, --work-dir, --threads, --memory
-void add_runtime_options(CommandLine& line, RuntimeOptions& runtime, std::optional<Path>& work_folder, Resources& resources);
+void add_runtime_options(CommandLine& line, RuntimeOptions& runtime, std::optional<Path>& work_folder,
+                         Resources& resources);
 
 }  // namespace togguf::cli

@@ -7,7 +7,9 @@
 namespace togguf::evaluate {
 namespace {
 
-nlohmann::json runtime_json(const RuntimeFacts& runtime) { return {{"program", runtime.program.string()}, {"gpus", runtime.gpus}}; }
+nlohmann::json runtime_json(const RuntimeFacts& runtime) {
+  return {{"program", runtime.program.string()}, {"gpus", runtime.gpus}};
+}
 
 nlohmann::json described_json(const ScoredFile& file) {
   return {{"path", file.path.string()},
@@ -38,7 +40,10 @@ std::string report_json(const CalibrateReport& report) {
   if (report.runtime) object["runtime"] = runtime_json(*report.runtime);
   nlohmann::json& tensors = object["tensors"] = nlohmann::json::array();
   for (const CalibratedTensor& tensor : report.tensors) {
-    tensors.push_back({{"name", tensor.name}, {"columns", tensor.columns}, {"matrices", tensor.matrices}, {"moments", tensor.moments}});
+    tensors.push_back({{"name", tensor.name},
+                       {"columns", tensor.columns},
+                       {"matrices", tensor.matrices},
+                       {"moments", tensor.moments}});
     if (!tensor.same_input_as.empty()) tensors.back()["same_input_as"] = tensor.same_input_as;
     if (!tensor.expert_tokens.empty()) tensors.back()["expert_tokens"] = tensor.expert_tokens;
   }
@@ -59,9 +64,12 @@ std::string report_json(const ScoreReport& report) {
     const Divergence& divergence = file.divergence;
     files.push_back(described_json(file));
     files.back()["top_token_agreement"] = file.top_token_agreement;
-    files.back()["divergence"] = {{"mean", divergence.mean},       {"error", divergence.error},
-                                  {"median", divergence.median},   {"percentile_99", divergence.percentile_99},
-                                  {"largest", divergence.largest}, {"chunks", divergence.chunks},
+    files.back()["divergence"] = {{"mean", divergence.mean},
+                                  {"error", divergence.error},
+                                  {"median", divergence.median},
+                                  {"percentile_99", divergence.percentile_99},
+                                  {"largest", divergence.largest},
+                                  {"chunks", divergence.chunks},
                                   {"worst_chunk", divergence.worst_chunk}};
   }
   convert::add_notices(object, "notices", report.notices);

@@ -44,7 +44,8 @@ ForwardPass::ForwardPass(llama_model& model, GraphWatcher& watcher, const Load& 
   parameters.cb_eval_user_data = &watcher;
   context_ = make_context(model, parameters);
   if (load.prediction_layers == 0) return;
-  if (keep_hidden_states == nullptr || hidden_states == nullptr) throw std::runtime_error("it has no prediction layers");
+  if (keep_hidden_states == nullptr || hidden_states == nullptr)
+    throw std::runtime_error("it has no prediction layers");
   parameters.ctx_type = LLAMA_CONTEXT_TYPE_MTP;
   prediction_context_ = make_context(model, parameters);
   keep_hidden_states(context_.get(), true, false);

@@ -140,8 +140,12 @@ void GraphWatcher::describe(const ggml_tensor& product, const std::string& name)
   const bool routed = product.op == GGML_OP_MUL_MAT_ID;
   const auto key = std::make_tuple(product.src[1], routed ? product.src[2] : nullptr, matrices);
   const Input input = input_of(product);
-  const Product facts = {input.columns, static_cast<uint64_t>(matrices), routed,
-                         input.rows * input.uses / rehearsed_tokens_, input.rows / rehearsed_tokens_, inputs_.emplace(key, ++input_count_).first->second};
+  const Product facts = {input.columns,
+                         static_cast<uint64_t>(matrices),
+                         routed,
+                         input.rows * input.uses / rehearsed_tokens_,
+                         input.rows / rehearsed_tokens_,
+                         inputs_.emplace(key, ++input_count_).first->second};
   channel_.send(Kind::product, facts, name);
 }
 

@@ -185,7 +185,8 @@ class Server {
     for (size_t done = 0; done < count; done += step) {
       const size_t rows = std::min(step, count - done);
       float* shared = memory_.with_size(rows * width * sizeof(float));
-      for (size_t row = 0; row < rows; ++row) std::copy_n(pass_->logits_at(first + done + row), width, shared + row * width);
+      for (size_t row = 0; row < rows; ++row)
+        std::copy_n(pass_->logits_at(first + done + row), width, shared + row * width);
       channel_.send(Kind::logits, Logits{rows});
       channel_.receive();
     }

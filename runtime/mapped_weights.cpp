@@ -130,7 +130,8 @@ void WeightPager::used(const std::string& name, size_t end, size_t bytes) {
 }
 
 double WeightPager::share_done() const {
-  return static_cast<double>(position_ - passes_ * pass_bytes_) / static_cast<double>(std::max<uint64_t>(pass_bytes_, 1));
+  return static_cast<double>(position_ - passes_ * pass_bytes_) /
+         static_cast<double>(std::max<uint64_t>(pass_bytes_, 1));
 }
 
 void WeightPager::read_ahead() {

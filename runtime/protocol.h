@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <new>
 #include <string>
 #include <string_view>
-#include <new>
 #include <vector>
 
 // How togguf talks to togguf-runtime: messages on a socket, and activations in shared memory. togguf asks, and the
@@ -88,10 +88,10 @@ struct Ran {
 struct Product {
   uint64_t columns = 0;
   uint64_t matrices = 1;
-  uint64_t routed = 0;             // whether the matrices are experts
+  uint64_t routed = 0;              // whether the matrices are experts
   uint64_t matrices_per_token = 1;  // that a token meets
-  uint64_t rows_per_token = 1;  // of the input
-  uint64_t input = 0;              // the same number for products that read the same rows with the same matrices
+  uint64_t rows_per_token = 1;      // of the input
+  uint64_t input = 0;               // the same number for products that read the same rows with the same matrices
 };
 
 // The shared memory holds float[rows][columns], then int32_t[rows][uses]: the matrices that each row goes to.
@@ -195,7 +195,8 @@ class SharedMemory {
     unmap();
     struct stat status = {};
     const auto size = static_cast<off_t>(bytes);
-    const bool is_large = fstat(descriptor_, &status) == 0 && (status.st_size >= size || ftruncate(descriptor_, size) == 0);
+    const bool is_large =
+        fstat(descriptor_, &status) == 0 && (status.st_size >= size || ftruncate(descriptor_, size) == 0);
     start_ = is_large ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0) : MAP_FAILED;
     if (start_ == MAP_FAILED) throw std::bad_alloc();
     size_ = bytes;

@@ -46,13 +46,17 @@ SlicedProduct::SlicedProduct(int threads, size_t slice_bytes) : slice_floats_(sl
     ggml_backend_dev_t device = ggml_backend_dev_by_type(type);
     if (device == nullptr || !ggml_backend_buft_is_host(ggml_backend_dev_buffer_type(device))) continue;
     backends_.emplace_back(ggml_backend_dev_init(device, nullptr));
-    void* setter = ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
+    void* setter =
+        ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
     if (setter != nullptr) reinterpret_cast<ggml_backend_set_n_threads_t>(setter)(backends_.back().get(), threads);
   }
   ggml_backend_dev_t cpu = ggml_backend_get_device(backends_.back().get());
-  void* lister = ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu), "ggml_backend_dev_get_extra_bufts");
+  void* lister =
+      ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(cpu), "ggml_backend_dev_get_extra_bufts");
   auto* type = lister != nullptr ? reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(lister)(cpu) : nullptr;
   for (; type != nullptr && *type != nullptr; ++type) {
+    // GCC 12 drops the stores to ggml's AMX configuration, and those kernels then die of an illegal instruction.
+    if (std::strcmp(ggml_backend_buft_name(*type), "AMX") == 0) continue;
     // Untouched pages cost nothing, and a slice of 8-bit weights needs just over a quarter.
     tiled_buffers_.emplace_back(ggml_backend_buft_alloc_buffer(*type, slice_bytes));
     if (!tiled_buffers_.back()) tiled_buffers_.pop_back();
@@ -66,7 +70,8 @@ bool SlicedProduct::takes(const ggml_tensor& product) const {
   if (has_other_operands || !is_mapped_weight(weights.data) || !ggml_is_contiguous(&weights)) return false;
   if (!is_plain_on_host(product) || !is_plain_on_host(*product.src[1])) return false;
   const bool may_tile = ggml_is_quantized(weights.type) && !tiled_buffers_.empty();
-  return routed || (ggml_is_matrix(&weights) && (may_tile || static_cast<size_t>(ggml_nelements(&weights)) > slice_floats_));
+  return routed ||
+         (ggml_is_matrix(&weights) && (may_tile || static_cast<size_t>(ggml_nelements(&weights)) > slice_floats_));
 }
 
 // llama.cpp does the same to a whole model as it loads it, and then holds that copy.
@@ -76,12 +81,14 @@ bool SlicedProduct::tile_weights(ggml_tensor& product) {
   if (!ggml_is_quantized(weights.type) || product.ne[1] < kFewestTokens) return false;
   for (const ggml_backend_buffer_ptr& buffer : tiled_buffers_) {
     weights.buffer = buffer.get();
-    const bool is_usable = ggml_backend_supports_op(backends_.back().get(), &product) &&
-                           ggml_backend_buffer_get_alloc_size(buffer.get(), &weights) <= ggml_backend_buffer_get_size(buffer.get());
+    const bool is_usable =
+        ggml_backend_supports_op(backends_.back().get(), &product) &&
+        ggml_backend_buffer_get_alloc_size(buffer.get(), &weights) <= ggml_backend_buffer_get_size(buffer.get());
     weights.buffer = nullptr;
     if (!is_usable) continue;
     const void* plain = std::exchange(weights.data, nullptr);
-    if (ggml_backend_tensor_alloc(buffer.get(), &weights, ggml_backend_buffer_get_base(buffer.get())) != GGML_STATUS_SUCCESS) {
+    if (ggml_backend_tensor_alloc(buffer.get(), &weights, ggml_backend_buffer_get_base(buffer.get())) !=
+        GGML_STATUS_SUCCESS) {
       throw std::runtime_error("a product failed");
     }
     ggml_backend_tensor_set(&weights, plain, 0, ggml_nbytes(&weights));
@@ -99,7 +106,8 @@ std::vector<SlicedProduct::Route> SlicedProduct::routes_of(const ggml_tensor& pr
     if (ids != nullptr) {
       const int64_t token = row / ids->ne[0];
       const int64_t choice = row % ids->ne[0];
-      std::memcpy(&matrix, static_cast<const char*>(ids->data) + token * ids->nb[1] + choice * ids->nb[0], sizeof matrix);
+      std::memcpy(&matrix, static_cast<const char*>(ids->data) + token * ids->nb[1] + choice * ids->nb[0],
+                  sizeof matrix);
       input = token * product.src[1]->ne[1] + choice % product.src[1]->ne[1];
     }
     routes.at(matrix).inputs.push_back(static_cast<int32_t>(input));
@@ -140,7 +148,8 @@ void SlicedProduct::compute(const ggml_tensor& product, bool as_served, const Us
       const size_t offset = matrix * weights.nb[2] + first * weights.nb[1];
       const ggml_context_ptr owner = small_context();
       ggml_context* context = owner.get();
-      ggml_tensor* slice = matrix_at(context, static_cast<const char*>(weights.data) + offset, weights.type, columns, rows);
+      ggml_tensor* slice =
+          matrix_at(context, static_cast<const char*>(weights.data) + offset, weights.type, columns, rows);
       ggml_tensor* result = ggml_mul_mat(context, slice, matrix_at(context, inputs, GGML_TYPE_F32, columns, tokens));
       result->data = with_room(results_, rows * tokens);
       run(context, result, /*cpu_only=*/tile_weights(*result) || (as_served && routed));

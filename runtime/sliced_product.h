@@ -30,7 +30,7 @@ class SlicedProduct {
   };
 
   static std::vector<Route> routes_of(const ggml_tensor& product);
-  // Moves the weights into a layout that a faster kernel takes, such as that of AMX, if there is one.
+  // Moves the weights into a layout that a faster kernel takes, if there is one.
   bool tile_weights(ggml_tensor& product);
   void run(ggml_context* context, ggml_tensor* node, bool cpu_only);
 

@@ -143,7 +143,9 @@ void Accumulator::add_moments(size_t block, const Vectors& vectors, uint64_t fir
     const auto some = rest.first(std::min(rest.size(), kPacksAtOnce * simd::kPackVectors));
     rest = rest.subspan(some.size());
     const size_t packs = divide_up(some.size(), simd::kPackVectors);
-    const auto count_in = [&](size_t pack) { return std::min(simd::kPackVectors, some.size() - pack * simd::kPackVectors); };
+    const auto count_in = [&](size_t pack) {
+      return std::min(simd::kPackVectors, some.size() - pack * simd::kPackVectors);
+    };
     const auto place_of = [&](size_t pack) { return lane + sums.size() + pack * simd::pack_size(width); };
     for_each_index(packs, [&](size_t pack) {
       simd::pack_vectors(some.subspan(pack * simd::kPackVectors, count_in(pack)), first, width, place_of(pack));

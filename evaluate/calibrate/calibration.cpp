@@ -28,7 +28,8 @@ const CalibrateOptions& checked(const CalibrateOptions& options) {
   convert::check_part(options.part);
   check_text_options(options.text);
   if (options.span == 0 || options.span % quant::kSpanMultiple != 0 || options.span > quant::kWidestSpan) {
-    throw UsageError("a span is a multiple of {} up to {}, not {}", quant::kSpanMultiple, quant::kWidestSpan, options.span);
+    throw UsageError("a span is a multiple of {} up to {}, not {}", quant::kSpanMultiple, quant::kWidestSpan,
+                     options.span);
   }
   if (options.dry_run) return options;
   if (options.output.empty()) throw UsageError(Code{"needs-output"}, "there is nowhere to write the statistics");
@@ -36,7 +37,8 @@ const CalibrateOptions& checked(const CalibrateOptions& options) {
   for (const Path& path : {options.output, options.plain_imatrix.value_or(""), options.work_folder.value_or("")}) {
     if (io::is_remote(path)) throw UsageError("{}: statistics are written only to local files", path.string());
   }
-  if (options.plain_imatrix && weakly_canonical(absolute(*options.plain_imatrix)) == weakly_canonical(absolute(options.output))) {
+  if (options.plain_imatrix &&
+      weakly_canonical(absolute(*options.plain_imatrix)) == weakly_canonical(absolute(options.output))) {
     throw UsageError("the statistics and the plain importance matrix cannot both be {}", options.output.string());
   }
   return options;
@@ -127,7 +129,8 @@ class Calibration {
     const Path gguf = model_.gguf(work_file("model"), session_);
     session_.step("loading");
     runtime::Load load = memory_.load_options(model_, options_.runtime, runner_->free_gpu_bytes());
-    report_.gpu_layers = std::min<uint64_t>(load.gpu_layers, quant::hyperparameter(model_.metadata(), "block_count").value_or(0) + 1);
+    report_.gpu_layers =
+        std::min<uint64_t>(load.gpu_layers, quant::hyperparameter(model_.metadata(), "block_count").value_or(0) + 1);
     load.prediction_layers = quant::hyperparameter(model_.metadata(), "nextn_predict_layers").value_or(0);
     while (true) {
       try {
@@ -156,7 +159,8 @@ class Calibration {
   void plan(const Rehearsal& rehearsal, std::optional<uint64_t> tokens_of_all_parts, uint64_t most_chunks) {
     constexpr uint64_t kAlwaysAllowed = 2'000'000'000;
     const uint64_t max_size = options_.max_size.value_or(std::max(report_.model_bytes / 20, kAlwaysAllowed));
-    plan_ = plan_statistics(rehearsal.products, model_.tensors(), {options_.diagonal_only, options_.span, max_size, tokens_of_all_parts});
+    plan_ = plan_statistics(rehearsal.products, model_.tensors(),
+                            {options_.diagonal_only, options_.span, max_size, tokens_of_all_parts});
     if (plan_.inputs.empty()) throw InputError(model_.name(), "has no matrix that llama.cpp multiplies");
     const uint64_t length = options_.text.chunk_tokens;
     const uint64_t sum_bytes = SumFile::disk_bytes(Accumulator::block_bytes(plan_));
@@ -181,8 +185,9 @@ class Calibration {
     report_.work_bytes = sum_bytes + (model_.needs_conversion() ? model_.bytes() : 0);
     report_.bytes = writer(!options_.diagonal_only).size();
     if (options_.max_size && report_.bytes > max_size) {
-      notices.push_back({"statistics-over-size", fmt::format("the statistics take {} even with pooled experts, above the limit of {}",
-                                                             format_bytes(report_.bytes), format_bytes(max_size))});
+      notices.push_back(
+          {"statistics-over-size", fmt::format("the statistics take {} even with pooled experts, above the limit of {}",
+                                               format_bytes(report_.bytes), format_bytes(max_size))});
     }
     announce(notices);
   }
@@ -231,7 +236,8 @@ class Calibration {
     report_.batch_tokens = batch * chunks_.length;
 
     PassProgress progress(session_, (chunks_.count() - report_.chunks_resumed) * chunks_.length);
-    const BatchEvents events = {.on_input = std::bind_front(&Accumulator::add, &accumulator), .on_progress = std::ref(progress)};
+    const BatchEvents events = {.on_input = std::bind_front(&Accumulator::add, &accumulator),
+                                .on_progress = std::ref(progress)};
     double next_save = 0;
     for (uint64_t done = report_.chunks_resumed; done < chunks_.count();) {
       const std::span<const int32_t> tokens = chunks_.some(done, batch);

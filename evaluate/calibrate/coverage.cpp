@@ -12,7 +12,8 @@ std::vector<CalibratedTensor> calibrated_tensors(const StatisticsPlan& plan, con
   std::vector<CalibratedTensor> tensors;
   for (size_t index = 0; index < plan.inputs.size(); ++index) {
     const PlannedInput& input = plan.inputs[index];
-    const std::vector<float> counts = input.routed && sums != nullptr ? sums->diagonal(index).counts : std::vector<float>();
+    const std::vector<float> counts =
+        input.routed && sums != nullptr ? sums->diagonal(index).counts : std::vector<float>();
     for (const std::string& name : input.tensors) {
       const bool borrows = input.moments != Moments::none && name != input.tensors.front();
       tensors.push_back({name, input.columns, input.matrices, kMomentNames[static_cast<size_t>(input.moments)],
@@ -27,7 +28,8 @@ Notices tensors_not_run(const StatisticsPlan& plan, const std::vector<ModelTenso
   const std::vector<std::string> names = unplanned_tensors(plan, tensors);
   if (names.empty()) return {};
   const std::string more = names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
-  return {{"tensors-not-run", fmt::format("there are no statistics for {}{}, which this llama.cpp does not run", names.front(), more)}};
+  return {{"tensors-not-run",
+           fmt::format("there are no statistics for {}{}, which this llama.cpp does not run", names.front(), more)}};
 }
 
 Notices experts_not_seen(const std::vector<CalibratedTensor>& tensors) {
@@ -39,8 +41,9 @@ Notices experts_not_seen(const std::vector<CalibratedTensor>& tensors) {
   }
   if (unseen.empty()) return {};
   return {{"experts-unseen",
-           fmt::format("{} of the experts saw no token, such as number {} of layer {}; longer or more varied text reaches more",
-                       unseen.size(), unseen.begin()->second, unseen.begin()->first)}};
+           fmt::format(
+               "{} of the experts saw no token, such as number {} of layer {}; longer or more varied text reaches more",
+               unseen.size(), unseen.begin()->second, unseen.begin()->first)}};
 }
 
 }  // namespace togguf::evaluate

@@ -21,7 +21,8 @@ struct TensorUse {
   std::set<uint64_t> inputs;  // several if a model repeats its layers
 };
 
-std::vector<TensorUse> uses_of(const std::vector<NamedProduct>& products, const std::vector<ModelTensorFacts>& tensors) {
+std::vector<TensorUse> uses_of(const std::vector<NamedProduct>& products,
+                               const std::vector<ModelTensorFacts>& tensors) {
   std::map<std::string_view, const ModelTensorFacts*> by_name;
   for (const ModelTensorFacts& tensor : tensors) by_name[tensor.name] = &tensor;
   std::vector<TensorUse> uses;
@@ -64,17 +65,19 @@ void keep_each_matrix(StatisticsPlan& plan, const std::vector<size_t>& candidate
 // Tensors with the same label read the same input.
 std::string input_label(const std::string& name) {
   static const std::map<std::string_view, std::string_view> kLabels = {
-      {".attn_q.weight", "attention"},    {".attn_k.weight", "attention"},        {".attn_v.weight", "attention"},
-      {".attn_q_a.weight", "attention"},  {".attn_kv_a_mqa.weight", "attention"}, {".attn_qkv.weight", "attention"},
-      {".attn_gate.weight", "attention"}, {".ffn_gate.weight", "dense"},          {".ffn_up.weight", "dense"},
-      {".ffn_gate_shexp.weight", "dense"}, {".ffn_up_shexp.weight", "dense"},
-      {".ffn_gate_exps.weight", "routed"}, {".ffn_up_exps.weight", "routed"}};
+      {".attn_q.weight", "attention"},     {".attn_k.weight", "attention"},        {".attn_v.weight", "attention"},
+      {".attn_q_a.weight", "attention"},   {".attn_kv_a_mqa.weight", "attention"}, {".attn_qkv.weight", "attention"},
+      {".attn_gate.weight", "attention"},  {".ffn_gate.weight", "dense"},          {".ffn_up.weight", "dense"},
+      {".ffn_gate_shexp.weight", "dense"}, {".ffn_up_shexp.weight", "dense"},      {".ffn_gate_exps.weight", "routed"},
+      {".ffn_up_exps.weight", "routed"}};
   const auto parts = quant::split_layer_name(name);
   if (!parts || !kLabels.contains(parts->ending)) return name;
   return fmt::format("{} {}", parts->layer, kLabels.at(parts->ending));
 }
 
-bool is_lookup_table(std::string_view name) { return name.find("embd") != name.npos || name.find("embed") != name.npos; }
+bool is_lookup_table(std::string_view name) {
+  return name.find("embd") != name.npos || name.find("embed") != name.npos;
+}
 
 }  // namespace
 
@@ -84,7 +87,8 @@ StatisticsPlan plan_statistics(const std::vector<NamedProduct>& products, const 
   std::map<std::tuple<std::set<uint64_t>, uint64_t, uint64_t, bool>, size_t> places;
   std::vector<size_t> candidates;
   for (const auto& [tensor, product, inputs] : uses_of(products, tensors)) {
-    const bool wants_moments = !limits.diagonal_only && tensor->is_weight_matrix && product.columns % kSmallestBlock == 0 &&
+    const bool wants_moments = !limits.diagonal_only && tensor->is_weight_matrix &&
+                               product.columns % kSmallestBlock == 0 &&
                                tensor->name.size() + quant::kExpertCorrelationsSuffix.size() <= io::kGgmlNameBytes;
     const auto [place, is_new] =
         places.emplace(std::tuple(inputs, product.columns, product.matrices, wants_moments), plan.inputs.size());
@@ -115,19 +119,21 @@ Rehearsal expected_rehearsal(const Metadata& metadata, const std::vector<ModelTe
   uint64_t cached = 0;  // and in the cache of keys and values
   for (const auto& [name, shape, is_weight_matrix] : tensors) {
     const bool is_output = name == (is_tied ? "token_embd.weight" : "output.weight");
-    const bool is_multiplied = is_weight_matrix ? is_output || !is_lookup_table(name) : name.ends_with("ffn_gate_inp.weight");
+    const bool is_multiplied =
+        is_weight_matrix ? is_output || !is_lookup_table(name) : name.ends_with("ffn_gate_inp.weight");
     if (!is_multiplied) continue;
     const bool routed = name.find("_exps.") != name.npos;
     const uint64_t matrices = quant::matrix_count(shape);
     const uint64_t met = routed ? experts_used : matrices;
     const bool reads_one_row = routed && quant::role_of(name) != quant::Role::down;
     const uint64_t input = inputs.emplace(input_label(name), inputs.size()).first->second;
-    rehearsal.products.push_back({name, {.columns = row_length(shape),
-                                         .matrices = matrices,
-                                         .routed = routed ? 1U : 0U,
-                                         .matrices_per_token = met,
-                                         .rows_per_token = reads_one_row ? 1 : met,
-                                         .input = input}});
+    rehearsal.products.push_back({name,
+                                  {.columns = row_length(shape),
+                                   .matrices = matrices,
+                                   .routed = routed ? 1U : 0U,
+                                   .matrices_per_token = met,
+                                   .rows_per_token = reads_one_row ? 1 : met,
+                                   .input = input}});
     if (is_output) vocabulary = matrix_rows(shape);
     if (!is_output && !name.ends_with("head_head.weight")) {
       widest = std::max(widest, met * (matrix_rows(shape) + row_length(shape)));
@@ -136,7 +142,8 @@ Rehearsal expected_rehearsal(const Metadata& metadata, const std::vector<ModelTe
   }
   // llama.cpp holds the logits twice, and about three products' floats at a time.
   constexpr uint64_t kProgramBytes = 128 << 20;
-  rehearsal.memory = {chunk_tokens * sizeof(float) * (vocabulary + std::max(vocabulary, 3 * widest) + cached), kProgramBytes};
+  rehearsal.memory = {chunk_tokens * sizeof(float) * (vocabulary + std::max(vocabulary, 3 * widest) + cached),
+                      kProgramBytes};
   return rehearsal;
 }
 
@@ -145,7 +152,8 @@ std::vector<std::string> unplanned_tensors(const StatisticsPlan& plan, const std
   for (const PlannedInput& input : plan.inputs) planned.insert(input.tensors.begin(), input.tensors.end());
   std::vector<std::string> names;
   for (const ModelTensorFacts& tensor : tensors) {
-    if (tensor.is_weight_matrix && !is_lookup_table(tensor.name) && !planned.contains(tensor.name)) names.push_back(tensor.name);
+    if (tensor.is_weight_matrix && !is_lookup_table(tensor.name) && !planned.contains(tensor.name))
+      names.push_back(tensor.name);
   }
   return names;
 }

@@ -7,7 +7,8 @@
 
 namespace togguf::evaluate {
 
-StatisticsWriter::StatisticsWriter(const StatisticsPlan& plan, const TextRecord& text, bool with_moments) : plan_(plan) {
+StatisticsWriter::StatisticsWriter(const StatisticsPlan& plan, const TextRecord& text, bool with_moments)
+    : plan_(plan) {
   std::map<std::string, size_t> inputs;
   for (size_t index = 0; index < plan.inputs.size(); ++index) {
     for (const std::string& name : plan.inputs[index].tensors) inputs[name] = index;

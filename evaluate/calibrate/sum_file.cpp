@@ -27,7 +27,8 @@ SumFile::SumFile(const Path& path, std::string identity, const std::vector<uint6
     : offsets_(block_bytes.size() + 1), places_(block_bytes.size(), kUnwritten) {
   const io::InputLog::Pause looking_at_an_output;
   std::partial_sum(block_bytes.begin(), block_bytes.end(), offsets_.begin() + 1);
-  identity_ = sha256(identity.append(reinterpret_cast<const char*>(offsets_.data()), offsets_.size() * sizeof(uint64_t)));
+  identity_ =
+      sha256(identity.append(reinterpret_cast<const char*>(offsets_.data()), offsets_.size() * sizeof(uint64_t)));
   file_ = io::File(path, O_RDWR | O_CREAT | O_NOFOLLOW);
   if (!restore()) {
     discarded_ = io::is_present(journal_of(path));

@@ -91,10 +91,10 @@ void compile_runtime(const LlamaInstall& install, const Path& program, const con
   std::vector<std::string> command = {compiler, "-std=c++17", "-O1", "-pthread", "-I", folder.path()};
   for (const Path& headers : install.headers) command.insert(command.end(), {"-I", headers});
   // The old kind of search path also holds for the libraries' own dependencies.
-  command.insert(command.end(), {unpack_sources(install, folder.path()), "-o", folder / "program", "-L",
-                                 install.libraries, "-lllama", "-lggml", "-lggml-base", "-ldl",
-                                 "-Wl,--disable-new-dtags,--allow-shlib-undefined", "-Xlinker", "-rpath", "-Xlinker",
-                                 install.libraries});
+  command.insert(command.end(),
+                 {unpack_sources(install, folder.path()), "-o", folder / "program", "-L", install.libraries, "-lllama",
+                  "-lggml", "-lggml-base", "-ldl", "-Wl,--disable-new-dtags,--allow-shlib-undefined", "-Xlinker",
+                  "-rpath", "-Xlinker", install.libraries});
   const io::Process process(command, own_environment(), folder / "log");
   while (!process.ending()) {
     session.quiet_stream().throw_if_stopped();
@@ -117,7 +117,8 @@ std::optional<LlamaInstall> llama_install_in(const Path& folder) {
   for (const Path& python : folders_in(start / "lib")) {
     if (python.filename().string().starts_with("python3")) prefixes.push_back(python / "site-packages");
   }
-  if (start.filename() == "bin") prefixes.insert(prefixes.end(), {start.parent_path(), start.parent_path().parent_path()});
+  if (start.filename() == "bin")
+    prefixes.insert(prefixes.end(), {start.parent_path(), start.parent_path().parent_path()});
   for (const Path& prefix : prefixes) {
     if (auto install = install_at_prefix(prefix)) return install;
   }

@@ -43,7 +43,8 @@ runtime::Load MemoryPlan::load_options(const RunnableModel& model, const Runtime
 
 MemoryPlan::Batches MemoryPlan::batches(const Needs& needs, Notices& notices) const {
   // A slice is mapped, widened for a BLAS, and has its results.
-  const uint64_t fixed = needs.fixed_bytes + round_up(needs.resident_bytes, 32 * kMiB) + 3 * slice_bytes_ + read_ahead_bytes_;
+  const uint64_t fixed =
+      needs.fixed_bytes + round_up(needs.resident_bytes, 32 * kMiB) + 3 * slice_bytes_ + read_ahead_bytes_;
   const uint64_t fitting = (budget_ - std::min(fixed, budget_)) / std::max<uint64_t>(needs.chunk_bytes, 1);
   // With a token for each MiB that is streamed, computing takes far longer than any disk. More would gain nothing.
   const uint64_t useful = std::clamp<uint64_t>(needs.streamed_bytes / kMiB, 1024, 65536) / needs.chunk_tokens;

@@ -24,8 +24,8 @@ class MemoryPlan {
     uint64_t resident_bytes = 0;
     uint64_t chunk_bytes = 0;
     uint64_t chunk_tokens = 1;
-    uint64_t chunks = 1;       // in all
-    uint64_t most_chunks = 1;  // that the runtime takes in a batch
+    uint64_t chunks = 1;          // in all
+    uint64_t most_chunks = 1;     // that the runtime takes in a batch
     uint64_t streamed_bytes = 0;  // that each batch reads or writes, whatever its size
   };
   struct Batches {

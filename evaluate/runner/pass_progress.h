@@ -9,7 +9,8 @@ namespace togguf::evaluate {
 // Turns the shares of batches into tokens done, for the observer.
 class PassProgress {
  public:
-  PassProgress(const convert::Session& session, uint64_t tokens) : report_(session.stream().on_progress), total_(tokens) {}
+  PassProgress(const convert::Session& session, uint64_t tokens)
+      : report_(session.stream().on_progress), total_(tokens) {}
 
   void start_batch(uint64_t tokens) { before_ += std::exchange(batch_, tokens); }
 

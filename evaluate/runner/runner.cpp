@@ -172,7 +172,8 @@ void Runner::run(std::span<const int32_t> tokens, const BatchEvents& events) {
     connection_->channel().send(runtime::Kind::go_on);
   };
   const std::string_view bytes = runtime::bytes_of(tokens.data(), tokens.size());
-  peak_bytes_ = ask("run it", runtime::Kind::run, runtime::NoFields(), bytes, dispatch).fields<runtime::Ran>().peak_bytes;
+  peak_bytes_ =
+      ask("run it", runtime::Kind::run, runtime::NoFields(), bytes, dispatch).fields<runtime::Ran>().peak_bytes;
 }
 
 }  // namespace togguf::evaluate

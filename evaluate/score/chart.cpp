@@ -41,17 +41,23 @@ struct ChartAxis {
   double low_pixel = 0;
   double high_pixel = 0;
 
-  double pixel(double value) const { return std::lerp(low_pixel, high_pixel, std::clamp((value - low) / (high - low), 0.0, 1.0)); }
+  double pixel(double value) const {
+    return std::lerp(low_pixel, high_pixel, std::clamp((value - low) / (high - low), 0.0, 1.0));
+  }
 };
 
 double height_of(double divergence) { return std::log10(std::clamp(divergence, kLeastDivergence, 1e3)); }
 
 std::string grid_line(double x1, double y1, double x2, double y2) {
-  return fmt::format(R"(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="#e4e4e4"/>)" "\n", x1, y1, x2, y2);
+  return fmt::format(R"(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="#e4e4e4"/>)"
+                     "\n",
+                     x1, y1, x2, y2);
 }
 
 std::string text_at(double x, double y, std::string_view anchor, std::string_view text) {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)" "\n", x, y, anchor, xml_text(text));
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)"
+                     "\n",
+                     x, y, anchor, xml_text(text));
 }
 
 std::string size_axis(const ChartAxis& axis) {
@@ -60,7 +66,8 @@ std::string size_axis(const ChartAxis& axis) {
   const double step = power * (rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
   const double unit = axis.high >= 1e9 ? 1e9 : 1e6;
   std::string svg;
-  for (auto tick = static_cast<int64_t>(std::ceil(axis.low / step)); static_cast<double>(tick) * step <= axis.high; ++tick) {
+  for (auto tick = static_cast<int64_t>(std::ceil(axis.low / step)); static_cast<double>(tick) * step <= axis.high;
+       ++tick) {
     const double bytes = static_cast<double>(tick) * step;
     const double x = axis.pixel(bytes);
     svg += grid_line(x, kTop, x, kBottom) + text_at(x, kBottom + 18, "middle", fmt::format("{:g}", bytes / unit));
@@ -75,10 +82,12 @@ std::string divergence_axis(const ChartAxis& axis) {
       const double height = decade + std::log10(digit);
       if (height < axis.low || height > axis.high || (digit > 1 && axis.high - axis.low > 4)) continue;
       const double y = axis.pixel(height);
-      svg += grid_line(kLeft, y, kRight, y) + text_at(kLeft - 8, y + 4, "end", fmt::format("{:g}", digit * std::pow(10, decade)));
+      svg += grid_line(kLeft, y, kRight, y) +
+             text_at(kLeft - 8, y + 4, "end", fmt::format("{:g}", digit * std::pow(10, decade)));
     }
   }
-  return svg + fmt::format(R"x(<text transform="translate(18 {}) rotate(-90)" text-anchor="middle">{}</text>)x" "\n",
+  return svg + fmt::format(R"x(<text transform="translate(18 {}) rotate(-90)" text-anchor="middle">{}</text>)x"
+                           "\n",
                            (kTop + kBottom) / 2, "KL divergence (nats a token, lower is better)");
 }
 
@@ -105,27 +114,38 @@ std::string chart_points(const std::vector<ScoredFile>& files, const ChartAxis& 
     points += fmt::format(R"(<path d="M{:.1f} {:.1f}V{:.1f}" stroke="#1f6fb5"/>)", x,
                           heights.pixel(height_of(divergence.mean - divergence.error)),
                           heights.pixel(height_of(divergence.mean + divergence.error)));
-    points += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="#1f6fb5"><title>{}: {}, {:.2f} bits a weight, {:.4g}</title></circle>)" "\n",
-                          x, y, xml_text(label), format_bytes(file.bytes), file.bits_per_weight, divergence.mean);
+    points += fmt::format(
+        R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="#1f6fb5"><title>{}: {}, {:.2f} bits a weight, {:.4g}</title></circle>)"
+        "\n",
+        x, y, xml_text(label), format_bytes(file.bytes), file.bits_per_weight, divergence.mean);
     double label_y = y - 6;
-    const auto is_in_the_way = [&](const auto& end) { return end.first > x && std::abs(end.second - label_y) < kLineHeight - 1; };
+    const auto is_in_the_way = [&](const auto& end) {
+      return end.first > x && std::abs(end.second - label_y) < kLineHeight - 1;
+    };
     while (std::ranges::any_of(label_ends, is_in_the_way)) label_y += kLineHeight;
     const double end = x + 8 + kLetterWidth * static_cast<double>(label.size());
     label_ends.emplace_back(end, label_y);
     points += end > kRight + 20 ? text_at(x - 8, label_y, "end", label) : text_at(x + 8, label_y, "start", label);
   }
-  return fmt::format(R"(<polyline points="{}" fill="none" stroke="#9cc0e0" stroke-width="2"/>)" "\n", frontier) + points;
+  return fmt::format(R"(<polyline points="{}" fill="none" stroke="#9cc0e0" stroke-width="2"/>)"
+                     "\n",
+                     frontier) +
+         points;
 }
 
 }  // namespace
 
 std::string chart_svg(const ScoreReport& report) {
   std::vector<ScoredFile> files = report.files;
-  std::erase_if(files, [](const ScoredFile& file) { return !std::isfinite(file.divergence.mean + file.divergence.error); });
+  std::erase_if(files,
+                [](const ScoredFile& file) { return !std::isfinite(file.divergence.mean + file.divergence.error); });
   std::ranges::stable_sort(files, {}, &ScoredFile::bytes);
-  std::string svg = std::string(kChartStart) +
-                    R"( viewBox="0 0 760 480" width="760" height="480" font-family="sans-serif" font-size="12" fill="#222">)" "\n"
-                    R"(<rect width="760" height="480" fill="#fff"/>)" "\n";
+  std::string svg =
+      std::string(kChartStart) +
+      R"( viewBox="0 0 760 480" width="760" height="480" font-family="sans-serif" font-size="12" fill="#222">)"
+      "\n"
+      R"(<rect width="760" height="480" fill="#fff"/>)"
+      "\n";
   if (files.empty()) return svg + "</svg>\n";
   const auto least = static_cast<double>(files.front().bytes);
   const auto most = static_cast<double>(files.back().bytes);

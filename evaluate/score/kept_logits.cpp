@@ -42,7 +42,8 @@ std::optional<KeptLogits> KeptLogits::open(const Path& path, std::string_view id
   const uint64_t tokens = uint64_t{head.chunks} * head.chunk_tokens;
   if (std::string_view(head.magic, sizeof head.magic) != kLogitsMagic ||
       std::string_view(head.identity, sizeof head.identity) != identity || tokens == 0 || tokens > kept.file_.size() ||
-      kept.file_.size() != prediction_offset(tokens, head.vocabulary, head.chunks * runtime::scored_count(head.chunk_tokens))) {
+      kept.file_.size() !=
+          prediction_offset(tokens, head.vocabulary, head.chunks * runtime::scored_count(head.chunk_tokens))) {
     return std::nullopt;
   }
   kept.vocabulary_ = head.vocabulary;
@@ -60,7 +61,8 @@ Prediction KeptLogits::read(uint64_t index, std::span<uint16_t> logits) const {
   return prediction;
 }
 
-KeptLogitsWriter::KeptLogitsWriter(const Path& path, std::string_view identity, const Chunks& chunks, uint64_t vocabulary)
+KeptLogitsWriter::KeptLogitsWriter(const Path& path, std::string_view identity, const Chunks& chunks,
+                                   uint64_t vocabulary)
     : file_(path), token_count_(chunks.tokens.size()) {
   LogitsHead head = {.vocabulary = static_cast<uint32_t>(vocabulary),
                      .chunk_tokens = static_cast<uint32_t>(chunks.length),
@@ -68,7 +70,8 @@ KeptLogitsWriter::KeptLogitsWriter(const Path& path, std::string_view identity, 
   kLogitsMagic.copy(head.magic, sizeof head.magic);
   identity.copy(head.identity, sizeof head.identity);
   head_ = runtime::bytes_of(&head, 1);
-  file_.file().preallocate(prediction_offset(token_count_, vocabulary, chunks.count() * runtime::scored_count(chunks.length)));
+  file_.file().preallocate(
+      prediction_offset(token_count_, vocabulary, chunks.count() * runtime::scored_count(chunks.length)));
   file_.file().write_at(sizeof head, runtime::bytes_of(chunks.tokens.data(), token_count_));
 }
 

@@ -32,7 +32,8 @@ const ScoreOptions& checked(const ScoreOptions& options) {
   for (const auto& path : {options.logits, options.svg, options.work_folder}) {
     if (path && io::is_remote(*path)) throw UsageError("{}: scoring writes only local files", path->string());
   }
-  if (options.logits && options.svg && weakly_canonical(absolute(*options.logits)) == weakly_canonical(absolute(*options.svg))) {
+  if (options.logits && options.svg &&
+      weakly_canonical(absolute(*options.logits)) == weakly_canonical(absolute(*options.svg))) {
     throw UsageError("the predictions and the chart cannot both be {}", options.svg->string());
   }
   return options;
@@ -47,14 +48,17 @@ void require_same_vocabulary(const RunnableModel& model, const RunnableModel& re
   const std::vector<std::string_view> given = tokens_of(model);
   const std::vector<std::string_view> wanted = tokens_of(reference);
   size_t same = 0;
-  for (size_t index = 0; index < std::min(given.size(), wanted.size()); ++index) same += given[index] == wanted[index] ? 1 : 0;
+  for (size_t index = 0; index < std::min(given.size(), wanted.size()); ++index)
+    same += given[index] == wanted[index] ? 1 : 0;
   if (given.size() == wanted.size() && same >= wanted.size() - wanted.size() / 20) return;
-  throw InputError(Code{"other-vocabulary"}, model.name(), "has {} tokens, of which {} are as among the reference's {}; it is another model",
-                   given.size(), same, wanted.size());
+  throw InputError(Code{"other-vocabulary"}, model.name(),
+                   "has {} tokens, of which {} are as among the reference's {}; it is another model", given.size(),
+                   same, wanted.size());
 }
 
 ScoredFile unscored(const RunnableModel& model) {
-  return {.path = model.name(), .type = model.type(), .bytes = model.bytes(), .bits_per_weight = model.bits_per_weight()};
+  return {
+      .path = model.name(), .type = model.type(), .bytes = model.bytes(), .bits_per_weight = model.bits_per_weight()};
 }
 
 // One scored token's prediction.
@@ -105,7 +109,8 @@ class Scoring {
       Runner runner(program_, session_);
       load(model, runner);
       if (runner.loaded().vocabulary != kept.vocabulary()) {
-        throw InputError(Code{"other-vocabulary"}, model.name(), "predicts {} tokens, but the reference {}", runner.loaded().vocabulary, kept.vocabulary());
+        throw InputError(Code{"other-vocabulary"}, model.name(), "predicts {} tokens, but the reference {}",
+                         runner.loaded().vocabulary, kept.vocabulary());
       }
       predict(model, runner, kept.chunks(), [&](const Guess& guess) {
         const auto logits = std::make_unique_for_overwrite<uint16_t[]>(guess.logits.size());
@@ -141,7 +146,8 @@ class Scoring {
     report_.runtime = runner.facts();
     // Another build or device rounds differently, which would count as the files' divergence.
     const bool uses_gpu = memory_.load_options(reference_, options_.runtime, runner.free_gpu_bytes()).use_gpu != 0;
-    const std::string identity = sha256(fmt::format("{} {} {} {}", reference_.identity(), texts_.digest(), runner.build(), uses_gpu));
+    const std::string identity =
+        sha256(fmt::format("{} {} {} {}", reference_.identity(), texts_.digest(), runner.build(), uses_gpu));
     const Path path = options_.logits ? *options_.logits : work_file("logits");
     // Another run may be making the same ones.
     const io::Lock lock(path, [&] { session_.step("waiting"), session_.quiet_stream().throw_if_stopped(); });
@@ -151,7 +157,9 @@ class Scoring {
     }
     Notices notices;
     if (io::is_present(path)) {
-      notices.push_back({"logits-replaced", fmt::format("{} is of another reference, text or llama.cpp, and is made anew", path.string())});
+      notices.push_back(
+          {"logits-replaced",
+           fmt::format("{} is of another reference, text or llama.cpp, and is made anew", path.string())});
     }
     load(reference_, runner);
     const Chunks chunks = texts_.take_chunks(runner, notices);
@@ -160,7 +168,8 @@ class Scoring {
     predict(reference_, runner, chunks, [&](const Guess& guess) {
       const auto logits = std::make_unique_for_overwrite<uint16_t[]>(guess.logits.size());
       simd::narrow_logits(guess.logits, guess.softmax, logits.get());
-      writer.write(guess.index, {static_cast<float>(guess.loss), static_cast<int32_t>(guess.softmax.top)}, {logits.get(), guess.logits.size()});
+      writer.write(guess.index, {static_cast<float>(guess.loss), static_cast<int32_t>(guess.softmax.top)},
+                   {logits.get(), guess.logits.size()});
     });
     writer.finish();
     report_.totals.bytes_written = file_size(path);
@@ -173,14 +182,17 @@ class Scoring {
     runtime::Batch batch = {.chunk_tokens = chunks.length, .wants_logits = 1};
     const Rehearsal rehearsal = runner.rehearse(batch);
     Notices notices;
-    batch.chunks = memory_.batches({.fixed_bytes = memory_.threads() * runner.loaded().vocabulary * sizeof(uint16_t) + memory_.logit_bytes(),
-                                    .resident_bytes = io::resident_bytes() + rehearsal.memory.resident_bytes,
-                                    .chunk_bytes = rehearsal.memory.chunk_bytes,
-                                    .chunk_tokens = chunks.length,
-                                    .chunks = chunks.count(),
-                                    .most_chunks = runner.loaded().most_chunks,
-                                    .streamed_bytes = reference_.bytes()},
-                                   notices).chunks;
+    batch.chunks = memory_
+                       .batches({.fixed_bytes = memory_.threads() * runner.loaded().vocabulary * sizeof(uint16_t) +
+                                                memory_.logit_bytes(),
+                                 .resident_bytes = io::resident_bytes() + rehearsal.memory.resident_bytes,
+                                 .chunk_bytes = rehearsal.memory.chunk_bytes,
+                                 .chunk_tokens = chunks.length,
+                                 .chunks = chunks.count(),
+                                 .most_chunks = runner.loaded().most_chunks,
+                                 .streamed_bytes = reference_.bytes()},
+                                notices)
+                       .chunks;
     if (!progress_) {
       session_.announce(notices, report_.notices);
       progress_.emplace(session_, (models_.size() + (report_.logits_reused ? 0 : 1)) * chunks.tokens.size());
@@ -191,7 +203,8 @@ class Scoring {
   }
 
   // `take` is called on several threads.
-  void predict(const RunnableModel& model, Runner& runner, const Chunks& chunks, const std::function<void(const Guess&)>& take) {
+  void predict(const RunnableModel& model, Runner& runner, const Chunks& chunks,
+               const std::function<void(const Guess&)>& take) {
     const uint64_t batch = prepare(model, runner, chunks);
     const uint64_t vocabulary = runner.loaded().vocabulary;
     const uint64_t per_chunk = runtime::scored_count(chunks.length);
@@ -202,9 +215,11 @@ class Scoring {
         const std::span<const float> logits = rows.subspan(row * vocabulary, vocabulary);
         const simd::Softmax softmax = simd::softmax_of(logits);
         if (!std::isfinite(softmax.log_sum)) {
-          throw InputError(Code{"not-finite"}, model.name(), "its predictions for chunk {} are not finite", index / per_chunk + 1);
+          throw InputError(Code{"not-finite"}, model.name(), "its predictions for chunk {} are not finite",
+                           index / per_chunk + 1);
         }
-        const int32_t next = chunks.some(index / per_chunk, 1)[runtime::first_scored(chunks.length) + index % per_chunk + 1];
+        const int32_t next =
+            chunks.some(index / per_chunk, 1)[runtime::first_scored(chunks.length) + index % per_chunk + 1];
         take({index, logits, softmax, -softmax.log_probability(logits[next])});
       });
       taken += rows.size() / vocabulary;

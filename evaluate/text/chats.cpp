@@ -17,7 +17,8 @@ std::string content_of(const Json& content) {
   if (!content.is_array()) return text_without_zeros(content);
   std::string joined;
   for (const Json& part : content.elements()) {
-    if (const auto text = part.is_string() ? std::optional(part) : part.find("text")) joined += text_without_zeros(*text);
+    if (const auto text = part.is_string() ? std::optional(part) : part.find("text"))
+      joined += text_without_zeros(*text);
   }
   return joined;
 }
@@ -37,7 +38,8 @@ void append_tokens(Tokens& tokens, const Tokens& more) { tokens.insert(tokens.en
 
 Sample parse_sample(std::string_view line, const Path& place) {
   const Json json = Json::parse(line, place);
-  const std::optional<Json> messages = json.is_object() ? json.find({"messages", "conversations", "conversation"}) : json;
+  const std::optional<Json> messages =
+      json.is_object() ? json.find({"messages", "conversations", "conversation"}) : json;
   if (!messages) {
     if (!json.has("text")) throw InputError(place, R"(has no "messages", "conversations" or "text")");
     return {.text = json.get<std::string>("text")};
@@ -54,7 +56,8 @@ Tokens tokenize_chat(const std::vector<ChatMessage>& chat, Tokenizer& tokenizer)
   std::vector<ChatMessage> shown = chat;
   for (size_t index = 0; index < chat.size(); ++index) {
     const std::string& content = chat[index].content;
-    if (content.find(kMark) != content.npos || tokenizer.tokenize(content, true) != tokenizer.tokenize(content, false)) {
+    if (content.find(kMark) != content.npos ||
+        tokenizer.tokenize(content, true) != tokenizer.tokenize(content, false)) {
       shown[index].content = fmt::format("{0}{1}{0}", kMark, index);
     }
     std::erase(shown[index].role, kMark);

@@ -64,7 +64,8 @@ void check_text_options(const TextOptions& options) {
 }
 
 Texts::Texts(TextOptions options) : options_(std::move(options)) {
-  std::string described = fmt::format("{} {} {}", options_.chunk_tokens, options_.chunks.value_or(0), options_.parse_special);
+  std::string described =
+      fmt::format("{} {} {}", options_.chunk_tokens, options_.chunks.value_or(0), options_.parse_special);
   for (const Path& path : options_.files) {
     const std::string& text = texts_.emplace_back(io::read_named_text(path, kLargestText));
     if (!is_utf8(text) || text.find('\0') != text.npos) throw InputError(path, "is not text in UTF-8; save it as that");
