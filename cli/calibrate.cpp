@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/parsers.h"
 #include "cli/runtime_options.h"
+#include "cli/shared_options.h"
 #include "cli/terminal.h"
 
 namespace togguf::cli {
@@ -78,6 +79,7 @@ CalibrateOptions parse_calibrate(CommandLine& line, bool& json) {
   line.group("Checkpoints");
   line.optional("--type", "TYPE", "Run the model in this type, such as q8_0. Default: its own precision",
                 store(options.type));
+  add_lora_option(line, options.checkpoint, "Merge this LoRA adapter into the checkpoint");
   line.optional("--pre-tokenizer", "NAME", "As for convert", store(options.checkpoint.pre_tokenizer));
   line.flag("--prediction-layers", "As for convert", options.checkpoint.prediction_layers);
   add_runtime_options(line, options.runtime, options.work_folder, options.resources);

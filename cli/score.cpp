@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/parsers.h"
 #include "cli/runtime_options.h"
+#include "cli/shared_options.h"
 #include "cli/terminal.h"
 
 namespace togguf::cli {
@@ -39,6 +40,7 @@ ScoreOptions parse_score(CommandLine& line, bool& json) {
   line.repeated("FILE", "", "The GGUFs to score", append(options.files));
   line.optional("--logits", "FILE", "Keep the reference's predictions here, and use them again", store(options.logits));
   line.optional("--svg", "FILE", "Draw each file's size against its divergence", store(options.svg));
+  add_lora_option(line, options.checkpoint, "Merge this LoRA adapter into the reference");
   line.optional("--pre-tokenizer", "NAME", "As for convert, if the reference is a checkpoint",
                 store(options.checkpoint.pre_tokenizer));
   line.flag("--json", "Print the result as one JSON object, with each chunk's divergence", json);

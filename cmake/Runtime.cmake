@@ -45,6 +45,7 @@ add_executable(togguf-runtime ${runtime_files})
 target_include_directories(togguf-runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(togguf-runtime SYSTEM PRIVATE ${llama_headers})
 target_compile_definitions(togguf-runtime PRIVATE TOGGUF_LLAMA_LIBRARIES="${llama_libraries}")
+target_compile_options(togguf-runtime PRIVATE -O2 -Wno-deprecated-declarations) # older builds have only llama_decode
 target_link_directories(togguf-runtime PRIVATE ${llama_libraries})
 target_link_libraries(togguf-runtime PRIVATE llama ggml ggml-base Threads::Threads ${CMAKE_DL_LIBS})
 # The old kind of search path also holds for the libraries' own dependencies.

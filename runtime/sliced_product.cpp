@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -69,9 +70,9 @@ bool SlicedProduct::takes(const ggml_tensor& product) const {
   const bool has_other_operands = product.src[routed ? 3 : 2] != nullptr;
   if (has_other_operands || !is_mapped_weight(weights.data) || !ggml_is_contiguous(&weights)) return false;
   if (!is_plain_on_host(product) || !is_plain_on_host(*product.src[1])) return false;
-  const bool may_tile = ggml_is_quantized(weights.type) && !tiled_buffers_.empty();
+  const bool is_faster = suits_amx(weights) || (ggml_is_quantized(weights.type) && !tiled_buffers_.empty());
   return routed ||
-         (ggml_is_matrix(&weights) && (may_tile || static_cast<size_t>(ggml_nelements(&weights)) > slice_floats_));
+         (ggml_is_matrix(&weights) && (is_faster || static_cast<size_t>(ggml_nelements(&weights)) > slice_floats_));
 }
 
 // llama.cpp does the same to a whole model as it loads it, and then holds that copy.
@@ -124,44 +125,98 @@ void SlicedProduct::run(ggml_context* context, ggml_tensor* node, bool cpu_only)
   if (ggml_backend_graph_compute(backend, graph) != GGML_STATUS_SUCCESS) throw std::runtime_error("a product failed");
 }
 
+void SlicedProduct::on_every_thread(const std::function<void(size_t thread, size_t threads)>& work) {
+  const ggml_context_ptr owner = small_context();
+  float unused = 0;
+  const auto call = [](ggml_tensor* /*out*/, const ggml_tensor* /*in*/, int thread, int threads, void* function) {
+    (*static_cast<decltype(&work)>(function))(thread, threads);
+  };
+  ggml_tensor* operand = matrix_at(owner.get(), &unused, GGML_TYPE_F32, 1, 1);
+  run(owner.get(),
+      ggml_map_custom1_inplace(owner.get(), operand, call, GGML_N_TASKS_MAX,
+                               const_cast<void*>(static_cast<const void*>(&work))),
+      /*cpu_only=*/true);
+}
+
+bool SlicedProduct::suits_amx(const ggml_tensor& weights) const {
+  return has_amx_ && weights.type == GGML_TYPE_BF16 && weights.ne[0] % kAmxUnit == 0 &&
+         static_cast<size_t>(weights.ne[1]) >= kAmxUnit;
+}
+
+int64_t SlicedProduct::slice_rows(int64_t row_floats) const {
+  constexpr int64_t kRowUnit = 64;  // matrix kernels want whole tiles
+  return std::max<int64_t>(1, slice_floats_ / row_floats / kRowUnit) * kRowUnit;
+}
+
 void SlicedProduct::compute(const ggml_tensor& product, bool as_served, const Used& used) {
+  const std::vector<Route> routes = routes_of(product);
+  for (size_t matrix = 0; matrix < routes.size(); ++matrix) {
+    if (routes[matrix].inputs.empty()) continue;
+    if (suits_amx(*product.src[0])) {
+      compute_with_amx(product, matrix, routes[matrix], used);
+    } else {
+      compute_with_ggml(product, matrix, routes[matrix], as_served, used);
+    }
+  }
+}
+
+void SlicedProduct::compute_with_amx(const ggml_tensor& product, size_t matrix, const Route& route, const Used& used) {
+  constexpr size_t kAlignment = 64;
+  const ggml_tensor& weights = *product.src[0];
+  const size_t columns = weights.ne[0];
+  const size_t rows = weights.ne[1];
+  const size_t words = AmxProduct::packed_size(columns, route.inputs.size());
+  size_t room = (words + kAlignment) * sizeof(float);
+  void* packed = with_room(gathered_, words + kAlignment);
+  const AmxProduct amx = {columns,
+                          static_cast<const float*>(product.src[1]->data),
+                          route.inputs,
+                          static_cast<const uint16_t*>(weights.data) + matrix * rows * columns,
+                          static_cast<float*>(product.data),
+                          rows,
+                          route.outputs,
+                          static_cast<uint32_t*>(std::align(kAlignment, words * sizeof(float), packed, room))};
+  on_every_thread([&](size_t thread, size_t threads) { amx.pack_inputs(thread, threads); });
+  for (size_t first = 0, end = 0; first < rows; first = end) {
+    end = std::min<size_t>(first + slice_rows(weights.ne[0]), rows);
+    on_every_thread([&](size_t thread, size_t threads) { amx.multiply(first, end, thread, threads); });
+    used(matrix * weights.nb[2] + end * weights.nb[1], (end - first) * weights.nb[1]);
+  }
+}
+
+void SlicedProduct::compute_with_ggml(const ggml_tensor& product, size_t matrix, const Route& route, bool as_served,
+                                      const Used& used) {
   const ggml_tensor& weights = *product.src[0];
   const bool routed = product.src[2] != nullptr;
   const int64_t columns = weights.ne[0];
-  const std::vector<Route> routes = routes_of(product);
-  for (size_t matrix = 0; matrix < routes.size(); ++matrix) {
-    const Route& route = routes[matrix];
-    const auto tokens = static_cast<int64_t>(route.inputs.size());
-    if (tokens == 0) continue;
-    const void* inputs = product.src[1]->data;
-    if (routed) {
-      const ggml_context_ptr owner = small_context();
-      ggml_tensor* all = matrix_at(owner.get(), inputs, GGML_TYPE_F32, columns, ggml_nrows(product.src[1]));
-      ggml_tensor* chosen = ggml_get_rows(owner.get(), all, indices_at(owner.get(), route.inputs));
-      inputs = chosen->data = with_room(gathered_, tokens * columns);
-      run(owner.get(), chosen, /*cpu_only=*/true);
-    }
-    constexpr int64_t kRowUnit = 64;  // ggml's matrix kernels want whole tiles
-    const int64_t step = std::max<int64_t>(1, slice_floats_ / std::max(columns, tokens) / kRowUnit) * kRowUnit;
-    for (int64_t first = 0; first < weights.ne[1]; first += step) {
-      const int64_t rows = std::min(step, weights.ne[1] - first);
-      const size_t offset = matrix * weights.nb[2] + first * weights.nb[1];
-      const ggml_context_ptr owner = small_context();
-      ggml_context* context = owner.get();
-      ggml_tensor* slice =
-          matrix_at(context, static_cast<const char*>(weights.data) + offset, weights.type, columns, rows);
-      ggml_tensor* result = ggml_mul_mat(context, slice, matrix_at(context, inputs, GGML_TYPE_F32, columns, tokens));
-      result->data = with_room(results_, rows * tokens);
-      run(context, result, /*cpu_only=*/tile_weights(*result) || (as_served && routed));
+  const auto tokens = static_cast<int64_t>(route.inputs.size());
+  const void* inputs = product.src[1]->data;
+  if (routed) {
+    const ggml_context_ptr owner = small_context();
+    ggml_tensor* all = matrix_at(owner.get(), inputs, GGML_TYPE_F32, columns, ggml_nrows(product.src[1]));
+    ggml_tensor* chosen = ggml_get_rows(owner.get(), all, indices_at(owner.get(), route.inputs));
+    inputs = chosen->data = with_room(gathered_, tokens * columns);
+    run(owner.get(), chosen, /*cpu_only=*/true);
+  }
+  const int64_t step = slice_rows(std::max(columns, tokens));
+  for (int64_t first = 0; first < weights.ne[1]; first += step) {
+    const int64_t rows = std::min(step, weights.ne[1] - first);
+    const size_t offset = matrix * weights.nb[2] + first * weights.nb[1];
+    const ggml_context_ptr owner = small_context();
+    ggml_context* context = owner.get();
+    ggml_tensor* slice =
+        matrix_at(context, static_cast<const char*>(weights.data) + offset, weights.type, columns, rows);
+    ggml_tensor* result = ggml_mul_mat(context, slice, matrix_at(context, inputs, GGML_TYPE_F32, columns, tokens));
+    result->data = with_room(results_, rows * tokens);
+    run(context, result, /*cpu_only=*/tile_weights(*result) || (as_served && routed));
 
-      ggml_tensor* target =
-          matrix_at(context, static_cast<float*>(product.data) + first, GGML_TYPE_F32, rows, ggml_nrows(&product));
-      target->nb[1] = product.nb[1];
-      target->nb[2] = target->nb[3] = ggml_nbytes(&product);
-      ggml_tensor* computed = matrix_at(context, result->data, GGML_TYPE_F32, rows, tokens);
-      run(context, ggml_set_rows(context, target, computed, indices_at(context, route.outputs)), /*cpu_only=*/true);
-      used(offset + rows * weights.nb[1], rows * weights.nb[1]);
-    }
+    ggml_tensor* target =
+        matrix_at(context, static_cast<float*>(product.data) + first, GGML_TYPE_F32, rows, ggml_nrows(&product));
+    target->nb[1] = product.nb[1];
+    target->nb[2] = target->nb[3] = ggml_nbytes(&product);
+    ggml_tensor* computed = matrix_at(context, result->data, GGML_TYPE_F32, rows, tokens);
+    run(context, ggml_set_rows(context, target, computed, indices_at(context, route.outputs)), /*cpu_only=*/true);
+    used(offset + rows * weights.nb[1], rows * weights.nb[1]);
   }
 }
 
