@@ -17,6 +17,7 @@ class InOllama : public testing::Test {
 
   static std::vector<std::string> kinds_in(const CreateReport& report) {
     std::vector<std::string> kinds;
+    kinds.reserve(report.layers.size());
     for (const CreatedLayer& layer : report.layers) kinds.push_back(layer.kind);
     return kinds;
   }
