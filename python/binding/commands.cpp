@@ -11,14 +11,14 @@ namespace togguf::python {
 namespace {
 
 // The library's budget counts what the process holds, which in a trainer is gigabytes. Here it comes on top of that.
-void add_host_memory(Resources& resources) {
+void add_host_memory(Resources& resources, bool is_default_small) {
   constexpr uint64_t kLargeHost = uint64_t{128} << 20;
   constexpr uint64_t kPerThread = uint64_t{32} << 20;
   constexpr unsigned kLeastThreads = 16;
   const uint64_t held = io::resident_bytes();
   if (resources.memory) {
     *resources.memory += held;
-  } else if (held > kLargeHost) {
+  } else if (is_default_small && held > kLargeHost) {
     const unsigned threads = resources.threads > 0 ? resources.threads : io::usable_cores();
     const uint64_t allowed = io::cgroup_limits().memory.value_or(UINT64_MAX) / 4 * 3;
     resources.memory = std::min(held + std::max(threads, kLeastThreads) * kPerThread, allowed);
@@ -29,7 +29,9 @@ template <auto kParse, auto kRun>
 std::string run_command(cli::CommandLine& line, const Observer& observer) {
   bool json = false;
   auto options = kParse(line, json);
-  add_host_memory(options.resources);
+  // Those that run a model take a share of the machine's memory by default.
+  constexpr bool kRunsModel = requires { options.runtime; };
+  add_host_memory(options.resources, !kRunsModel);
   return to_json(kRun(options, observer));
 }
 
@@ -43,9 +45,11 @@ std::string run_inspect(cli::CommandLine& line, const Observer& observer) {
 
 Task::Work command_work(const std::string& command, std::vector<std::string> words) {
   const std::map<std::string, std::string (*)(cli::CommandLine&, const Observer&)> commands = {
+      {"calibrate", run_command<cli::parse_calibrate, calibrate_model>},
       {"convert", run_command<cli::parse_convert, convert_model>},
       {"create", run_command<cli::parse_create, create_ollama_model>},
       {"inspect", run_inspect},
+      {"score", run_command<cli::parse_score, score_models>},
       {"verify", run_command<cli::parse_verify, verify_models>},
   };
   return [run = commands.at(command), command, all = std::move(words)](const Observer& observer) {

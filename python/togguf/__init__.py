@@ -14,25 +14,29 @@ from ._run import run
 from ._words import items_of
 from .errors import Error, InputError, SystemFailure, ToggufWarning, UsageError
 from .options import PathLike, Paths, Texts
-from .results import ConvertReport, CreateReport, Inspection, Notice, VerifyReport
+from .results import CalibrateReport, ConvertReport, CreateReport, Inspection, Notice, ScoreReport, VerifyReport
 
 __version__ = _core.version()
 __all__ = [
+    "CalibrateReport",
     "ConvertReport",
     "CreateReport",
     "Error",
     "InputError",
     "Inspection",
     "Notice",
+    "ScoreReport",
     "SystemFailure",
     "ToggufWarning",
     "UsageError",
     "VerifyReport",
+    "calibrate",
     "convert",
     "create",
     "inspect",
     "options",
     "results",
+    "score",
     "verify",
 ]
 
@@ -62,3 +66,15 @@ def verify(files: Paths, **more: Unpack[options.VerifyOptions]) -> VerifyReport:
 def inspect(path: PathLike, **more: Unpack[options.Callbacks]) -> Inspection:
     """Describes a GGUF or a checkpoint from its headers."""
     return read(Inspection, run("inspect", [path], options.Callbacks, more))
+
+
+def calibrate(
+    source: PathLike, output: PathLike | None = None, **more: Unpack[options.CalibrateOptions]
+) -> CalibrateReport:
+    """Runs the model over the files in `text`, and writes the statistics that `imatrix` takes. Needs llama.cpp."""
+    return read(CalibrateReport, run("calibrate", [source], options.CalibrateOptions, more, output=output))
+
+
+def score(reference: PathLike, files: Paths, **more: Unpack[options.ScoreOptions]) -> ScoreReport:
+    """Measures how far each GGUF's predictions lie from the reference's, on the files in `text`. Needs llama.cpp."""
+    return read(ScoreReport, run("score", [reference, *items_of(files)], options.ScoreOptions, more))

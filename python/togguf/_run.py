@@ -61,7 +61,9 @@ def _wait(task: _core.Task, handle: Callable[[_core.Event], None]) -> _core.Even
 
 def run(command: str, arguments: Iterable[object], kind: type, given: Mapping[str, Any], /, **named: Any) -> Any:
     """Gives the command's JSON. `arguments` are its positional ones."""
-    words = [*option_words(command, kind, given, named), b"--", *(word_of(command, each) for each in arguments)]
+    # An option that takes a list would swallow a "--" that came right after it.
+    words = [*option_words(command, kind, given, named), b"--json", b"--"]
+    words += [word_of(command, each) for each in arguments]
     listener = _Listener(given)
     task = _core.Task(command, words)
     try:

@@ -24,6 +24,9 @@ class Callbacks(TypedDict, total=False):
 class ResourceOptions(Callbacks, total=False):
     threads: int | None
     memory: Size | None  # on top of what the process holds
+
+
+class StreamOptions(ResourceOptions, total=False):
     io: Literal["auto", "mmap", "direct", "sync"] | None
 
 
@@ -54,7 +57,7 @@ class MetadataOptions(TypedDict, total=False):
     chat_template: PathLike | None
 
 
-class ConvertOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, ResourceOptions, total=False):
+class ConvertOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, StreamOptions, total=False):
     fit: Size | Sequence[Size] | None  # one file for each; also as in "3.5bpw"
     variant: Texts | Mapping[str, str] | None  # "NAME=TYPE RULE...", or "TYPE RULE..." for each name
     dry_run: bool
@@ -68,7 +71,7 @@ class ConvertOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, Resour
     part: str | None  # "I/N", "auto" or "auto/N"
 
 
-class CreateOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, ResourceOptions, total=False):
+class CreateOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, StreamOptions, total=False):
     modelfile: PathLike | None
     fit: Size | None
     store: PathLike | None
@@ -76,7 +79,7 @@ class CreateOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, Resourc
     no_mmproj: bool
 
 
-class VerifyOptions(CheckpointOptions, ResourceOptions, total=False):
+class VerifyOptions(CheckpointOptions, StreamOptions, total=False):
     source: PathLike | None
     prediction_layers: bool
     prune_layers: int | Sequence[int] | None
@@ -86,3 +89,30 @@ class VerifyOptions(CheckpointOptions, ResourceOptions, total=False):
     no_runtime: bool
     timeout: int | None
     load_limit: Size | None
+
+
+class RuntimeOptions(ResourceOptions, total=False):
+    text: Paths | None  # files of plain text, or of chats in *.jsonl
+    chunks: int | None
+    chunk_tokens: int | None
+    parse_special: bool
+    pre_tokenizer: str | None
+    runtime: PathLike | None
+    gpu_layers: int | None
+    work_dir: PathLike | None
+
+
+class CalibrateOptions(RuntimeOptions, total=False):
+    plain_imatrix: PathLike | None
+    part: str | None
+    dry_run: bool
+    diagonal_only: bool
+    span: int | None
+    max_size: Size | None
+    type: str | None
+    prediction_layers: bool
+
+
+class ScoreOptions(RuntimeOptions, total=False):
+    logits: PathLike | None
+    svg: PathLike | None

@@ -193,3 +193,80 @@ class Inspection(Report):
     chat_template: str | None = field(repr=False)
     metadata: dict[str, Any] = field(repr=False)
     tensors: list[InspectedTensor] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    program: str
+    gpus: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibratedTensor:
+    name: str
+    columns: int
+    matrices: int
+    moments: Literal["none", "pooled", "each"]
+    same_input_as: str | None = None
+    expert_tokens: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrateReport(RunReport):
+    output: str
+    bytes: int
+    model_bytes: int
+    work_bytes: int
+    dry_run: bool
+    part: int
+    parts: int
+    chunks: int
+    tokens: int
+    chunks_resumed: int
+    batch_tokens: int
+    planned_memory: int
+    peak_memory: int
+    gpu_layers: int
+    notices: list[Notice]
+    tensors: list[CalibratedTensor] = field(repr=False)
+    runtime: Runtime | None = None  # of a real run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Divergence:
+    """KL divergence from the reference, in nats a token. None where a model gave NaN."""
+
+    mean: float | None
+    error: float | None  # of the mean
+    median: float | None
+    percentile_99: float | None
+    largest: float | None
+    worst_chunk: int
+    chunks: list[float | None] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredModel:
+    path: str
+    type: str
+    bytes: int
+    bits_per_weight: float
+    perplexity: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredFile(ScoredModel):
+    divergence: Divergence
+    top_token_agreement: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreReport(RunReport):
+    reference: ScoredModel
+    files: list[ScoredFile]
+    chunks: int
+    chunk_tokens: int
+    scored_tokens: int
+    logits_reused: bool
+    runtime: Runtime
+    notices: list[Notice]

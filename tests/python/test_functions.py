@@ -2,6 +2,7 @@ import contextlib
 import dataclasses
 import os
 import pickle
+import unittest
 import warnings
 
 import togguf
@@ -59,6 +60,24 @@ class Functions(WithCheckpoint):
         self.assertEqual((report.name, report.ollama_version), ("tiny:latest", "0.32.0"))
         with open(report.layers[0].path, "rb") as blob:
             self.assertEqual(blob.read(), self.output.read_bytes())
+        self.assert_all_typed(report)
+
+    def test_calibrate_plans_without_a_runtime(self):
+        report = togguf.calibrate(self.model, dry_run=True, diagonal_only=True)
+        self.assertEqual(({tensor.moments for tensor in report.tensors}, report.runtime), ({"none"}, None))
+        self.assert_all_typed(report)
+
+    @unittest.skipUnless("TOGGUF_RUNTIME" in os.environ, "TOGGUF_RUNTIME names no llama.cpp")
+    def test_statistics_from_calibrate_serve_convert_and_score_ranks_the_files(self):
+        (self.folder / "text.txt").write_text(" ".join(str(number**3) for number in range(200)))
+        text = {"text": [self.folder / "text.txt"], "chunks": 2, "chunk_tokens": 64, "gpu_layers": 0, "threads": 1}
+        statistics = togguf.calibrate(self.model, self.folder / "statistics.gguf", **text)
+        self.assertEqual(statistics.tokens, 128)
+        self.assert_all_typed(statistics)
+        ladder = togguf.convert(self.model, self.folder / "{type}.gguf", ["q8_0", "q2_k"], imatrix=statistics.output)
+        report = togguf.score(self.model, [file.path for file in ladder.outputs], **text)
+        fine, coarse = (file.divergence.mean for file in report.files)
+        self.assertLess(fine, coarse)
         self.assert_all_typed(report)
 
     def test_each_kind_of_failure_has_its_class_and_its_code(self):

@@ -31,7 +31,7 @@ def options_in_help(name):
 
 class Options(unittest.TestCase):
     def test_every_option_of_a_command_is_a_keyword_and_no_other_is(self):
-        self.assertGreaterEqual(set(FUNCTIONS), {"convert", "create", "inspect", "verify"})
+        self.assertGreaterEqual(set(FUNCTIONS), {"calibrate", "convert", "create", "inspect", "score", "verify"})
         for name in FUNCTIONS:
             with self.subTest(name):
                 flags = flags_in_python(name)
