@@ -16,6 +16,15 @@ constexpr const char* kCreateExamples = R"(  togguf create qwen3:8b --from ./Qwe
 
 An interrupted run leaves the store valid, and goes on where it stopped when given the same command again.)";
 
+CreateReport create_or_point_to_from(const CreateOptions& options, const Observer& observer) {
+  try {
+    return create_ollama_model(options, observer);
+  } catch (const Failure& failure) {
+    if (!std::string_view(failure.what()).starts_with("Modelfile: cannot open")) throw;
+    throw Error("{}; name one with --file, or a model with --from", failure.what());
+  }
+}
+
 }  // namespace
 
 CreateOptions parse_create(CommandLine& line, bool& json) {
@@ -45,16 +54,13 @@ CreateOptions parse_create(CommandLine& line, bool& json) {
   line.parse();
   if (modelfile && options.from) throw UsageError("--from stands in for a Modelfile, so it cannot go with --file");
   if (modelfile) options.modelfile = *modelfile;
-  if (std::error_code error; !modelfile && !options.from && !exists(options.modelfile, error) && !error) {
-    throw Error(Code{"no-modelfile"}, "this folder has no Modelfile; name one with --file, or a model with --from");
-  }
   return options;
 }
 
 int create_command(CommandLine& line) {
   bool json = false;
   const CreateOptions options = parse_create(line, json);
-  const CreateReport report = create_ollama_model(options, Console(json).observer);
+  const CreateReport report = create_or_point_to_from(options, Console(json).observer);
   uint64_t size = 0;
   for (const CreatedLayer& layer : report.layers) size += layer.bytes;
   print_status(fmt::format("created {} ({}{}) for Ollama {} in {}, in {}", report.name, format_bytes(size),

@@ -75,5 +75,4 @@ def explained(code: str, text: str) -> str:
 
         return re.sub(r"`[^`]*`|(?<![^ ])(--[a-z][a-z-]*|-o OUT)", keyword, words)
 
-    is_of_parser = code in ("bad-usage", "no-modelfile")
-    return (reworded(text) if is_of_parser else text) + reworded(_core.with_hint(code, ""))
+    return (reworded(text) if code == "bad-usage" else text) + reworded(_core.with_hint(code, ""))

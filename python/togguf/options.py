@@ -10,6 +10,7 @@ from .results import Notice
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 Texts = str | Sequence[str]
+Adapters = Paths | Mapping[str, float] | Mapping[PathLike, float]  # to merge, or each with its scale
 Size = int | str  # bytes, or as in "48G"
 
 
@@ -31,7 +32,7 @@ class StreamOptions(ResourceOptions, total=False):
 
 
 class CheckpointOptions(TypedDict, total=False):
-    lora: Paths | Mapping[str, float] | Mapping[PathLike, float] | None  # to merge, or each with its scale
+    lora: Adapters | None
     base: PathLike | None
     pre_tokenizer: str | None
 
@@ -96,6 +97,7 @@ class RuntimeOptions(ResourceOptions, total=False):
     chunks: int | None
     chunk_tokens: int | None
     parse_special: bool
+    lora: Adapters | None
     pre_tokenizer: str | None
     runtime: PathLike | None
     gpu_layers: int | None

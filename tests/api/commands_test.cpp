@@ -38,7 +38,9 @@ TEST_F(InstalledLibrary, DoesWhatEachCommandDoes) {
   EXPECT_FALSE(verify_models({.files = {output_}, .source = model_, .no_runtime = true}).failed);
 
   const Path modelfile = scratch_.write("Modelfile", "FROM out.gguf");
-  EXPECT_TRUE(exists(create_ollama_model({.name = "m", .modelfile = modelfile, .store = scratch_ / "store"}).manifest));
+  EXPECT_TRUE(exists(create_ollama_model(
+                         {.name = "m", .modelfile = modelfile, .store = scratch_ / "store", .ollama_version = "newest"})
+                         .manifest));
   const uint64_t packed = pack_container({model_, scratch_ / "packed.gguf"}).files;
   EXPECT_EQ(unpack_container({scratch_ / "packed.gguf", scratch_ / "unpacked"}).files, packed);
   EXPECT_THAT(list_families(), testing::Contains(testing::Field(&ModelFamily::gguf_architecture, "qwen3moe")));

@@ -158,7 +158,9 @@ TEST_F(Pipes, ServeAsSmallTextsAndAreReadOnce) {
     EXPECT_EQ(std::ranges::find(file.tensors, "token_embd.weight", &ConvertedTensor::name)->type, "F32");
   }
   const Path modelfile = piped("FROM " + relative(model_).string());
-  EXPECT_TRUE(exists(create_ollama_model({.name = "m", .modelfile = modelfile, .store = scratch_ / "store"}).manifest));
+  EXPECT_TRUE(exists(create_ollama_model(
+                         {.name = "m", .modelfile = modelfile, .store = scratch_ / "store", .ollama_version = "newest"})
+                         .manifest));
   EXPECT_THAT(
       error_of([&] {
         convert_model({.source = model_, .output = output_, .quantize = {.tensor_types = {{.file = "/dev/zero"}}}});

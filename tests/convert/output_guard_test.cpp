@@ -55,7 +55,8 @@ TEST_F(Outputs, AreGuardedInEveryCommand) {
     create_ollama_model({.name = "m",
                          .modelfile = modelfile,
                          .store = scratch_ / "store",
-                         .quantize = {.fit = uint64_t{1} << 30, .save_recipe = modelfile}});
+                         .quantize = {.fit = uint64_t{1} << 30, .save_recipe = modelfile},
+                         .ollama_version = "newest"});
   });
 }
 

@@ -42,15 +42,15 @@ CreateReport create_model(const CreateOptions& options, const Observer& observer
   WeightOptions weights = {.request = convert::request_of(options.checkpoint, options.quantize, options.edits, notices),
                            .fit = options.quantize.fit,
                            .stream = session.quiet_stream(),
-                           .no_projector = options.no_mmproj,
-                           .release = choose_ollama_release(options.ollama_version, notices)};
+                           .no_projector = options.no_mmproj};
   weights.request.types = convert::checked_file_types({options.type});
   // Ollama shows the name, so it must be the real one.
   if (weights.request.types[0] == "copy") weights.request.types[0] = "auto";
   const OllamaStore store(store_root(options.store, notices));
+  const Modelfile modelfile = options.from ? Modelfile{.from = {*options.from}} : read_modelfile(options.modelfile);
+  weights.release = choose_ollama_release(options.ollama_version, notices);
 
-  const Creation creation(
-      store, name, options.from ? Modelfile{.from = {*options.from}} : read_modelfile(options.modelfile), weights);
+  const Creation creation(store, name, modelfile, weights);
   const io::OutputGuard guard(inputs);
   io::notice_changed_small_blobs(inputs, notices);
   const WeightPlans& planned = creation.weights();
