@@ -35,7 +35,7 @@ togguf_layer(verify LINKS togguf_convert)
 target_link_libraries(togguf_verify PRIVATE PkgConfig::httplib)
 
 # The program holds the same objects as the installed library, and so does not need it.
-add_library(togguf_api_objects OBJECT api/library.cpp api/togguf.cpp)
+add_library(togguf_api_objects OBJECT api/library.cpp api/retry.cpp api/togguf.cpp)
 set_target_properties(togguf_api_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(togguf_api_objects PUBLIC togguf_tools togguf_verify)
 togguf_layer(cli LINKS togguf_api_objects)

@@ -9,6 +9,7 @@
 #include "evaluate/score/chart.h"
 #include "evaluate/score/scoring.h"
 #include "tools/bench/bench.h"
+#include "tools/bench/estimate.h"
 #include "tools/container/container.h"
 #include "tools/edit/gguf_edit.h"
 #include "tools/inspect/family_list.h"
@@ -80,6 +81,11 @@ std::vector<SynthShape> list_synth_shapes() { return tools::synth_shapes(); }
 SynthReport synthesize_checkpoint(const Path& folder, const SynthOptions& options, const Observer& observer) {
   return with_failures_only([&] { return tools::synthesize(folder, options, observer); });
 }
+
+EstimateReport estimate_conversion(const EstimateOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::run_estimate(options, observer); });
+}
+std::string to_json(const EstimateReport& report) { return tools::estimate_json(report); }
 
 BenchReport run_benchmark(const BenchOptions& options, const Observer& observer) {
   return with_failures_only([&] { return tools::run_bench(options, observer); });

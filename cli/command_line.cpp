@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "cli/events.h"
 #include "cli/terminal.h"
 
 namespace togguf::cli {
@@ -68,6 +69,9 @@ void CommandLine::group(const std::string& heading) { parser_->heading = heading
 void CommandLine::examples(const std::string& text) { parser_->app.footer("Examples:\n" + text); }
 
 void CommandLine::parse() {
+  // It may be repeated, since a job's script adds it to the user's words.
+  group("Monitoring");
+  repeated("--progress", "auto|json", "json: one event a line on standard error, errors included", set_progress);
   try {
     parser_->app.parse(std::vector<std::string>(words_.rbegin(), words_.rend()));
   } catch (const CLI::CallForHelp&) {

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <new>
 
+#include "cli/events.h"
 #include "cli/hints.h"
 #include "cli/terminal.h"
 #include "togguf/run.h"
@@ -61,27 +62,37 @@ int dispatch(std::span<const std::string> arguments, std::string& invoked) {
   return command->function(line);
 }
 
+int report_failure(const Failure& error, const std::string& invoked) {
+  const bool is_usage = error.kind() == ErrorKind::usage;
+  if (wants_events()) {
+    emit_error(error);
+  } else {
+    print_status("togguf: " + with_hint(error.code(), error.what()));
+    if (is_usage) print_status(fmt::format("Try '{} --help'.", invoked));
+  }
+  return is_usage ? 2 : 1;
+}
+
 }  // namespace
 
 int run(std::span<const std::string> arguments) {
   std::string invoked = "togguf";
+  choose_progress(arguments);
   try {
     const int status = dispatch(arguments, invoked);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw SystemError("standard output", "write");
+    if (!wants_events()) return status;
+    status == 0 ? emit_done() : emit_error({ErrorKind::input, "check-failed", "a check failed; see the report"});
     return status;
   } catch (const HelpShown&) {
     return 0;
   } catch (const Failure& error) {
-    print_status("togguf: " + with_hint(error.code(), error.what()));
-    if (error.kind() != ErrorKind::usage) return 1;
-    print_status(fmt::format("Try '{} --help'.", invoked));
-    return 2;
+    return report_failure(error, invoked);
   } catch (const std::bad_alloc&) {
-    print_status("togguf: out of memory");
+    return report_failure({ErrorKind::system, "out-of-memory", "out of memory"}, invoked);
   } catch (const std::exception& error) {
-    print_status(fmt::format("togguf: {}", error.what()));
+    return report_failure({ErrorKind::system, "unexpected", error.what()}, invoked);
   }
-  return 1;
 }
 
 }  // namespace togguf::cli

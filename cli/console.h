@@ -1,6 +1,9 @@
 #pragma once
 
+#include <string>
+
 #include "cli/progress.h"
+#include "togguf/delivery.h"
 #include "togguf/run.h"
 
 namespace togguf::cli {
@@ -16,7 +19,15 @@ class Console {
   Observer observer;
 
  private:
+  void follow_with_events();
+
   ProgressDisplay display_;
+  std::string step_;
+  Stopwatch step_time_;
+  double next_event_ = 0;
 };
+
+// Under --progress json, makes an event of each finished file, which also holds what its program printed.
+void report_files(DeliveryOptions& delivery);
 
 }  // namespace togguf::cli

@@ -46,6 +46,8 @@ void print_dry_run(const ConvertReport& report) {
                     report.parts.size() == 1 ? "The run" : fmt::format("Part {}/{}", part + 1, report.parts.size()),
                     format_bytes(share.bytes_read), format_bytes(share.bytes_written)));
     for (const size_t file : share.files) print_line("  " + describe_output(report.files[file]));
+    if (report.parts.size() == 1) continue;
+    for (const Path& shard : share.shards) print_line("  reads " + shard.string());
   }
   print_line(fmt::format("Memory: about {} MiB", *report.planned_memory >> 20));
 }

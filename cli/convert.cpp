@@ -48,6 +48,19 @@ void add_split_options(CommandLine& line, ConvertOptions& options) {
   line.flag("--checksums", "Write OUT.sha256 for sha256sum -c", options.checksums);
   line.optional("--part", "I/N|auto|auto/N", "Write only this node's share of the splits",
                 store(options.part, parse_part));
+  line.optional("--save-plan", "FILE", "Save what planning reads of the shards; goes well with --dry-run",
+                store(options.save_plan));
+  line.optional("--plan", "FILE", "With that file, a part needs only the shards that it reads", store(options.plan));
+}
+
+void add_delivery_options(CommandLine& line, DeliveryOptions& options) {
+  line.group("Finished files");
+  line.optional("--scratch", "DIR", "Where s3:// outputs wait for their upload. Default: $TMPDIR or /var/tmp",
+                store(options.scratch));
+  line.optional("--on-file", "PROGRAM", "Run PROGRAM FILE, with no shell, for each finished file",
+                store(options.program));
+  line.repeated("--on-file-arg", "WORD", "An argument before FILE; with {} in one, FILE goes there",
+                append(options.program_arguments));
 }
 
 }  // namespace
@@ -56,7 +69,8 @@ ConvertOptions parse_convert(CommandLine& line, bool& json) {
   ConvertOptions options;
   line.required("SRC", "", "A checkpoint, LoRA folder or GGUF: a path, a cached org/name, hf://... or s3://...",
                 store(options.source));
-  line.optional("-o,--output", "OUT", "The GGUF to write; {type} in it becomes the type's name", store(options.output));
+  line.optional("-o,--output", "OUT", "The GGUF to write, or s3://bucket/key; {type} in it becomes the type's name",
+                store(options.output));
   line.optional("--type", "TYPE[,TYPE...]",
                 "One file for each. Default: auto, the source's precision" + wrapped(file_types()) +
                     "\nWith Q8_0 embeddings and output: q2_k_l q3_k_xl q4_k_l q5_k_l q6_k_l",
@@ -70,6 +84,7 @@ ConvertOptions parse_convert(CommandLine& line, bool& json) {
   add_type_options(line, options.quantize);
   add_edit_options(line, options.edits);
   add_split_options(line, options);
+  add_delivery_options(line, options.delivery);
   add_resource_options(line, options.resources);
   line.examples(kConvertExamples);
   line.parse();
@@ -78,7 +93,8 @@ ConvertOptions parse_convert(CommandLine& line, bool& json) {
 
 int convert_command(CommandLine& line) {
   bool json = false;
-  const ConvertOptions options = parse_convert(line, json);
+  ConvertOptions options = parse_convert(line, json);
+  report_files(options.delivery);
   const ConvertReport report = convert_model(options, Console(json).observer);
   print_conversion(report, json);
   return 0;

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/conversion_report.h"
+#include "cli/events.h"
 #include "cli/shared_options.h"
 #include "cli/terminal.h"
 
@@ -78,6 +79,7 @@ std::vector<std::string> take_llama_quantize_options(const std::vector<std::stri
        [&](const std::string& text) {
          std::ranges::copy(parse_layer_list(text), std::back_inserter(quantize.prune_layers));
        }},
+      {"--progress", set_progress},
       {"--override-kv", append(options.edits.set)},
       {"--max-buffer-size",
        [](const std::string& text) {
@@ -137,6 +139,7 @@ void take_llama_quantize_arguments(std::vector<std::string> words, ConvertOption
 int llama_quantize_command(CommandLine& line) {
   ConvertOptions options;
   take_llama_quantize_arguments(take_llama_quantize_options(line.words(), options), options);
+  report_files(options.delivery);
   const ConvertReport report = convert_model(options, Console().observer);
   print_conversion(report, /*json=*/false);
   return 0;

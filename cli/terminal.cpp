@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/text.h"
+#include "cli/events.h"
 #include "cli/hints.h"
 
 namespace togguf::cli {
@@ -22,12 +23,15 @@ std::string printable(std::string_view text) {
 void print_line(std::string_view line) { print_verbatim(printable(line) + "\n"); }
 
 void print_status(std::string_view line) {
+  if (wants_events()) return emit_message(line);
   std::fflush(stdout);
   std::fputs((printable(line) + "\n").c_str(), stderr);
 }
 
 void print_notices(const Notices& notices) {
-  for (const Notice& notice : notices) print_status("togguf: warning: " + with_hint(notice.code, notice.text));
+  for (const Notice& notice : notices) {
+    wants_events() ? emit_notice(notice) : print_status("togguf: warning: " + with_hint(notice.code, notice.text));
+  }
 }
 
 void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "convert/delivery.h"
 #include "convert/planning.h"
 #include "convert/request.h"
+#include "convert/saved_plan.h"
 #include "io/os/machine.h"
 #include "io/store/blob_digest.h"
-#include "pipeline/output/checksums.h"
-#include "pipeline/output/leftovers.h"
 #include "pipeline/plan/parts.h"
 #include "pipeline/run.h"
 
@@ -45,6 +45,8 @@ Conversion::Conversion(ConvertOptions options, const Session& session) : options
   const io::InputLog inputs;
   Notices notices;
   pipeline::Request request = request_of(options_, notices);
+  check_delivery(options_);
+  const SavedPlan saved_plan(options_);
   pipeline::Source source = pipeline::load_source(request);
   if (options_.keep_split) keep_splits(request, source);
   ChosenPlan chosen = choose_plan(request, std::move(source), std::nullopt, session.quiet_stream());
@@ -54,9 +56,11 @@ Conversion::Conversion(ConvertOptions options, const Session& session) : options
   if (const auto& recipe = options_.quantize.save_recipe) save_recipes(*recipe, chosen.recipes, plan_, guard_);
 
   report_ = {.files = files_of(plan_), .part = options_.part, .fitted_rules = std::move(chosen.fitted_rules)};
-  for (pipeline::Share& share : pipeline::deal_files(plan_, options_.part.count)) {
-    report_.parts.push_back({std::move(share.files), share.bytes_read, share.bytes_written});
+  for (const pipeline::Share& share : pipeline::deal_files(plan_, options_.part.count)) {
+    report_.parts.push_back(
+        {share.files, share.bytes_read, share.bytes_written, pipeline::shards_of(plan_, share.files)});
   }
+  saved_plan.finish(plan_, report_.share().shards, guard_);
   notices.insert(notices.end(), plan_.notices.begin(), plan_.notices.end());
   if (plan_.files.size() < options_.part.count) {
     notices.push_back({"idle-parts", fmt::format("{} parts share {} files, so some have nothing to do",
@@ -71,22 +75,22 @@ Conversion::Conversion(ConvertOptions options, const Session& session) : options
 
 void Conversion::run(const Session& session) {
   const std::vector<size_t>& files = report_.share().files;
-  const Part part = options_.part;
-  const std::string label = part.count > 1 ? fmt::format("part-{}-of-{}", part.index + 1, part.count) : "";
   // Every part refuses what any would.
   for (const pipeline::PlannedFile& file : plan_.files) {
+    if (pipeline::is_in_bucket(file)) {
+      guard_.require_safe_object(file.path);
+      continue;
+    }
     guard_.require_safe(file.path);
     if (file.is_split()) guard_.require_safe_beside(file.whole);
   }
   pipeline::RunReport run;
   session.run_resumably([&](const pipeline::StreamOptions& stream) {
-    run = pipeline::run_plan(plan_, files, stream);
-    if (options_.checksums) report_.checksum_lists = pipeline::write_checksums(plan_, files, label, stream);
+    Delivery delivery(options_, plan_, files, session, stream);
+    run = delivery.run();
+    report_.checksum_lists = delivery.checksum_lists();
   });
   session.announce(run.notices, report_.notices);
-  if (run.bytes_written > 0) {
-    session.announce(pipeline::name_stale_checksums(plan_, files, report_.checksum_lists), report_.notices);
-  }
   for (const size_t file : files) report_.files[file].waiting = std::ranges::count(run.waiting_files, file) > 0;
   report_.stream = facts_of(run.stream);
   report_.totals = {

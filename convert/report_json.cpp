@@ -25,6 +25,7 @@ nlohmann::json parts_json(const ConvertReport& report) {
     for (const size_t file : share.files) paths.push_back(report.files[file].path);
     parts.push_back({{"part", parts.size() + 1},
                      {"outputs", paths},
+                     {"shards", std::vector<std::string>(share.shards.begin(), share.shards.end())},
                      {"bytes_read", share.bytes_read},
                      {"bytes_written", share.bytes_written}});
   }

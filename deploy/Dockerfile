@@ -12,6 +12,7 @@ FROM debian:12-slim
 COPY --from=build /source/build/togguf_*.deb /tmp/
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates /tmp/togguf_*.deb \
     && rm -rf /tmp/togguf_*.deb /var/lib/apt/lists/*
+COPY deploy/togguf-pod /usr/local/bin/
 USER 1000
 WORKDIR /work
 ENTRYPOINT ["togguf"]

@@ -1,5 +1,6 @@
 # One model across a Kubernetes indexed Job. `completions` and the N of `--part auto/N` must agree, and the volume
-# must be writable from several nodes (ReadWriteMany). A pod that is evicted resumes.
+# must be writable from several nodes (ReadWriteMany). A pod that is evicted resumes. An error that a retry cannot cure
+# fails the Job at once.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -15,10 +16,10 @@ spec:
         onPodConditions:
           - type: DisruptionTarget
             status: "True"
-      - action: FailJob # bad usage
+      - action: FailJob # bad usage, or what togguf-pod found to be final
         onExitCodes:
           operator: In
-          values: [2]
+          values: [2, 3]
   template:
     spec:
       restartPolicy: Never
@@ -30,6 +31,8 @@ spec:
       containers:
         - name: togguf
           image: togguf:0.2.0 # built from deploy/Dockerfile
+          command: [togguf-pod]
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - convert
             - /models/DeepSeek-V3

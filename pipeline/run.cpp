@@ -27,7 +27,7 @@ class Conversion final : public Workload {
           return partial != nullptr && partial->lacks(first, end);
         }) {
     for (size_t job = 0; job < job_count(); ++job) {
-      for (const size_t file : files_of(job)) outputs.expect_job(file);
+      for (const size_t file : files_of(job)) outputs.expect_job(job, file);
     }
   }
 
@@ -118,8 +118,8 @@ RunReport run_plan(const Plan& plan, const StreamOptions& options) {
 
 RunReport run_plan(const Plan& plan, std::span<const size_t> files, const StreamOptions& options,
                    const ResumeOptions& resume) {
-  Publisher publisher(plan, files, resume.unsplit_files, options);
-  OutputSet outputs(plan, publisher.review_earlier_work(), publisher);
+  Publisher publisher(plan, files, resume.unsplit_files, options, resume.courier);
+  OutputSet outputs(plan, publisher.review_earlier_work(), publisher, resume.courier);
   Conversion conversion(plan, outputs, options);
   RunReport report;
   try {

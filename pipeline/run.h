@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "pipeline/output/courier.h"
 #include "pipeline/output/output_names.h"
 #include "pipeline/plan/plan.h"
 #include "pipeline/stream/stream.h"
@@ -22,6 +23,7 @@ struct RunReport {
 struct ResumeOptions {
   std::chrono::milliseconds journal_interval = std::chrono::seconds(1);
   Receipt unsplit_files = Receipt::dropped;  // without a receipt, a finished file is written again
+  Courier* courier = nullptr;                // gets each file once it has its name; the caller waits for it
 };
 
 // Writes the plan's files, going on from wherever an earlier run on the same weights stopped. Each appears under its

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "togguf/delivery.h"
 #include "togguf/options.h"
 #include "togguf/run.h"
 
@@ -54,6 +55,11 @@ struct ConvertOptions {
   // One more file for each, from the same read.
   std::vector<FitSize> fits = {};
   std::vector<TypeVariant> variants = {};
+
+  DeliveryOptions delivery = {};
+  // What planning reads of the weight files, so that a part needs only its own shards. A run saves one or uses one.
+  std::optional<std::filesystem::path> save_plan = {};
+  std::optional<std::filesystem::path> plan = {};
 };
 
 struct ConvertedTensor {
@@ -81,6 +87,7 @@ struct PartShare {
   std::vector<size_t> files;  // indices into ConvertReport::files
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
+  std::vector<std::filesystem::path> shards = {};  // the weight files that it reads
 };
 
 struct ConvertReport {

@@ -67,6 +67,7 @@ void notice_unwritten_parts(const std::vector<StoredTensor>& tensors, Notices& n
   for (auto& [source, matrices] : by_file) {
     std::ranges::sort(matrices, {}, [](const StoredTensor* matrix) { return matrix->bytes.offset; });
     const File file = File::open_to_read(source->path);
+    if (file.descriptor() < 0) continue;  // another part's
     if (const StoredTensor* matrix = matrix_with_hole(file, matrices)) {
       findings.push_back(fmt::format("{} has a hole that reads as zeros, in {}", source->path.string(), matrix->name));
     } else if (ends_in_zeros(file, matrices.back()->bytes)) {

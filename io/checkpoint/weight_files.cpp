@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "io/checkpoint/shard_index.h"
 #include "io/os/file.h"
+#include "io/store/excerpts.h"
 #include "io/store/remote/remote.h"
 
 namespace togguf::io {
@@ -85,6 +86,7 @@ WeightFiles with_missing(const Path& folder, const FileNames& names) {
     return files;
   }
   for (const std::string& name : names) {
+    if (Excerpts::stand_in_size(folder / name)) continue;
     std::error_code error;
     // aria2 gives a file its full size at once, so only the control file beside it tells of the holes.
     const bool is_arriving = std::filesystem::exists(folder / (name + ".aria2"), error);

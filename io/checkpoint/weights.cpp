@@ -11,6 +11,7 @@
 #include "io/checkpoint/safetensors.h"
 #include "io/checkpoint/weight_files.h"
 #include "io/os/input_log.h"
+#include "io/store/excerpts.h"
 #include "io/store/remote/remote.h"
 
 namespace togguf::io {
@@ -20,7 +21,8 @@ namespace {
 // file system each read waits. The results, and so the first error, are taken in order.
 std::vector<StoredTensor> read_headers(const Path& folder, const WeightFiles& files) {
   const size_t read_ahead = is_remote(folder) && !files.is_pytorch ? 24 : 4;
-  const auto read = [&files, caller = RemoteCaller()](const Path& path) {
+  const auto read = [&files, caller = RemoteCaller(), excerpts = Excerpts::in_use()](const Path& path) {
+    const Excerpts::Use use(excerpts);
     const RemoteCaller::Stand stand(caller);
     return files.is_pytorch ? read_pytorch(path) : read_safetensors(path);
   };

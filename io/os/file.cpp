@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "io/os/input_log.h"
+#include "io/store/excerpts.h"
 #include "io/store/remote/blob.h"
 #include "io/store/remote/read_cache.h"
 #include "io/store/remote/remote.h"
@@ -38,6 +39,7 @@ File::File(Path path, int flags) : File() {
     blob_ = open_remote(path_).blob;
     if (blob_) return;
   }
+  if (flags == O_RDONLY && Excerpts::stand_in_size(path_)) return;
   const Path place = local_place_of(path_);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   descriptor_ = open(place.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666);
@@ -69,21 +71,25 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-uint64_t File::size() const { return blob_ ? blob_->size() : status_of(*this).st_size; }
+uint64_t File::size() const {
+  if (blob_) return blob_->size();
+  return descriptor_ < 0 ? Excerpts::stand_in_size(path_).value_or(0) : status_of(*this).st_size;
+}
 
 void File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
   if (blob_) return blob_->cache().read(offset, bytes);
-  while (!bytes.empty()) {
-    const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+  if (Excerpts::replay(path_, offset, bytes)) return;
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw SystemError(path_, "read");
     if (count == 0) {
       throw InputError(path_, "ends before byte {}; the file is truncated, so download it again",
                        offset + bytes.size());
     }
-    bytes = bytes.subspan(count);
-    offset += count;
+    done += count;
   }
+  Excerpts::record(path_, offset, bytes);
 }
 
 std::string File::read_at(uint64_t offset, size_t size) const {
@@ -161,6 +167,7 @@ bool is_present(const Path& path) {
 }
 
 bool is_file(const Path& path) {
+  if (Excerpts::stand_in_size(path)) return true;
   std::error_code ignored;
   return is_remote(path) ? has_remote_file(path) : std::filesystem::is_regular_file(path, ignored);
 }
@@ -182,7 +189,7 @@ std::set<std::string> names_in_folder(const Path& folder) {
 Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 std::shared_ptr<const SourceFile> SourceFile::describe(const File& file) {
-  if (file.blob()) {
+  if (file.descriptor() < 0) {  // on a server, or known from excerpts alone
     return std::make_shared<const SourceFile>(
         SourceFile{.path = file.path(), .size = file.size(), .blob = file.blob()});
   }

@@ -48,7 +48,10 @@ bool holds_file(const Path& folder, const Path& file) {
 
 OutputGuard::OutputGuard(const InputLog& log) {
   for (const Path& path : log.paths()) {
-    if (is_remote(path)) continue;
+    if (is_remote(path)) {
+      remote_files_.insert(path.lexically_normal());
+      continue;
+    }
     if (const auto id = file_id(path)) files_.insert(*id);
     if (marks_a_checkpoint(path)) checkpoint_folders_.insert(folder_of(path));
     std::error_code gone;
@@ -67,7 +70,21 @@ void OutputGuard::require_safe(const Path& output) const {
   }
 }
 
+void OutputGuard::require_safe_object(const Path& url) const {
+  const Path output = url.lexically_normal();
+  if (remote_files_.contains(output) || remote_files_.contains(output.string() + ".partial")) {
+    throw InputError(kOutputIsInput, url, "is one of the inputs; choose another output");
+  }
+  const auto is_beside = [&](const Path& input) {
+    return marks_a_checkpoint(input) && output.native().starts_with((input.parent_path() / "").native());
+  };
+  if (output.extension() != ".gguf" && std::ranges::any_of(remote_files_, is_beside)) {
+    throw InputError(kOutputIsInput, url, "is among the checkpoint's files; name it *.gguf, or choose another output");
+  }
+}
+
 void OutputGuard::require_unread(const Path& output) const {
+  if (is_remote(output)) throw UsageError("{}: this output must be a local file", output.string());
   if (!fs::is_directory(folder_of(output))) {
     throw InputError(output, "there is no folder {}; make it first", folder_of(output).string());
   }

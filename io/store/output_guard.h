@@ -24,11 +24,14 @@ class OutputGuard {
   void require_unread(const Path& output) const;
   // For a file that is changed on purpose: only what lies beside it is looked at.
   void require_safe_beside(const Path& output) const;
+  // For an s3:// output.
+  void require_safe_object(const Path& url) const;
 
  private:
   using FileId = std::pair<uint64_t, uint64_t>;  // device and inode
 
   std::set<FileId> files_;
+  std::set<Path> remote_files_;
   std::set<Path> checkpoint_folders_;
   std::map<Path, Path> input_beside_;  // by the output whose work file it would be taken for
 };

@@ -16,13 +16,6 @@
 namespace togguf::pipeline {
 namespace {
 
-// sha256sum marks a line whose name has escapes with a leading backslash.
-std::string checksum_line(std::string_view digest, const Path& file) {
-  const std::string name = file.filename();
-  const std::string escaped = replace_all(replace_all(replace_all(name, "\\", "\\\\"), "\n", "\\n"), "\r", "\\r");
-  return fmt::format("{}{}  {}\n", escaped == name ? "" : "\\", digest, escaped);
-}
-
 // A split that waits for other parts may take its name at any moment.
 io::File open_newest(const Path& output) {
   try {
@@ -54,12 +47,25 @@ bool is_up_to_date(const Path& list, const std::vector<Path>& files) {
 
 }  // namespace
 
+Path checksum_list_path(const Path& whole, std::string_view label) {
+  return fmt::format("{}{}{}.sha256", whole.string(), label.empty() ? "" : ".", label);
+}
+
+// sha256sum marks a line whose name has escapes with a leading backslash.
+std::string checksum_line(std::string_view digest, const Path& file) {
+  const std::string name = file.filename();
+  const std::string escaped = replace_all(replace_all(replace_all(name, "\\", "\\\\"), "\n", "\\n"), "\r", "\\r");
+  return fmt::format("{}{}  {}\n", escaped == name ? "" : "\\", digest, escaped);
+}
+
 std::vector<Path> write_checksums(const Plan& plan, std::span<const size_t> files, std::string_view label,
-                                  const StreamOptions& options) {
+                                  const StreamOptions& options, std::span<const std::string> known) {
   std::map<Path, std::vector<Path>> lists;
+  std::map<Path, std::string> digests;
   for (const size_t index : files) {
     const PlannedFile& file = plan.files[index];
-    lists[fmt::format("{}{}{}.sha256", file.whole.string(), label.empty() ? "" : ".", label)].push_back(file.path);
+    lists[checksum_list_path(file.whole, label)].push_back(file.path);
+    if (index < known.size() && !known[index].empty()) digests[file.path] = known[index];
   }
   std::vector<Path> paths;
   paths.reserve(lists.size());
@@ -68,15 +74,18 @@ std::vector<Path> write_checksums(const Plan& plan, std::span<const size_t> file
   run_with_helpers((options.threads > 0 ? options.threads : io::usable_cores()) - 1, [&] {
     tbb::parallel_for(size_t{0}, paths.size(), [&](size_t list) {
       const std::vector<Path>& listed = lists.at(paths[list]);
-      if (is_up_to_date(paths[list], listed)) return;
+      // A file whose digest is known has been handed on, and may be gone.
+      if (digests.empty() && is_up_to_date(paths[list], listed)) return;
       std::vector<std::string> lines(listed.size());
       tbb::parallel_for(size_t{0}, listed.size(), [&](size_t i) {
-        lines[i] =
-            checksum_line(io::sha256_of_file(open_newest(listed[i]), [&] { options.throw_if_stopped(); }), listed[i]);
+        const auto check_stop = [&] { options.throw_if_stopped(); };
+        lines[i] = checksum_line(digests.contains(listed[i]) ? digests.at(listed[i])
+                                                             : io::sha256_of_file(open_newest(listed[i]), check_stop),
+                                 listed[i]);
       });
       const std::string text = join(lines, "");
       io::replace_file(paths[list], text);
-      io::attach_note(paths[list], note_for_list(text, listed));
+      if (digests.empty()) io::attach_note(paths[list], note_for_list(text, listed));
     });
   });
   return paths;

@@ -89,7 +89,12 @@ FoundWork find_work(const Plan& plan, size_t file, Receipt receipt) {
   } catch (const SystemError& error) {
     if (error.number() != ENOENT) throw;  // another part has just given the file its name
   }
-  if (receipt == Receipt::kept) find_named_work(plan, file, found);
+  try {
+    if (receipt == Receipt::kept) find_named_work(plan, file, found);
+  } catch (const SystemError& error) {
+    if (error.number() != ENOENT) throw;  // another part's program has just moved it away
+    found.name_is_taken = found.name_has_planned_header = false;
+  }
   return found;
 }
 
@@ -112,6 +117,10 @@ SourceCheck check_against_source(const Plan& plan, const std::map<size_t, Journa
 
 InputError changed_meanwhile(const Path& output) {
   return {Code{"output-busy"}, output, "another togguf has worked on this file meanwhile; run again"};
+}
+
+std::string first_and_count(const std::vector<Path>& paths) {
+  return paths[0].string() + (paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "");
 }
 
 }  // namespace togguf::pipeline

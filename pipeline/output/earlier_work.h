@@ -2,7 +2,9 @@
 
 #include <map>
 #include <set>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "pipeline/output/output_names.h"
 #include "pipeline/plan/plan.h"
@@ -41,5 +43,7 @@ SourceCheck check_against_source(const Plan& plan, const std::map<size_t, Journa
                                  const StreamOptions& options);
 
 InputError changed_meanwhile(const Path& output);
+// "a.gguf and 2 more"
+std::string first_and_count(const std::vector<Path>& paths);
 
 }  // namespace togguf::pipeline

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "base/text.h"
 
 namespace togguf::pipeline {
+namespace {
 
-void require_space(std::span<const std::pair<Path, uint64_t>> files) {
+std::optional<InputError> lack_of_space(std::span<const std::pair<Path, uint64_t>> files) {
   std::map<dev_t, std::pair<Path, uint64_t>> needs;
   for (const auto& [path, bytes] : files) {
     struct stat status = {};
@@ -22,10 +24,19 @@ void require_space(std::span<const std::pair<Path, uint64_t>> files) {
     // Some FUSE file systems report no size at all.
     if (statvfs(io::folder_of(need.first).c_str(), &space) != 0 || space.f_blocks == 0) continue;
     if (const uint64_t free = space.f_bavail * space.f_frsize; need.second > free) {
-      throw InputError(need.first, "the output needs {} of disk space, but only {} is free", format_bytes(need.second),
-                       format_bytes(free));
+      return InputError(need.first, "the output needs {} of disk space, but only {} is free", format_bytes(need.second),
+                        format_bytes(free));
     }
   }
+  return std::nullopt;
 }
+
+}  // namespace
+
+void require_space(std::span<const std::pair<Path, uint64_t>> files) {
+  if (const std::optional<InputError> lack = lack_of_space(files)) throw InputError(*lack);
+}
+
+bool has_space(std::span<const std::pair<Path, uint64_t>> files) { return !lack_of_space(files); }
 
 }  // namespace togguf::pipeline

@@ -14,17 +14,44 @@ constexpr std::chrono::milliseconds kFlushInterval(50);
 constexpr uint64_t kWorthFlushing = 16 << 20;
 // Each takes two descriptors. One job may need more.
 constexpr size_t kMostOpenOutputs = 8;
+// Of each type of a ladder: one is written while two are uploaded.
+constexpr size_t kMostStagedOutputs = 3;
 
 }  // namespace
 
-OutputSet::OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher)
-    : publisher_(publisher) {
-  std::vector<std::pair<Path, uint64_t>> space;
+OutputSet::OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher,
+                     Courier* courier)
+    : publisher_(publisher),
+      courier_(courier),
+      frees_space_(courier != nullptr && courier->space() != Courier::Space::stays_taken) {
+  std::vector<size_t> files;
   for (const auto& [file, journal] : unfinished) {
-    const auto& partial = outputs_[file].partial = std::make_unique<PartialFile>(plan, file, journal);
-    space.emplace_back(plan.files[file].path, partial->unallocated_bytes());
+    outputs_[file].partial = std::make_unique<PartialFile>(plan, file, journal);
+    files.push_back(file);
   }
-  require_space(space);
+  if (!frees_space_) require_space(space_for(files));
+}
+
+OutputSet::Space OutputSet::space_for(std::span<const size_t> files) const {
+  Space space;
+  for (const size_t file : files) space.emplace_back(find(file)->names().named, find(file)->unallocated_bytes());
+  return space;
+}
+
+// The files that take the most space among those that must be open at the same time.
+std::vector<size_t> OutputSet::fullest_moment() const {
+  std::multimap<size_t, size_t> by_first_job;
+  for (const auto& [file, output] : outputs_) by_first_job.emplace(output.first_job, file);
+  std::vector<size_t> open;
+  std::pair<uint64_t, std::vector<size_t>> fullest;
+  for (const auto& opening : by_first_job) {
+    std::erase_if(open, [&](size_t file) { return outputs_.at(file).last_job < opening.first; });
+    open.push_back(opening.second);
+    uint64_t bytes = 0;
+    for (const auto& need : space_for(open)) bytes += need.second;
+    if (bytes > fullest.first) fullest = {bytes, open};
+  }
+  return fullest.second;
 }
 
 PartialFile* OutputSet::find(size_t file) const {
@@ -32,9 +59,18 @@ PartialFile* OutputSet::find(size_t file) const {
   return found == outputs_.end() ? nullptr : found->second.partial.get();
 }
 
-void OutputSet::expect_job(size_t file) { ++outputs_.at(file).jobs_left; }
+void OutputSet::expect_job(size_t job, size_t file) {
+  Output& output = outputs_.at(file);
+  if (output.jobs_left++ == 0) output.first_job = job;
+  output.last_job = job;
+}
 
 void OutputSet::start(std::chrono::milliseconds journal_interval) {
+  if (frees_space_) {
+    const Space space = space_for(fullest_moment());
+    courier_->wait([&] { return has_space(space); });
+    require_space(space);
+  }
   for (const auto& [file, output] : outputs_) {
     if (output.jobs_left == 0) whole_.push_back(file);
   }
@@ -72,7 +108,24 @@ bool OutputSet::open(const std::set<size_t>& files, bool idle) {
   change_.wait(lock, [&] { return has_room() || whole_.empty() || error_; });
   lock.unlock();
   throw_if_failed();
+  if (frees_space_ && !await_deliveries(closed, files.size(), idle)) return false;
   for (const size_t file : closed) open_output(file);
+  return true;
+}
+
+// With nothing left to deliver there is nothing to wait for, and the files are opened whatever the room.
+bool OutputSet::await_deliveries(std::span<const size_t> closed, size_t job_files, bool idle) {
+  const auto has_room = [&] {
+    std::unique_lock lock(mutex_);
+    const size_t on_disk = open_.size() + closed.size() + courier_->load();
+    lock.unlock();
+    return (courier_->space() != Courier::Space::is_freed || on_disk <= kMostStagedOutputs * job_files) &&
+           has_space(space_for(closed));
+  };
+  if (has_room()) return true;
+  if (!idle) return false;
+  finish();
+  courier_->wait(has_room);
   return true;
 }
 
@@ -84,6 +137,7 @@ void OutputSet::job_written(size_t file) {
 }
 
 void OutputSet::throw_if_failed() const {
+  if (courier_ != nullptr) courier_->throw_if_failed();
   const std::lock_guard lock(mutex_);
   if (error_) std::rethrow_exception(error_);
 }

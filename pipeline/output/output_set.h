@@ -10,6 +10,7 @@
 #include <set>
 #include <span>
 #include <thread>
+#include <vector>
 
 #include "io/os/lock.h"
 #include "pipeline/output/partial_file.h"
@@ -21,17 +22,18 @@ namespace togguf::pipeline {
 // its last is written. Flushes and journals happen on a thread of their own, so that the stream never waits for them.
 class OutputSet {
  public:
-  // Refuses too little disk. `unfinished` has what there is of each file, by its index in the plan.
-  OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher);
+  // Refuses too little disk. `unfinished` has what there is of each file, by its index in the plan. `courier` is the
+  // publisher's, or null.
+  OutputSet(const Plan& plan, const std::map<size_t, Journal>& unfinished, Publisher& publisher, Courier* courier);
 
   // Null for a file that is another part's, or that an earlier run finished.
   PartialFile* find(size_t file) const;
 
-  // Call once for each file of each job, then start().
-  void expect_job(size_t file);
+  // Call once for each file of each job, in order, then start().
+  void expect_job(size_t job, size_t file);
   void start(std::chrono::milliseconds journal_interval);
 
-  // Opens a job's files. False if too many are open and the stream is not `idle`.
+  // Opens a job's files. False if too many are open or undelivered, and the stream is not `idle`.
   bool open(const std::set<size_t>& files, bool idle);
   // Thread-safe.
   void job_written(size_t file);
@@ -50,13 +52,22 @@ class OutputSet {
     std::unique_ptr<PartialFile> partial;
     std::unique_ptr<io::Lock> lock;
     size_t jobs_left = 0;
+    size_t first_job = 0;
+    size_t last_job = 0;
   };
 
+  using Space = std::vector<std::pair<Path, uint64_t>>;
+
+  Space space_for(std::span<const size_t> files) const;
+  std::vector<size_t> fullest_moment() const;
+  bool await_deliveries(std::span<const size_t> closed, size_t job_files, bool idle);
   void open_output(size_t file);
   void commit_until(const std::stop_token& stop, std::chrono::milliseconds journal_interval);
   void finish_output(size_t file);
 
   Publisher& publisher_;
+  Courier* const courier_;
+  const bool frees_space_;
   std::map<size_t, Output> outputs_;
 
   mutable std::mutex mutex_;

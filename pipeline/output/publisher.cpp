@@ -10,17 +10,14 @@
 #include "pipeline/plan/fingerprint.h"
 
 namespace togguf::pipeline {
-namespace {
-
-std::string first_and_count(const std::vector<Path>& paths) {
-  return paths[0].string() + (paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "");
-}
-
-}  // namespace
 
 Publisher::Publisher(const Plan& plan, std::span<const size_t> files, Receipt unsplit_files,
-                     const StreamOptions& options)
-    : plan_(plan), files_(files.begin(), files.end()), unsplit_files_(unsplit_files), options_(options) {
+                     const StreamOptions& options, Courier* courier)
+    : plan_(plan),
+      files_(files.begin(), files.end()),
+      unsplit_files_(unsplit_files),
+      options_(options),
+      courier_(courier) {
   if (!files.empty()) run_lock_ = std::make_unique<io::Lock>(plan.files[files[0]].path);
 }
 
@@ -70,6 +67,12 @@ std::map<size_t, Journal> Publisher::review_earlier_work() {
   return unfinished;
 }
 
+void Publisher::hand_on(size_t file, bool is_earlier) {
+  if (courier_ == nullptr) return;
+  handed_on_.insert(file);
+  courier_->add(file, is_earlier);
+}
+
 void Publisher::keep_whole(size_t file, const FoundWork& found) {
   const OutputNames names(plan_.files[file].path);
   // A kill right after the rename leaves a journal and a lock behind.
@@ -84,6 +87,7 @@ void Publisher::keep_whole(size_t file, const FoundWork& found) {
     // With the new stamp, the next run need not read the source.
     if (renewed.stamp != found.journal.stamp) names.attach_receipt(names.named, renewed);
     names.discard(Receipt::kept);
+    hand_on(file, /*is_earlier=*/true);
   }
   whole_[file] = std::move(renewed);
   kept_bytes_ += plan_.files[file].size;
@@ -111,6 +115,7 @@ void Publisher::take(size_t file, PartialFile& partial) {
   if (receipt_for(file) == Receipt::kept) names.attach_receipt(names.partial, whole_[file] = partial.journal());
   names.publish(receipt_for(file));
   free_names.erase(file);
+  hand_on(file);
 }
 
 void Publisher::finish() {
@@ -130,19 +135,17 @@ void Publisher::finish() {
       split_models.insert(plan_.files[file].whole);
     } else if (waiting.contains(file)) {
       OutputNames(plan_.files[file].path).publish(receipt_for(file));
+      hand_on(file);
     }
   }
   for (const Path& whole : split_models) {
-    const SetOutcome outcome = replace_split_set(plan_, whole, files_, options_);
+    const SetOutcome outcome = replace_split_set(plan_, whole, files_, handed_on_, options_);
+    for (const size_t file : outcome.published) hand_on(file);
     bytes_read_ += outcome.bytes_read;
     if (outcome.awaited.empty()) continue;
     std::ranges::copy_if(waiting, std::inserter(waiting_, waiting_.end()),
                          [&](size_t file) { return plan_.files[file].whole == whole; });
-    notices_.push_back(
-        {"splits-waiting",
-         fmt::format("this part's splits wait as *.partial, so as not to mix with an earlier run's; they "
-                     "take their names once the other parts have made {}",
-                     first_and_count(outcome.awaited))});
+    notices_.push_back(waiting_notice(outcome.awaited));
   }
 }
 

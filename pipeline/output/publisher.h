@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/os/lock.h"
+#include "pipeline/output/courier.h"
 #include "pipeline/output/earlier_work.h"
 #include "pipeline/output/partial_file.h"
 
@@ -16,7 +17,9 @@ namespace togguf::pipeline {
 class Publisher {
  public:
   // Refuses to go on beside another run. `files` are ascending indices into the plan's. Splits always keep receipts.
-  Publisher(const Plan& plan, std::span<const size_t> files, Receipt unsplit_files, const StreamOptions& options);
+  // A `courier` gets each file once it has its name.
+  Publisher(const Plan& plan, std::span<const size_t> files, Receipt unsplit_files, const StreamOptions& options,
+            Courier* courier);
 
   // Keeps the work that was made the same way from the same bytes. Returns what there is of each file that is not
   // whole.
@@ -39,6 +42,7 @@ class Publisher {
 
  private:
   Receipt receipt_for(size_t file) const;
+  void hand_on(size_t file, bool is_earlier = false);
   void keep_whole(size_t file, const FoundWork& found);
   const io::SourceFile* touched_input() const;
 
@@ -46,12 +50,14 @@ class Publisher {
   const std::vector<size_t> files_;
   const Receipt unsplit_files_;
   const StreamOptions& options_;
+  Courier* const courier_;
   // The first file's, for the whole run: the same command again stops here, whichever split this one has reached.
   std::unique_ptr<io::Lock> run_lock_;
 
   std::map<Path, std::set<size_t>> free_names_;  // of each model, this run's splits whose names nothing holds
   std::map<size_t, Journal> whole_;              // the files that wait or have a receipt
   std::set<size_t> waiting_;
+  std::set<size_t> handed_on_;
   uint64_t kept_bytes_ = 0;
   uint64_t bytes_read_ = 0;
   Notices notices_;

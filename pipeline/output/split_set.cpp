@@ -10,35 +10,32 @@
 namespace togguf::pipeline {
 namespace {
 
-using SetWork = std::map<size_t, FoundWork>;
-
 // The first name goes before any other changes, and comes back last.
-void publish_waiting(const Plan& plan, const SetWork& work) {
-  std::vector<OutputNames> waiting;
+std::vector<size_t> publish_waiting(const Plan& plan, const SetWork& work) {
+  std::vector<size_t> waiting;
   for (const auto& [file, found] : work) {
-    if (found.progress == Progress::waiting) waiting.emplace_back(plan.files[file].path);
+    if (found.progress == Progress::waiting) waiting.push_back(file);
   }
-  if (waiting.empty()) return;
   if (waiting.size() > 1) {
-    io::remove_file(waiting[0].named);
-    io::sync_folder(io::folder_of(waiting[0].named));
+    io::remove_file(plan.files[waiting[0]].path);
+    io::sync_folder(io::folder_of(plan.files[waiting[0]].path));
   }
-  for (size_t index = waiting.size(); index-- > 0;) waiting[index].publish(Receipt::kept);
-}
-
-// A file is to replace one with the same plan id, so that id does not tell the older weights from the new.
-bool has_two_versions(const SetWork& work) {
-  return std::ranges::any_of(work, [](const auto& entry) {
-    return entry.second.progress == Progress::waiting && entry.second.name_has_planned_header;
-  });
+  for (size_t index = waiting.size(); index-- > 0;) OutputNames(plan.files[waiting[index]].path).publish(Receipt::kept);
+  return waiting;
 }
 
 bool looks_whole(const FoundWork& found) {
   return found.progress == Progress::none ? found.name_has_planned_header : found.progress != Progress::begun;
 }
 
-// Other parts may have read other copies of the source. Reading all of it again to check them would undo the sharing
-// of work, so their plan id is trusted unless there is a reason for doubt.
+}  // namespace
+
+bool has_two_versions(const SetWork& work) {
+  return std::ranges::any_of(work, [](const auto& entry) {
+    return entry.second.progress == Progress::waiting && entry.second.name_has_planned_header;
+  });
+}
+
 SetOutcome await_other_parts(const Plan& plan, const SetWork& others, bool two_versions, const StreamOptions& options) {
   SetOutcome outcome;
   std::map<size_t, Journal> doubtful;
@@ -57,16 +54,21 @@ SetOutcome await_other_parts(const Plan& plan, const SetWork& others, bool two_v
   return outcome;
 }
 
-}  // namespace
+Notice waiting_notice(const std::vector<Path>& awaited) {
+  return {"splits-waiting",
+          fmt::format("this part's splits wait as *.partial, so as not to mix with an earlier run's; they take their "
+                      "names once the other parts have made {}",
+                      first_and_count(awaited))};
+}
 
 SetOutcome replace_split_set(const Plan& plan, const Path& whole, std::span<const size_t> own,
-                             const StreamOptions& options) {
+                             const std::set<size_t>& handed_on, const StreamOptions& options) {
   const io::Lock lock(whole.string() + ".splits", [&] { options.throw_if_stopped(); });
   SetWork all;
   SetWork mine;
   SetWork others;
   for (size_t file = 0; file < plan.files.size(); ++file) {
-    if (plan.files[file].whole != whole) continue;
+    if (plan.files[file].whole != whole || handed_on.contains(file)) continue;
     const FoundWork& found = all[file] = find_work(plan, file, Receipt::kept);
     const bool is_own = std::ranges::binary_search(own, file);
     (is_own ? mine : others)[file] = found;
@@ -80,14 +82,14 @@ SetOutcome replace_split_set(const Plan& plan, const Path& whole, std::span<cons
   const bool two_versions = has_two_versions(all);
   SetOutcome outcome = await_other_parts(plan, others, two_versions, options);
   if (outcome.awaited.empty()) {
-    publish_waiting(plan, all);
+    outcome.published = publish_waiting(plan, all);
     return outcome;
   }
   // While another part's name is free, there is no set to spare or to mix with. The parts may not even share a disk.
   // Where there are two versions, though, only this part's waiting files let the last part know.
   const auto taken = std::ranges::count_if(others, [](const auto& entry) { return entry.second.name_is_taken; });
   if (taken == 0 || (taken < std::ssize(others) && !two_versions)) {
-    publish_waiting(plan, mine);
+    outcome.published = publish_waiting(plan, mine);
     outcome.awaited.clear();
   }
   if (std::ranges::none_of(mine, is_waiting)) outcome.awaited.clear();

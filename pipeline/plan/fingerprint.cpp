@@ -16,6 +16,7 @@
 #include <random>
 #include <set>
 
+#include "io/store/excerpts.h"
 #include "io/store/remote/blob.h"
 #include "io/store/remote/remote.h"
 #include "io/store/s3/location.h"
@@ -67,6 +68,10 @@ std::vector<std::string> read_samples(const std::vector<io::ByteRange>& ranges) 
     std::vector<io::Transfer> transfers;
     for (const size_t index : indices) {
       samples[index].resize(ranges[index].size);
+      if (io::Excerpts::replay(source->path, ranges[index].offset, std::as_writable_bytes(std::span(samples[index])))) {
+        outcomes[index].set_value(nullptr);
+        continue;
+      }
       transfers.push_back(
           {.file = &file,
            .offset = ranges[index].offset,
@@ -80,6 +85,9 @@ std::vector<std::string> read_samples(const std::vector<io::ByteRange>& ranges) 
       if (const std::exception_ptr error = outcomes[index].get_future().get()) failure = error;
     }
     if (failure) std::rethrow_exception(failure);
+    for (const size_t index : indices) {
+      io::Excerpts::record(source->path, ranges[index].offset, std::as_bytes(std::span(samples[index])));
+    }
   }
   if (std::ranges::none_of(by_file, [](const auto& entry) { return entry.first->blob != nullptr; })) return samples;
   io::in_parallel(ranges.size(), [&](size_t index) {
@@ -268,7 +276,10 @@ std::string source_place(const Plan& plan) {
   if (io::s3::is_url(plan.source.native())) return checksum(plan.source.native());
   std::array<char, 256> host = {};
   gethostname(host.data(), host.size() - 1);
-  return checksum(fmt::format("{}:{}", host.data(), std::filesystem::absolute(plan.source).string()));
+  std::string place = fmt::format("{}:{}", host.data(), std::filesystem::absolute(plan.source).string());
+  // One folder that holds each part's shards in turn is as many copies.
+  for (size_t i = 0; plan.lacks_shards && i < plan.inputs.size(); ++i) place += ":" + plan.inputs[i]->path.string();
+  return checksum(place);
 }
 
 }  // namespace togguf::pipeline

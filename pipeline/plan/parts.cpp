@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "tensor/decode/piece_reader.h"
 
@@ -130,6 +131,25 @@ std::vector<Share> deal_files(const Plan& plan, size_t count) {
   std::vector<Share> shares = dealer.in_order(count);
   dealer.even_out(shares);
   return shares;
+}
+
+std::vector<Path> shards_of(const Plan& plan, std::span<const size_t> files) {
+  std::set<size_t> tensors;
+  for (const size_t file : files) {
+    for (size_t index = plan.files[file].first_tensor; index < plan.files[file].end_tensor; ++index)
+      tensors.insert(index);
+  }
+  std::set<const io::SourceFile*> inputs;
+  for (const size_t index : tensors) {
+    for (const Piece& piece : plan.tensors[index].view.pieces()) {
+      if (piece.size() == 0) continue;
+      const SourceSpan span = {piece.offset, piece.source_index(piece.size() - 1) + 1};
+      for (const io::ByteRange& range : source_ranges(*piece.source, span)) inputs.insert(range.file.get());
+    }
+  }
+  std::set<Path> paths;
+  for (const io::SourceFile* input : inputs) paths.insert(input->path);
+  return {paths.begin(), paths.end()};
 }
 
 }  // namespace togguf::pipeline

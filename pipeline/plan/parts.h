@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "pipeline/plan/plan.h"
@@ -17,5 +18,8 @@ struct Share {
 // Deals the files out to `count` parts, balanced by bytes read plus bytes written. Every node gets the same answer.
 // A part may be left with nothing.
 std::vector<Share> deal_files(const Plan& plan, size_t count);
+
+// The weight files that the plan's `files` are made from, sorted.
+std::vector<Path> shards_of(const Plan& plan, std::span<const size_t> files);
 
 }  // namespace togguf::pipeline

@@ -80,6 +80,7 @@ struct Plan {
   std::shared_ptr<const quant::Imatrix> imatrix;
   std::vector<std::shared_ptr<const io::SourceFile>> inputs;
   Notices notices;
+  bool lacks_shards = false;  // `inputs` has only one part's
 };
 
 Source load_source(const Request& request);

@@ -180,8 +180,7 @@ void require_unchanged(std::span<const std::shared_ptr<const SourceFile>> files)
   for (const auto& entry : names) with_final_errors([&] { entry.first->require_unchanged(entry.second); });
 }
 
-void in_parallel(size_t count, const std::function<void(size_t index)>& work) {
-  constexpr size_t kMostThreads = 48;
+void in_parallel(size_t count, const std::function<void(size_t index)>& work, size_t most_threads) {
   if (count == 1) return work(0);
   std::atomic<size_t> next = 0;
   std::atomic<bool> has_failed = false;
@@ -197,7 +196,7 @@ void in_parallel(size_t count, const std::function<void(size_t index)>& work) {
   };
   {
     std::vector<std::jthread> threads;
-    while (threads.size() < std::min(count, kMostThreads)) threads.emplace_back(serve);
+    while (threads.size() < std::min(count, most_threads)) threads.emplace_back(serve);
   }
   if (error) std::rethrow_exception(error);
 }

@@ -81,6 +81,6 @@ void require_unchanged(std::span<const std::shared_ptr<const SourceFile>> files)
 
 // For work that waits on a server: runs it on many threads, in the caller's scope and under its stop flags. The first
 // error stops the rest.
-void in_parallel(size_t count, const std::function<void(size_t index)>& work);
+void in_parallel(size_t count, const std::function<void(size_t index)>& work, size_t most_threads = 48);
 
 }  // namespace togguf::io

@@ -11,7 +11,7 @@
 #include "base/shape.h"
 #include "io/store/http/retry.h"
 #include "io/store/http/url.h"
-#include "io/store/s3/at_once.h"
+#include "io/store/remote/remote.h"
 
 namespace togguf::io::s3 {
 namespace {
@@ -73,11 +73,12 @@ class MultipartUpload {
 
   void send_all(uint64_t size, uint64_t part_size, const SendPart& send_part) {
     std::vector<std::string> etags(divide_up(size, part_size));
-    at_once(etags.size(), kPartsAtOnce, [&](size_t part) {
+    const auto send_one = [&](size_t part) {
       const Fields query = {{"partNumber", std::to_string(part + 1)}, {"uploadId", id_}};
       etags[part] = send_part({.method = "PUT", .key = key_, .query = query}, part * part_size,
                               std::min(part_size, size - part * part_size));
-    });
+    };
+    in_parallel(etags.size(), send_one, kPartsAtOnce);
     try {
       bucket_.send_for_xml({.method = "POST",
                             .key = key_,
