@@ -70,6 +70,11 @@ class ConvertOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, Stream
     no_tensor_first_split: bool
     checksums: bool
     part: str | None  # "I/N", "auto" or "auto/N"
+    save_plan: PathLike | None
+    plan: PathLike | None
+    scratch: PathLike | None
+    on_file: PathLike | None  # a program
+    on_file_arg: Texts | None
 
 
 class CreateOptions(CheckpointOptions, QuantizeOptions, MetadataOptions, StreamOptions, total=False):

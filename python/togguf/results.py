@@ -50,6 +50,7 @@ class OutputFile:
 class PartShare:
     part: int
     outputs: list[str]
+    shards: list[str]
     bytes_read: int
     bytes_written: int
 

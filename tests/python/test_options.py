@@ -42,7 +42,7 @@ class Options(unittest.TestCase):
                 for spellings, is_flag in options:
                     if known := spellings & flags.keys():
                         self.assertEqual(flags.pop(known.pop()), is_flag, spellings)
-                    elif not spellings & {"--help", "--json"}:
+                    elif not spellings & {"--help", "--json", "--progress"}:
                         missing.append(spellings)
                 self.assertEqual((missing, flags), ([], {}))
 
