@@ -64,6 +64,16 @@ bool quantize_bf16(TensorType type, const Bf16Rows& rows, std::byte* out) {
   return true;
 }
 
+bool takes_feedback(TensorType type) {
+  const Codec* codec = find_codec(type);
+  return codec != nullptr && codec->quantize_with_feedback != nullptr;
+}
+
+void quantize_with_feedback(TensorType type, const Rows& rows, const Feedback& feedback, std::byte* out) {
+  if (!takes_feedback(type)) throw std::invalid_argument(std::string(name_of(type)) + " takes no feedback");
+  required_codec(type).quantize_with_feedback(rows, feedback, out);
+}
+
 void dequantize(TensorType type, const std::byte* blocks, size_t count, float* out) {
   const Codec& codec = required_codec(type);
   if (count > 0) codec.dequantize(blocks, count, out);

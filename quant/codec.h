@@ -39,6 +39,15 @@ void quantize(TensorType type, const Rows& rows, std::byte* out);
 // weight is NaN or beyond largest_weight().
 [[nodiscard]] bool quantize_bf16(TensorType type, const Bf16Rows& rows, std::byte* out);
 
+struct Feedback;
+
+// Whether quantize_with_feedback() takes the type: those of 1 to 6 bits.
+bool takes_feedback(TensorType type);
+
+// As quantize(), with less error in the rows' products with their inputs and more in the weights. Ignores
+// `rows.importance`.
+void quantize_with_feedback(TensorType type, const Rows& rows, const Feedback& feedback, std::byte* out);
+
 // `count` weights, a whole number of blocks.
 void dequantize(TensorType type, const std::byte* blocks, size_t count, float* out);
 
@@ -48,6 +57,7 @@ struct Codec {
   void (*quantize)(const Rows& rows, std::byte* out);
   void (*dequantize)(const std::byte* blocks, size_t count, float* out);
   bool (*quantize_bf16)(const Bf16Rows& rows, std::byte* out) = nullptr;
+  void (*quantize_with_feedback)(const Rows& rows, const Feedback& feedback, std::byte* out) = nullptr;
 };
 
 }  // namespace togguf::quant

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/iq4.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/grid_coders-inl.h"
 #include "quant/kernels/formats/pack-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 #include "quant/kernels/search/super_block-inl.h"
@@ -51,6 +52,7 @@ HWY_INLINE void decode_iq4_group(const uint8_t* nibbles, float step, float* out)
 
 // d, then 32 nibbles.
 struct Iq4NlBlock {
+  using Levels = Iq4Levels;
   static constexpr TensorType kType = TensorType::IQ4_NL;
   static constexpr size_t kWeights = 32;
   static constexpr size_t kBytes = 18;
@@ -59,10 +61,17 @@ struct Iq4NlBlock {
   static constexpr Sweep kWeighted{.first = -13, .stride = 6, .count = 6};
   static constexpr float kPlainEmphasis = 0.7F;
   static constexpr float kWeightedEmphasis = 0.4F;
+  static constexpr float kFedEmphasis = kWeightedEmphasis;
+  static constexpr Sweep kFedClips = kWeighted;
+  using Coder = SmallBlockCoder<Iq4NlBlock>;
 
   static void encode(const Batch& batch) {
     const SmallBlock block = search_small_block<Iq4Levels>(batch, batch.weighted ? kWeightedEmphasis : kPlainEmphasis,
                                                            batch.weighted ? kWeighted : kPlain);
+    store(block, batch);
+  }
+
+  static HWY_INLINE void store(const SmallBlock& block, const Batch& batch) {
     store_field<2>(f16_bits(block.d), batch.out, 0);
     store_plane<kWeights, 16, 0, 4>(block.qs, batch.out, 2);
   }
@@ -88,10 +97,16 @@ struct Iq4XsBlock {
                                     .clips = {.first = -10, .stride = 7, .count = 4},
                                     .top_scale = 31,
                                     .scales = {.first = -0.5F, .stride = 1, .count = 2}};
+  static constexpr Effort kFed = kWeighted;
+  using Coder = SuperBlockCoder<Iq4XsBlock>;
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Iq4XsBlock>(batch, block);
+    store(block, batch);
+  }
+
+  static HWY_INLINE void store(const SuperBlock<kGroupSize>& block, const Batch& batch) {
     Words top_bits = word(0);
     Words nibbles = word(0);
     for (size_t g = 8; g-- > 0;) {
@@ -115,7 +130,7 @@ struct Iq4XsBlock {
   }
 };
 
-std::span<const Codec> codecs() { return codecs_of<Iq4NlBlock, Iq4XsBlock>(); }
+std::span<const Codec> codecs() { return feedback_codecs_of<Iq4NlBlock, Iq4XsBlock>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/k_minimum.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/grid_coders-inl.h"
 #include "quant/kernels/formats/pack-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 #include "quant/kernels/search/super_block-inl.h"
@@ -34,10 +35,16 @@ struct Q2KBlock {
                                     .top_scale = 15,
                                     .scales = {.first = -0.5F, .stride = 1, .count = 2},
                                     .minimums = 2};
+  static constexpr Effort kFed = kWeighted;
+  using Coder = SuperBlockCoder<Q2KBlock>;
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Q2KBlock>(batch, block);
+    store(block, batch);
+  }
+
+  static HWY_INLINE void store(const SuperBlock<kGroupSize>& block, const Batch& batch) {
     Words scale_mins[4];
     for (size_t i = 0; i < 4; ++i) {
       scale_mins[i] = bytes_of(block.scales + 4 * i) | hn::ShiftLeft<4>(bytes_of(block.mins + 4 * i));
@@ -84,10 +91,16 @@ struct Q45KBlock {
                                     .top_scale = 63,
                                     .scales = {.first = -1, .stride = 1, .count = 3},
                                     .minimums = 2};
+  static constexpr Effort kFed = kWeighted;
+  using Coder = SuperBlockCoder<Q45KBlock>;
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Q45KBlock>(batch, block);
+    store(block, batch);
+  }
+
+  static HWY_INLINE void store(const SuperBlock<kGroupSize>& block, const Batch& batch) {
     const Words later[2] = {bytes_of(block.scales + 4), bytes_of(block.mins + 4)};
     const Words header[4] = {
         f16_pair(block.d, block.dmin),
@@ -117,7 +130,7 @@ struct Q45KBlock {
 };
 
 std::span<const Codec> codecs() {
-  return codecs_of<Q2KBlock, Q45KBlock<TensorType::Q4_K, 4>, Q45KBlock<TensorType::Q5_K, 5>>();
+  return feedback_codecs_of<Q2KBlock, Q45KBlock<TensorType::Q4_K, 4>, Q45KBlock<TensorType::Q5_K, 5>>();
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/k_signed.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/grid_coders-inl.h"
 #include "quant/kernels/formats/pack-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 #include "quant/kernels/search/super_block-inl.h"
@@ -32,10 +33,16 @@ struct Q3KBlock {
                                     .clips = {.first = -0.9F, .stride = 0.3F, .count = 8, .growth = 0.02F},
                                     .top_scale = 31,
                                     .scales = {.first = -0.5F, .stride = 1, .count = 2}};
+  static constexpr Effort kFed = kWeighted;
+  using Coder = SuperBlockCoder<Q3KBlock>;
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Q3KBlock>(batch, block);
+    store(block, batch);
+  }
+
+  static HWY_INLINE void store(const SuperBlock<kGroupSize>& block, const Batch& batch) {
     store_plane<kWeights, 32, 2, 1>(block.qs, batch.out, 0);
     store_plane<kWeights, 32, 0, 2>(block.qs, batch.out, 32);
     Words scales[4];
@@ -77,10 +84,16 @@ struct Q6KBlock {
                                     .top_scale = 114 * 32 / 32.5F,
                                     .scales = {.first = 0.5F, .stride = 1, .count = 8, .growth = 0.06F},
                                     .aims = true};
+  static constexpr Effort kFed = kWeighted;
+  using Coder = SuperBlockCoder<Q6KBlock>;
 
   static void encode(const Batch& batch) {
     SuperBlock<kGroupSize> block;
     search_super_block<Q6KBlock>(batch, block);
+    store(block, batch);
+  }
+
+  static HWY_INLINE void store(const SuperBlock<kGroupSize>& block, const Batch& batch) {
     store_plane<kWeights, 64, 0, 4>(block.qs, batch.out, 0);
     store_plane<kWeights, 32, 4, 2>(block.qs, batch.out, 128);
     Words scales[4];
@@ -98,7 +111,7 @@ struct Q6KBlock {
   }
 };
 
-std::span<const Codec> codecs() { return codecs_of<Q3KBlock, Q6KBlock>(); }
+std::span<const Codec> codecs() { return feedback_codecs_of<Q3KBlock, Q6KBlock>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

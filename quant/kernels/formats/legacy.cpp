@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/legacy.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/grid_coders-inl.h"
 #include "quant/kernels/formats/pack-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 #include "quant/kernels/search/fit-inl.h"
@@ -27,6 +28,9 @@ struct LegacyBlock {
   static constexpr float kEmphasis = 0.3F;
   static constexpr Sweep kClips = kHasMinimum ? Sweep{.first = -0.6F, .stride = 0.33F, .count = 5}
                                               : Sweep{.first = -1.5F, .stride = 0.2F, .count = 14};
+  static constexpr float kFedEmphasis = kEmphasis;
+  static constexpr Sweep kFedClips = kClips;
+  using Coder = SmallBlockCoder<LegacyBlock>;
 
   // Of equal candidates the first is kept, since their signs may differ.
   static HWY_INLINE Floats first_least(const Floats* weights) {
@@ -72,8 +76,10 @@ struct LegacyBlock {
   }
 
   static void encode(const Batch& batch) {
-    const SmallBlock block =
-        batch.weighted ? search_small_block<Levels>(batch, kEmphasis, kClips) : round_plainly(batch);
+    store(batch.weighted ? search_small_block<Levels>(batch, kEmphasis, kClips) : round_plainly(batch), batch);
+  }
+
+  static HWY_INLINE void store(const SmallBlock& block, const Batch& batch) {
     store_field<kFifthBits>(kHasMinimum ? f16_pair(block.d, block.m) : f16_bits(block.d), batch.out, 0);
     if constexpr (kBits == 5) {
       Words fifth_bits = word(0);
@@ -101,7 +107,7 @@ struct LegacyBlock {
 };
 
 std::span<const Codec> codecs() {
-  return codecs_of<LegacyBlock<TensorType::Q4_0, 4, Minimum::kNone>, LegacyBlock<TensorType::Q4_1, 4, Minimum::kStored>,
+  return feedback_codecs_of<LegacyBlock<TensorType::Q4_0, 4, Minimum::kNone>, LegacyBlock<TensorType::Q4_1, 4, Minimum::kStored>,
                    LegacyBlock<TensorType::Q5_0, 5, Minimum::kNone>,
                    LegacyBlock<TensorType::Q5_1, 5, Minimum::kStored>>();
 }

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/mxfp4.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/round_trip_coders-inl.h"
 #include "quant/kernels/formats/pack-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 #include "quant/kernels/search/group-inl.h"
@@ -39,6 +40,7 @@ struct Mxfp4Block {
   static constexpr TensorType kType = TensorType::MXFP4;
   static constexpr size_t kWeights = 32;
   static constexpr size_t kBytes = 17;
+  using Coder = SeparateUnitsCoder<Mxfp4Block>;
 
   // Importance relative to the block's greatest; no weight counts for nothing.
   static HWY_INLINE void load_shares(const Batch& batch, Floats* shares) {
@@ -88,7 +90,7 @@ struct Mxfp4Block {
   }
 };
 
-std::span<const Codec> codecs() { return codecs_of<Mxfp4Block>(); }
+std::span<const Codec> codecs() { return feedback_codecs_of<Mxfp4Block>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

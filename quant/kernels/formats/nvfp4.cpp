@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/nvfp4.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/round_trip_coders-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -65,6 +66,7 @@ struct Nvfp4Block {
   static constexpr TensorType kType = TensorType::NVFP4;
   static constexpr size_t kWeights = 64;
   static constexpr size_t kBytes = 36;
+  using Coder = SeparateUnitsCoder<Nvfp4Block>;
 
   static void encode(const Batch& batch) {
     Words scales[4];
@@ -95,7 +97,7 @@ struct Nvfp4Block {
   }
 };
 
-std::span<const Codec> codecs() { return codecs_of<Nvfp4Block>(); }
+std::span<const Codec> codecs() { return feedback_codecs_of<Nvfp4Block>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

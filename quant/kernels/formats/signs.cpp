@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "quant/kernels/formats/signs.cpp"
 #include <hwy/foreach_target.h>
 
+#include "quant/kernels/feedback/round_trip_coders-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -36,6 +37,7 @@ struct Q1Block {
   static constexpr TensorType kType = TensorType::Q1_0;
   static constexpr size_t kWeights = 128;
   static constexpr size_t kBytes = 18;
+  using Coder = SignsCoder<Q1Block, /*kHasZero=*/false>;
 
   static HWY_INLINE void encode(const Batch& batch) {
     Floats sum = splat(0);  // in ggml's order, for its last bit
@@ -67,6 +69,7 @@ struct Q2Block {
   static constexpr TensorType kType = TensorType::Q2_0;
   static constexpr size_t kWeights = 64;
   static constexpr size_t kBytes = 18;
+  using Coder = SignsCoder<Q2Block, /*kHasZero=*/true>;
 
   static HWY_INLINE void encode(const Batch& batch) {
     Floats weights[kWeights];
@@ -98,7 +101,7 @@ struct Q2Block {
   }
 };
 
-std::span<const Codec> codecs() { return codecs_of<Q1Block, Q2Block>(); }
+std::span<const Codec> codecs() { return feedback_codecs_of<Q1Block, Q2Block>(); }
 
 }  // namespace
 }  // namespace togguf::quant::HWY_NAMESPACE

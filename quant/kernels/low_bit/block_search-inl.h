@@ -22,7 +22,7 @@ struct Tuning {
   size_t rough_pairs;   // of entries tried for each group at each of them
   int final_scales;     // tried for each sub-block afterwards
   size_t final_pairs;
-  float emphasis;  // on large weights: see load()
+  float emphasis;  // on large weights: see Scaling
 };
 
 inline constexpr size_t kMostSubBlocks = 16;
@@ -34,6 +34,22 @@ inline constexpr float kLeastWeight = 1e-12f;
 // A weight's square over the block's mean square, beyond which it gets no further emphasis.
 inline constexpr float kOutlier = 9;
 inline constexpr float kLeastF16 = 0x1p-24f;
+
+// Brings a block's weights and importance to at most 1, so that no sum overflows.
+struct Scaling {
+  Floats per_largest;
+  Floats per_greatest;
+  Floats per_mean_square;  // times the emphasis
+  Floats most_emphasis;
+
+  // Plain least squares shrinks the large weights most, which harms a model more than the error shows, so their
+  // importance is raised.
+  HWY_INLINE Column column(Floats weight, Floats importance) const {
+    const Floats size = hn::Min(weight * weight * per_mean_square, most_emphasis);
+    const Floats raised = hn::Max(importance * per_greatest, splat(kLeastImportance)) * hn::Sqrt(size + splat(1));
+    return {weight * per_largest, raised, hn::Sqrt(raised)};
+  }
+};
 
 // Searches one block in each lane, so no sum crosses lanes and the bytes cannot depend on their number.
 template <const Lattice& Grid, bool Shifted>
@@ -47,18 +63,21 @@ class BlockSearch {
         sub_blocks_(kBlockWeights / width_) {}
 
   HWY_NOINLINE void run(const Batch& batch) {
-    load(batch);
-    for (size_t s = 0; s < sub_blocks_; ++s) fit_roughly(s);
-    const Floats d = choose_d();
-    for (size_t s = 0; s < sub_blocks_; ++s) fit_finally(s, d);
-    store(batch);
+    Column columns[kBlockWeights];
+    const Floats d = start(batch, columns);
+    for (size_t s = 0; s < sub_blocks_; ++s) fit_finally(s, columns + s * width_, d);
+    store(batch, refitted_d());
   }
 
- private:
-  // Scales each block's weights and importance to at most 1, so that no sum overflows.
-  // Plain least squares shrinks the large weights most, which harms a model more than the error shows, so their
-  // importance is raised.
-  void load(const Batch& batch) {
+ protected:
+  // Gives d, over the largest weight.
+  Floats start(const Batch& batch, Column* columns) {
+    load(batch, columns);
+    for (size_t s = 0; s < sub_blocks_; ++s) fit_roughly(s, columns + s * width_);
+    return choose_d();
+  }
+
+  void load(const Batch& batch, Column* columns) {
     Floats largest = splat(kLeastWeight), greatest = splat(std::numeric_limits<float>::min());
     Floats squares = largest * largest;
     for (size_t i = 0; i < kBlockWeights; i += 8) {
@@ -67,22 +86,19 @@ class BlockSearch {
       for (Floats& value : importance) value = splat(1);
       if (batch.weighted) batch.load_importance(i, 8, importance);
       for (size_t k = 0; k < 8; ++k) {
-        columns_[i + k].weight = weights[k];
-        columns_[i + k].importance = importance[k];
+        columns[i + k].weight = weights[k];
+        columns[i + k].importance = importance[k];
         largest = hn::Max(largest, hn::Abs(weights[k]));
         greatest = hn::Max(greatest, importance[k]);
         squares = hn::MulAdd(weights[k], weights[k], squares);
       }
     }
-    const Floats per_largest = splat(1) / largest, per_greatest = splat(1) / greatest;
-    const Floats per_mean_square = splat(tuning_.emphasis * kBlockWeights) / squares;
-    for (Column& column : columns_) {
-      const Floats size = hn::Min(column.weight * column.weight * per_mean_square, splat(tuning_.emphasis * kOutlier));
-      column.weight *= per_largest;
-      column.importance =
-          hn::Max(column.importance * per_greatest, splat(kLeastImportance)) * hn::Sqrt(size + splat(1));
-      column.root_importance = hn::Sqrt(column.importance);
-    }
+    const Scaling scaling{.per_largest = splat(1) / largest,
+                          .per_greatest = splat(1) / greatest,
+                          .per_mean_square = splat(tuning_.emphasis * kBlockWeights) / squares,
+                          .most_emphasis = splat(tuning_.emphasis * kOutlier)};
+    for (size_t i = 0; i < kBlockWeights; ++i) columns[i] = scaling.column(columns[i].weight, columns[i].importance);
+    scaling_ = scaling;
     largest_ = largest;
   }
 
@@ -128,8 +144,7 @@ class BlockSearch {
   }
 
   // Finds the scale that a sub-block would like if it could have any.
-  void fit_roughly(size_t s) {
-    Column* columns = columns_ + s * width_;
+  void fit_roughly(size_t s, Column* columns) {
     Floats scale = hn::Max(typical_weight(columns) * splat(1 / tuning_.typical_value), splat(kLeastScale));
     if constexpr (!Shifted) {
       const Floats lowest = scale * splat(format_.book().values[0]);
@@ -177,14 +192,14 @@ class BlockSearch {
   }
 
   // Searches more widely, at the scales that can be stored.
-  void fit_finally(size_t s, Floats d) {
+  void fit_finally(size_t s, const Column* columns, Floats d) {
     Fit& fit = fits_[s];
     const Floats per_d = splat(1) / d;
     Floats tried = odd_factor(fit.best_scale() * per_d, tuning_.final_scales);
     Floats factor = odd_factor(fit.best_scale() * per_d);
     for (int i = 0; i < tuning_.final_scales; ++i, tried += splat(2)) {
       Fit trial;
-      fitter_.fit(columns_ + s * width_, tried * d, tuning_.final_pairs, trial);
+      fitter_.fit(columns, tried * d, tuning_.final_pairs, trial);
       const Floats suited = odd_factor(trial.best_scale() * per_d);
       const auto better = trial.error_at(suited * d) < fit.error_at(factor * d);
       keep_if(better, trial, fit);
@@ -203,12 +218,12 @@ class BlockSearch {
     return hn::Max(correlation / energy, splat(0)) * largest_ * splat(1 / format_.d_factor);
   }
 
-  void store(const Batch& batch) const {
+  void store(const Batch& batch, Floats block_d) const {
     constexpr size_t kGroups = kBlockWeights / Grid.dimensions;
     const size_t groups_each = width_ / Grid.dimensions;
     HWY_ALIGN uint32_t d[kLanes];
     HWY_ALIGN int32_t scales[kMostSubBlocks][kLanes], points[kGroups][kLanes], signs[kBlockOctets][kLanes];
-    hn::Store(f16_bits(refitted_d()), kU32, d);
+    hn::Store(f16_bits(block_d), kU32, d);
     for (size_t s = 0; s < sub_blocks_; ++s) {
       hn::Store(hn::ShiftRight<1>(hn::NearestInt(factors_[s])), kI32, scales[s]);
       for (size_t g = 0; g < groups_each; ++g) hn::Store(fits_[s].points[g], kI32, points[s * groups_each + g]);
@@ -231,8 +246,8 @@ class BlockSearch {
   SubBlockFitter<Grid, Shifted> fitter_;
   size_t width_, sub_blocks_;
 
-  Column columns_[kBlockWeights];
   Floats largest_;  // what the weights were divided by
+  Scaling scaling_;
   Ints signs_[kBlockOctets];
   Fit fits_[kMostSubBlocks];
   Floats factors_[kMostSubBlocks];

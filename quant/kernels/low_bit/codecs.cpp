@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "quant/kernels/feedback/code_book_coder-inl.h"
 #include "quant/kernels/low_bit/block_search-inl.h"
 #include "quant/kernels/low_bit/ternary-inl.h"
 
@@ -46,16 +47,6 @@ HWY_NOINLINE void decode_block(const Format& format, const uint8_t* block, float
   }
 }
 
-void encode_batch(const Format& format, const Tuning& tuning, const Shortlists& shortlists, const Batch& batch) {
-  if (format.shifted()) {
-    BlockSearch<kOctets, true>(format, tuning, shortlists).run(batch);
-  } else if (format.book().lattice.dimensions == kOctets.dimensions) {
-    BlockSearch<kOctets, false>(format, tuning, shortlists).run(batch);
-  } else {
-    BlockSearch<kQuartets, false>(format, tuning, shortlists).run(batch);
-  }
-}
-
 template <TensorType kTensorType, size_t kBlockBytes, const Format& kFormat, const Tuning& kTuning>
 struct CodeBookBlock {
   static constexpr TensorType kType = kTensorType;
@@ -63,11 +54,19 @@ struct CodeBookBlock {
   static constexpr size_t kBytes = kBlockBytes;
   static constexpr size_t kPairs = std::max(kTuning.rough_pairs, kTuning.final_pairs);
   static_assert(kPairs <= kMostPairs);
+  static constexpr bool kShifted = kType == TensorType::IQ1_S || kType == TensorType::IQ1_M;
+  static constexpr const Lattice& kGrid = kType == TensorType::IQ3_XXS || kType == TensorType::IQ3_S ? kQuartets : kOctets;
 
-  static void encode(const Batch& batch) {
-    static const Shortlists shortlists(kFormat.book(), kPairs);
-    encode_batch(kFormat, kTuning, shortlists, batch);
+  static const Shortlists& shortlists() {
+    static const Shortlists lists(kFormat.book(), kPairs);
+    return lists;
   }
+
+  struct Coder : CodeBookCoder<kGrid, kShifted> {
+    HWY_INLINE explicit Coder(const Batch& batch) : CodeBookCoder<kGrid, kShifted>(kFormat, kTuning, shortlists(), batch) {}
+  };
+
+  static void encode(const Batch& batch) { BlockSearch<kGrid, kShifted>(kFormat, kTuning, shortlists()).run(batch); }
   static void decode(const uint8_t* block, float* out) { decode_block(kFormat, block, out); }
 };
 
@@ -124,7 +123,7 @@ constexpr Tuning kIq3STuning{.typical_value = 10.2F,
                              .emphasis = 0.4F};
 
 std::span<const Codec> codecs() {
-  return codecs_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>,
+  return feedback_codecs_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>,
                    CodeBookBlock<TensorType::IQ1_M, 56, kIq1M, kIq1MTuning>,
                    CodeBookBlock<TensorType::IQ2_XXS, 66, kIq2Xxs, kIq2XxsTuning>,
                    CodeBookBlock<TensorType::IQ2_XS, 74, kIq2Xs, kIq2XsTuning>,

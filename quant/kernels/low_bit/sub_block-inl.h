@@ -91,6 +91,18 @@ class SubBlockFitter {
     }
   }
 
+  // What a Fit's point stands for along one axis, with its shift but not its sign.
+  HWY_INLINE Floats value_of(Ints point, size_t axis) const {
+    const Floats digit = placed_digit(point, axis) * splat(unplace(axis));
+    if constexpr (Shifted) {
+      const Mask up = hn::RebindMask(kF32, point < hn::Set(kI32, kNegativeShift));
+      return hn::MulAdd(digit, splat(pitch_), splat(lowest_) + hn::IfThenElse(up, splat(kShift), splat(-kShift)));
+    }
+    const float last_pitch = highest_ - (lowest_ + pitch_ * (Grid.levels - 2));
+    return hn::Max(hn::MulAdd(digit, splat(pitch_), splat(lowest_)),
+                   hn::MulAdd(digit, splat(last_pitch), splat(highest_ - last_pitch * (Grid.levels - 1))));
+  }
+
  private:
   static constexpr size_t kAxes = Grid.dimensions;
 
@@ -161,19 +173,10 @@ class SubBlockFitter {
   }
 
   HWY_INLINE void add_sums(const Column* group, Ints point, Fit& fit) const {
-    Floats lowest = splat(lowest_), correlation = splat(0), energy = splat(0);
-    if constexpr (Shifted) {
-      lowest +=
-          hn::IfThenElse(hn::RebindMask(kF32, point < hn::Set(kI32, kNegativeShift)), splat(kShift), splat(-kShift));
-    }
-    const float last_pitch = highest_ - (lowest_ + pitch_ * (Grid.levels - 2));
+    Floats correlation = splat(0), energy = splat(0);
 #pragma GCC unroll 8
     for (size_t axis = 0; axis < kAxes; ++axis) {
-      const Floats digit = placed_digit(point, axis) * splat(unplace(axis));
-      Floats value = hn::MulAdd(digit, splat(pitch_), lowest);
-      if constexpr (!Shifted) {
-        value = hn::Max(value, hn::MulAdd(digit, splat(last_pitch), splat(highest_ - last_pitch * (Grid.levels - 1))));
-      }
+      const Floats value = value_of(point, axis);
       const Floats weighted = group[axis].importance * value;
       correlation = hn::MulAdd(weighted, group[axis].weight, correlation);
       energy = hn::MulAdd(weighted, value, energy);

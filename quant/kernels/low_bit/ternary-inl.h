@@ -11,6 +11,7 @@
 #define TOGGUF_QUANT_KERNELS_LOW_BIT_TERNARY_INL_H
 #endif
 
+#include "quant/kernels/feedback/round_trip_coders-inl.h"
 #include "quant/kernels/formats/unpack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -97,6 +98,7 @@ struct Tq1Block {
   static constexpr TensorType kType = TensorType::TQ1_0;
   static constexpr size_t kWeights = kBlockWeights;
   static constexpr size_t kBytes = 54;
+  using Coder = SignsCoder<Tq1Block, /*kHasZero=*/true>;
 
   static void encode(const Batch& batch) {
     const TernaryBlocks blocks(batch);
@@ -140,6 +142,7 @@ struct Tq2Block {
   static constexpr TensorType kType = TensorType::TQ2_0;
   static constexpr size_t kWeights = kBlockWeights;
   static constexpr size_t kBytes = 66;
+  using Coder = SignsCoder<Tq2Block, /*kHasZero=*/true>;
 
   static void encode(const Batch& batch) {
     const TernaryBlocks blocks(batch);

@@ -198,9 +198,7 @@ struct SmallBlock {
 };
 
 template <class Levels>
-HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Sweep clips) {
-  Floats weights[32];
-  batch.load_weights(0, 32, weights);
+HWY_INLINE SmallBlock search_small_block(const Floats* weights, const Batch& batch, float emphasis, Sweep clips) {
   const Range range = range_of<32>(weights);
   Group<32> group;
   group.load<Levels::kHasMinimum>(weights, bounds_for<Levels>(range));
@@ -213,6 +211,13 @@ HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Swe
   if constexpr (Levels::kHasMinimum) grid = {block.d, splat(0), block.m};
   group.template round_to_levels<Levels>(group.template position_map<Levels>(grid), block.qs);
   return block;
+}
+
+template <class Levels>
+HWY_INLINE SmallBlock search_small_block(const Batch& batch, float emphasis, Sweep clips) {
+  Floats weights[32];
+  batch.load_weights(0, 32, weights);
+  return search_small_block<Levels>(weights, batch, emphasis, clips);
 }
 
 }  // namespace togguf::quant::HWY_NAMESPACE

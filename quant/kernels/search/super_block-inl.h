@@ -62,6 +62,22 @@ class SuperBlockSearch {
     }
   }
 
+  // `deepest` is the block's lowest weight, or 0.
+  static HWY_INLINE Range bounds_of(const Range& range, Floats deepest) {
+    Range bounds = bounds_for<Levels>(range);
+    if constexpr (Levels::kHasMinimum) {
+      // No grid starts above 0, and one narrower than twice dmin could miss the weights altogether.
+      bounds.low = hn::Min(bounds.low, splat(0));
+      bounds.high = hn::Max(bounds.high, hn::NegMulAdd(deepest, splat(2.0F / Shape::kLimit), bounds.low));
+    }
+    return bounds;
+  }
+
+  static HWY_INLINE Grid starting_grid(const Group<kSize>& group, const Range& range) {
+    return kEffort.clips.count == 0 ? spanning_grid(group, range)
+                                    : fit_grid<Levels>(group, range, kEffort.clips, group.radius * splat(0.05F));
+  }
+
  private:
   HWY_INLINE void load(const Batch& batch) {
     Floats weights[256];
@@ -74,17 +90,9 @@ class SuperBlockSearch {
     }
     for (size_t g = 0; g < kGroups; ++g) {
       Group<kSize>& group = groups_[g];
-      Range bounds = bounds_for<Levels>(ranges[g]);
-      if constexpr (Levels::kHasMinimum) {
-        // No grid starts above 0, and one narrower than twice dmin could miss the weights altogether.
-        bounds.low = hn::Min(bounds.low, splat(0));
-        bounds.high = hn::Max(bounds.high, hn::NegMulAdd(deepest, splat(2.0F / Shape::kLimit), bounds.low));
-      }
-      group.template load<Levels::kHasMinimum>(weights + g * kSize, bounds);
+      group.template load<Levels::kHasMinimum>(weights + g * kSize, bounds_of(ranges[g], deepest));
       if (kEffort.measure != Measure::kFractions) group.weigh(kEffort.emphasis, batch, g * kSize);
-      starts_[g] = kEffort.clips.count == 0
-                       ? spanning_grid(group, ranges[g])
-                       : fit_grid<Levels>(group, ranges[g], kEffort.clips, group.radius * splat(0.05F));
+      starts_[g] = starting_grid(group, ranges[g]);
     }
     if constexpr (Levels::kTop == 3) start_ternary_groups();
   }

@@ -1,0 +1,89 @@
+#include "quant/importance/summed_files.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace togguf::quant {
+namespace {
+
+// The legacy form counts chunks, which llama-imatrix makes this long by default.
+constexpr double kLegacyChunkTokens = 512;
+
+bool read_term_means(const SummedEntry::Term& term, uint64_t matrix, std::span<float> columns) {
+  term.file->file.read_at(term.entry->offset + matrix * columns.size_bytes(), std::as_writable_bytes(columns));
+  const float count = term.entry->count_of(matrix);
+  bool all_zero = true;
+  bool all_one = true;
+  bool valid = std::isfinite(count) && count >= 0;
+  for (float& column : columns) {
+    column = count > 0 ? column / count : 0;
+    all_zero &= column == 0;
+    all_one &= column == 1;
+    valid &= std::isfinite(column) && column >= 0;
+  }
+  if (!valid) refuse_entry(term.file->file.path(), term.entry->name, "a value that is negative or not finite");
+  if (all_zero) std::ranges::fill(columns, 1.0F);
+  // The legacy form has no count for each expert, and stores ones for those that it never saw.
+  return !all_zero && !(all_one && term.file->index.legacy);
+}
+
+}  // namespace
+
+ImatrixFile::ImatrixFile(const Path& path)
+    : file(io::File::open_to_read(path)), source(io::SourceFile::describe(file)), index(read_imatrix_index(file)) {}
+
+ImatrixFiles open_imatrix_files(std::span<const Path> paths) {
+  ImatrixFiles files;
+  for (const Path& path : paths) {
+    for (const auto& earlier : files) {
+      std::error_code not_local;
+      if (path == earlier->file.path() || std::filesystem::equivalent(path, earlier->file.path(), not_local)) {
+        throw UsageError("the importance matrix {} is given twice", path.string());
+      }
+    }
+    files.push_back(std::make_unique<const ImatrixFile>(path));
+  }
+  return files;
+}
+
+bool SummedEntry::read_means(uint64_t matrix, std::span<float> columns) const {
+  if (terms.size() == 1) return read_term_means(terms.front(), matrix, columns);
+  std::vector<double> sums(columns.size());
+  double total = 0;
+  for (const Term& term : terms) {
+    if (!read_term_means(term, matrix, columns)) continue;
+    const double count = term.entry->count_of(matrix) * (term.file->index.legacy ? kLegacyChunkTokens : 1);
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] += count * columns[i];
+    total += count;
+  }
+  for (size_t i = 0; i < sums.size(); ++i) columns[i] = total > 0 ? static_cast<float>(sums[i] / total) : 1;
+  return total > 0;
+}
+
+std::vector<SummedEntry> sum_entries(const ImatrixFiles& files) {
+  std::vector<SummedEntry> summed;
+  std::map<std::string_view, size_t> by_name;
+  for (const auto& file : files) {
+    for (const ImatrixEntry& entry : file->index.entries) {
+      const auto [found, is_new] = by_name.emplace(entry.name, summed.size());
+      SummedEntry& sum = is_new ? summed.emplace_back(SummedEntry{entry.name}) : summed[found->second];
+      if (!is_new && sum.terms.back().file == file.get()) {
+        throw InputError(file->file.path(), "{} has two entries", entry.name);
+      }
+      if (!is_new && sum.size() != entry.size) {
+        throw InputError(file->file.path(), "{} has {} values here and {} in {}, so the two are for different models",
+                         entry.name, entry.size, sum.size(), sum.path().string());
+      }
+      sum.terms.push_back({file.get(), &entry});
+    }
+  }
+  return summed;
+}
+
+void refuse_entry(const Path& path, std::string_view name, std::string_view what) {
+  throw InputError(Code{"bad-imatrix-entry"}, path, "the entry for {} holds {}; compute the importance matrix again",
+                   name, what);
+}
+
+}  // namespace togguf::quant
