@@ -28,6 +28,7 @@ constexpr Hint kHints[] = {
     {"fit-with-type", "--fit does not go with --pure, nor with create's --type"},
     {"idle-parts", "lower --split-max-size"},
     {"imatrix-filters", "--include-weights and --exclude-weights cannot be used together"},
+    {"imatrix-spans-differ", "calibrate each with the same --span, or pass --no-feedback"},
     {"imatrix-unused", "--imatrix needs a --type that quantizes"},
     {"interrupted-resumable", "the same command again goes on from here"},
     {"keep-split-needs-gguf", "--keep-split needs a GGUF as the input"},

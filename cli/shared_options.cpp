@@ -51,8 +51,12 @@ void add_fit_options(CommandLine& line, QuantizeOptions& options) {
 
 void add_type_options(CommandLine& line, QuantizeOptions& options) {
   line.group("Types of single tensors");
-  line.optional("--imatrix", "FILE", "An importance matrix from llama-imatrix, in either format",
-                store(options.imatrix));
+  line.repeated("--imatrix", "FILE", "Statistics from calibrate, or llama-imatrix's file; several add up",
+                [&options](const std::string& path) {
+                  (options.imatrix ? options.more_imatrices.emplace_back() : options.imatrix.emplace()) = path;
+                });
+  line.flag("--no-feedback", "Use only the importance in calibrate's statistics: faster, and less exact",
+            options.no_feedback);
   line.repeated("--include-weights", "TEXT", "Use the imatrix only for tensors whose name contains TEXT",
                 append(options.include_weights));
   line.repeated("--exclude-weights", "TEXT", "Do not use the imatrix for tensors whose name contains TEXT",

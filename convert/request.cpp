@@ -78,8 +78,14 @@ pipeline::Request request_of(const CheckpointOptions& checkpoint, const Quantize
                     .leave_output_tensor = quantize.leave_output_tensor,
                     .pure = quantize.pure,
                     .allow_requantize = quantize.allow_requantize};
-  if (quantize.imatrix) {
-    request.imatrix = {*quantize.imatrix, quantize.include_weights, quantize.exclude_weights};
+  std::vector<Path> imatrices = quantize.more_imatrices;
+  if (quantize.imatrix) imatrices.insert(imatrices.begin(), *quantize.imatrix);
+  if (!imatrices.empty()) {
+    request.imatrix = {.path = imatrices.front(),
+                       .include_weights = quantize.include_weights,
+                       .exclude_weights = quantize.exclude_weights,
+                       .more_paths = {imatrices.begin() + 1, imatrices.end()},
+                       .feedback = !quantize.no_feedback};
   } else if (!quantize.include_weights.empty() || !quantize.exclude_weights.empty()) {
     throw UsageError(Code{"filter-without-imatrix"}, "there is no importance matrix to filter");
   }

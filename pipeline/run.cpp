@@ -22,6 +22,8 @@ class Conversion final : public Workload {
       : plan_(plan),
         outputs_(outputs),
         options_(options),
+        feedback_memory_(feedback_memory(plan, options)),
+        factors_(feedback_memory_.factors),
         jobs_(plan, [&outputs](size_t file, uint64_t first, uint64_t end) {
           const PartialFile* partial = outputs.find(file);
           return partial != nullptr && partial->lacks(first, end);
@@ -33,6 +35,7 @@ class Conversion final : public Workload {
 
   size_t job_count() const override { return jobs_.jobs().size(); }
   JobNeeds needs(size_t job) const override { return jobs_.needs(job); }
+  uint64_t working_bytes() const override { return feedback_memory_.total(); }
 
   bool admit(size_t job, bool idle) override {
     outputs_.throw_if_failed();
@@ -53,10 +56,14 @@ class Conversion final : public Workload {
                 std::byte{});
     }
     TaskDigests digests(plan_, job, reads);
-    for_each_strip(job, reads, [&](const Strip& strip) {
+    const auto encode = [&](const Strip& strip) {
       options_.throw_if_stopped();
-      if (const uint64_t rounded = encode_strip(plan_, strip, targets[strip.task_index])) rounded_scales_ += rounded;
+      const uint64_t rounded = encode_strip(plan_, strip, targets[strip.task_index], factors_);
+      if (rounded > 0) rounded_scales_ += rounded;
       digests.add_share(strip.task_index, strip.offset, strip.count);
+    };
+    for_each_strip(job, reads, encode, [this](const Task& task) {
+      return feedback_moments(plan_, task.tensor) != nullptr ? quant::kFeedbackRows : 1;
     });
 
     // Now, while the source's bytes are in the cache.
@@ -92,6 +99,8 @@ class Conversion final : public Workload {
   const Plan& plan_;
   OutputSet& outputs_;
   const StreamOptions& options_;
+  const FeedbackMemory feedback_memory_;
+  FactorCache factors_;
   const ConversionJobs jobs_;
   ZeroRuns zero_runs_;
   std::atomic<uint64_t> rounded_scales_ = 0;
@@ -154,7 +163,7 @@ uint64_t planned_memory(const Plan& plan, std::span<const size_t> files, const S
   const ConversionJobs jobs(
       plan, [files](size_t file, uint64_t, uint64_t) { return std::ranges::binary_search(files, file); });
   const Survey work = survey(jobs.jobs().size(), [&jobs](size_t job) { return jobs.needs(job); });
-  return choose_budget(work, options, io::resident_bytes()).process;
+  return choose_budget(work, options, io::resident_bytes() + feedback_memory(plan, options).total()).process;
 }
 
 }  // namespace togguf::pipeline

@@ -15,8 +15,8 @@ namespace {
 // Encodes one strip as any types. It becomes floats at most once, and not at all from plain BF16 to a quantized type.
 class StripEncoder {
  public:
-  StripEncoder(const Plan& plan, const Strip& strip)
-      : plan_(plan), strip_(strip), tensor_(plan.tensors[strip.task.tensor]) {}
+  StripEncoder(const Plan& plan, const Strip& strip, FactorCache& factors)
+      : plan_(plan), strip_(strip), factors_(factors), tensor_(plan.tensors[strip.task.tensor]) {}
 
   void write(TensorType type, std::byte* out) {
     if (type == TensorType::BF16 && strip_.reader.gives_bf16()) {
@@ -31,6 +31,11 @@ class StripEncoder {
                   name_of(type));
     }
     const uint64_t rows = strip_.count / length;
+    const quant::Moments* moments = tensor_.has_importance ? plan_.imatrix->moments(strip_.task.tensor) : nullptr;
+    if (moments != nullptr && quant::takes_feedback(type)) {
+      const quant::Feedback& prepared = feedback(*moments, length);
+      return quant::quantize_with_feedback(type, {floats_for(type), rows, length}, prepared, out);
+    }
     // If a weight does not fit, the floats' check names it.
     if (strip_.reader.gives_bf16() && quant::quantize_bf16(type, {bf16(), rows, length, importance(length)}, out))
       return;
@@ -88,19 +93,31 @@ class StripEncoder {
     return importance_.data();
   }
 
+  const quant::Feedback& feedback(const quant::Moments& moments, uint64_t length) {
+    if (!factor_) {
+      const quant::Moments::Choice choice = moments.choice_for(strip_.matrix());
+      factor_ = factors_.get(moments, choice);
+      feedback_ = moments.feedback(choice, *factor_, {importance(length), length});
+    }
+    return feedback_;
+  }
+
   const Plan& plan_;
   const Strip& strip_;
+  FactorCache& factors_;
   const PlannedTensor& tensor_;
   const std::byte* bf16_ = nullptr;
   std::span<const float> weights_;
   std::optional<float> largest_;
   std::vector<float> importance_;
+  std::shared_ptr<const quant::Factor> factor_;
+  quant::Feedback feedback_;
 };
 
 }  // namespace
 
-uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets) {
-  StripEncoder encoder(plan, strip);
+uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets, FactorCache& factors) {
+  StripEncoder encoder(plan, strip, factors);
   uint64_t rounded_scales = 0;
   for (const Target& target : targets) {
     const uint64_t offset = byte_size(target.type, strip.offset);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 
+#include "pipeline/jobs/factor_cache.h"
 #include "pipeline/jobs/jobs.h"
 #include "pipeline/plan/plan.h"
 
@@ -19,6 +20,6 @@ struct Target {
 
 // Writes the strip to every target, decoding it at most once and quantizing it once for each type.
 // Returns how many scales of a repacked source had to be rounded to fit F16.
-uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets);
+uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets, FactorCache& factors);
 
 }  // namespace togguf::pipeline

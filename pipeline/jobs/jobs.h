@@ -53,8 +53,9 @@ struct Strip {
 };
 
 // Visits every strip of the job, on as many threads as are idle. `bytes` starts with a pointer to each of
-// job_ranges(job).
+// job_ranges(job). Where a task has enough rows, its strips take a multiple of `rows_together`.
 void for_each_strip(const Job& job, std::span<const std::byte* const> bytes,
-                    const std::function<void(const Strip&)>& visit);
+                    const std::function<void(const Strip&)>& visit,
+ const std::function<uint64_t(const Task&)>& rows_together = {});
 
 }  // namespace togguf::pipeline

@@ -43,7 +43,8 @@ const std::byte* Strip::bf16() const {
 }
 
 void for_each_strip(const Job& job, std::span<const std::byte* const> bytes,
-                    const std::function<void(const Strip&)>& visit) {
+                    const std::function<void(const Strip&)>& visit,
+ const std::function<uint64_t(const Task&)>& rows_together) {
   std::deque<PieceReader> readers;
   std::vector<Strip> strips;
   for (size_t index = 0; index < job.size(); ++index) {
@@ -52,7 +53,9 @@ void for_each_strip(const Job& job, std::span<const std::byte* const> bytes,
     const PieceReader& reader = readers.emplace_back(*task.piece, task.span, bytes.first(ranges));
     bytes = bytes.subspan(ranges);
 
-    const uint64_t size = reader.strip_size(std::gcd(row_length(task.view->shape()), task.count));
+    const uint64_t row = std::gcd(row_length(task.view->shape()), task.count);
+    const uint64_t least = row * (rows_together ? rows_together(task) : 1);
+    const uint64_t size = std::max(least, round_down(reader.strip_size(row), least));
     const uint64_t matrix = matrix_size(task);
     for (uint64_t offset = 0; offset < task.count; offset += strips.back().count) {
       const uint64_t to_next_matrix = matrix - (task.position + offset) % matrix;

@@ -15,12 +15,14 @@
 #include <map>
 #include <random>
 #include <set>
+#include <stdexcept>
 
 #include "io/store/excerpts.h"
 #include "io/store/remote/blob.h"
 #include "io/store/remote/remote.h"
 #include "io/store/s3/location.h"
 #include "io/transfer/transfer_queue.h"
+#include "quant/importance/moments.h"
 #include "tensor/encoding_description.h"
 
 namespace togguf::pipeline {
@@ -126,7 +128,7 @@ void hash_piece(Hasher& hasher, const Piece& piece) {
   hasher.add_all(piece.steps);
 }
 
-void hash_codec(Hasher& hasher, TensorType type, Quantizer quantize) {
+void hash_codec(Hasher& hasher, TensorType type, Quantizer quantize, bool has_feedback) {
   constexpr size_t kRows = 4;
   constexpr size_t kLength = 256;
   // The standard fixes this generator's numbers, but not a distribution's. A product of two has long tails.
@@ -144,9 +146,26 @@ void hash_codec(Hasher& hasher, TensorType type, Quantizer quantize) {
              blocks.data());
     hasher.add_all(blocks);
   }
+  if (!has_feedback || !quant::takes_feedback(type)) return;
+
+  // Every pair of columns is a little correlated.
+  const std::vector<float> correlations(quant::kUnit * kLength, 0.25F);
+  const std::vector<float> gains = quant::damping_gains(importance, 1);
+  quant::Factor factor;
+  quant::SpanFactor& span = factor.emplace_back(importance);
+  for (size_t unit = 0; unit < span.units(); ++unit) span.add_correlations(unit, correlations.data(), gains.data());
+  if (!span.finish()) throw std::logic_error("the fixed correlations have no factor");
+  quant::quantize_with_feedback(type, {.weights = weights.data(), .count = kRows, .length = kLength},
+                                quant::make_feedback(factor, importance, 1), blocks.data());
+  hasher.add_all(blocks);
 }
 
-void hash_importance(Hasher& hasher, const Plan& plan, size_t tensor, uint64_t position, uint64_t count) {
+const quant::Moments* moments_of(const Plan& plan, size_t tensor) {
+  return plan.tensors[tensor].has_importance ? plan.imatrix->moments(tensor) : nullptr;
+}
+
+// Second moments are large, so only `whole` reads them.
+void hash_importance(Hasher& hasher, const Plan& plan, size_t tensor, uint64_t position, uint64_t count, bool whole) {
   if (!plan.tensors[tensor].has_importance) return;
   const Shape& shape = plan.tensors[tensor].view.shape();
   std::vector<float> importance(row_length(shape));
@@ -154,6 +173,10 @@ void hash_importance(Hasher& hasher, const Plan& plan, size_t tensor, uint64_t p
   for (uint64_t matrix = position / matrix_weights; matrix * matrix_weights < position + count; ++matrix) {
     plan.imatrix->read(tensor, matrix, importance);
     hasher.add_all(importance);
+    if (const quant::Moments* moments = moments_of(plan, tensor)) {
+      hasher.add(moments->widest_span());
+      hasher.add(whole ? moments->digest(moments->choice_for(matrix)) : uint64_t{moments->has_own_factors()});
+    }
   }
 }
 
@@ -177,7 +200,7 @@ std::string content_id(const Plan& plan) {
       }
       hasher.add_all(piece.steps);
     }
-    hash_importance(hasher, plan, index, 0, 1);
+    hash_importance(hasher, plan, index, 0, 1, /*whole=*/false);
   }
   replace_spots_by_versions(spots, hasher);
   for (const std::string& sample : read_samples(spots)) hasher.add_all(sample);
@@ -203,16 +226,18 @@ std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize
   hasher.add_all(plan.files[file].header);
   // Only those that the run needs anyway: a low-bit codec builds its tables at first use.
   std::set<TensorType> codecs;
+  bool has_feedback = false;
   for (size_t index = plan.files[file].first_tensor; index < plan.files[file].end_tensor; ++index) {
     const PlannedTensor& tensor = plan.tensors[index];
     const TensorType type = std::ranges::find(tensor.placements, file, &Placement::file)->type;
     hasher.add(tensor.has_importance ? 1 : 0);
+    has_feedback |= moments_of(plan, index) != nullptr;
     for (const Piece& piece : tensor.view.pieces()) {
       hash_piece(hasher, piece);
       if (!moves_unchanged(piece, type) && quant::has_codec(type)) codecs.insert(type);  // indices have none
     }
   }
-  for (const TensorType type : codecs) hash_codec(hasher, type, quantize);
+  for (const TensorType type : codecs) hash_codec(hasher, type, quantize, has_feedback);
   return hasher.hex();
 }
 
@@ -223,7 +248,7 @@ TaskDigests::TaskDigests(const Plan& plan, const Job& job, std::span<const std::
     const Task& task = job[index];
     Hasher hasher;
     for (const uint64_t number : {uint64_t{task.tensor}, task.position, task.count}) hasher.add(number);
-    hash_importance(hasher, plan, task.tensor, task.position, task.count);
+    hash_importance(hasher, plan, task.tensor, task.position, task.count, /*whole=*/true);
     tasks_[index].sum = tasks_[index].seed = hasher.number();
     for (const io::ByteRange& range : source_ranges(*task.piece->source, task.span)) {
       tasks_[index].ranges.emplace_back(*next++, range.size);
@@ -260,7 +285,9 @@ SourceStamp source_stamp(const Plan& plan, size_t file) {
     is_reliable &= input.changed_ns % 1'000'000'000 != 0 || input.changed_ns > input.modified_ns;
   };
   for (size_t index = plan.files[file].first_tensor; index < plan.files[file].end_tensor; ++index) {
-    if (plan.tensors[index].has_importance) add_input(plan.imatrix->file());
+    if (plan.tensors[index].has_importance) {
+      for (const auto& input : plan.imatrix->files()) add_input(*input);
+    }
     for (const Piece& piece : plan.tensors[index].view.pieces()) {
       for (const io::ByteRange& range : ranges_of_piece(piece)) {
         add_input(*range.file);

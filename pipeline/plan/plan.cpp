@@ -115,7 +115,7 @@ void add_model(Plan& plan, const Request& request, Source& source) {
   if (request.imatrix) {
     plan.imatrix = load_imatrix(request, facts, plan.notices);
     plan.imatrix->describe(source.model.metadata);
-    plan.inputs.push_back(std::make_shared<const io::SourceFile>(plan.imatrix->file()));
+    for (const auto& file : plan.imatrix->files()) plan.inputs.push_back(file);
   }
   const quant::ModelFacts model = {.metadata = source.model.metadata,
                                    .tensors = facts,

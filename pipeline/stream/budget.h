@@ -31,7 +31,7 @@ struct Budget {
   uint64_t range_batch = 0;  // bytes of remote reads that are sent off together
 };
 
-// `resident` is what the process holds already: the program and the plan.
+// `resident` is what the process holds besides: the program, the plan and the workload's working bytes.
 Budget choose_budget(const Survey& work, const StreamOptions& options, uint64_t resident);
 
 }  // namespace togguf::pipeline

@@ -274,7 +274,7 @@ std::string_view name_of(Stage stage) {
 
 StreamReport stream(Workload& workload, const StreamOptions& options) {
   const Survey work = survey(workload.job_count(), [&workload](size_t job) { return workload.needs(job); });
-  const Budget budget = choose_budget(work, options, io::resident_bytes());
+  const Budget budget = choose_budget(work, options, io::resident_bytes() + workload.working_bytes());
   const bool mapped = !work.is_remote && (options.io == IoMode::mmap ||
                                           (options.io == IoMode::automatic && io::mostly_cached(work.sample_reads)));
   Stream stream(workload, options, work, budget, mapped);

@@ -44,6 +44,8 @@ class Workload {
 
   virtual size_t job_count() const = 0;
   virtual JobNeeds needs(size_t job) const = 0;
+  // The most that compute() allocates on all threads together, beyond strips that fit the cache.
+  virtual uint64_t working_bytes() const { return 0; }
 
   // Called in order, on the stream's caller's thread, before the job is read. False puts the job off until another
   // has finished, which is not allowed when the stream is `idle`.

@@ -1,12 +1,14 @@
 #include "quant/importance/imatrix.h"
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "base/text.h"
+#include "quant/importance/moments.h"
 #include "quant/recipe/name_list.h"
 #include "quant/recipe/tensor_roles.h"
 
@@ -31,35 +33,43 @@ bool has_part(const std::string& name, const std::vector<std::string>& parts) {
   return std::ranges::any_of(parts, [&](const std::string& part) { return name.find(part) != name.npos; });
 }
 
-void renumber_entries(std::vector<ImatrixEntry>& entries, std::span<const uint32_t> pruned) {
-  std::erase_if(entries, [&](const ImatrixEntry& entry) { return !name_after_pruning(entry.name, pruned); });
-  for (ImatrixEntry& entry : entries) entry.name = name_after_pruning(entry.name, pruned).value_or("");
+void renumber_entries(std::vector<SummedEntry>& entries, std::span<const uint32_t> pruned) {
+  std::erase_if(entries, [&](const SummedEntry& entry) { return !name_after_pruning(entry.name, pruned); });
+  for (SummedEntry& entry : entries) entry.name = name_after_pruning(entry.name, pruned).value_or("");
 }
 
 std::string without_folders(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
 
+std::vector<Path> paths_of(const ImatrixOptions& options) {
+  std::vector<Path> paths = {options.path};
+  paths.insert(paths.end(), options.more_paths.begin(), options.more_paths.end());
+  return paths;
+}
+
+Input input_of(const TensorFacts& tensor) {
+  const Role role = role_of(tensor.name);
+  if (role == Role::embedding) return Input::tied_embedding;
+  if (role == Role::down) return Input::sparse;
+  return is_stack(tensor.shape) ? Input::routed : Input::dense;
+}
+
 }  // namespace
 
 Imatrix::Imatrix(const ImatrixOptions& options, std::span<TensorFacts> tensors, Notices& notices)
-    : file_(io::File::open_to_read(options.path)),
-      source_(io::SourceFile::describe(file_)),
-      index_(read_imatrix_index(file_)) {
+    : files_(open_imatrix_files(paths_of(options))), entries_(sum_entries(files_)), moments_of_tensor_(tensors.size()) {
   if (!options.include_weights.empty() && !options.exclude_weights.empty()) {
     throw UsageError(Code{"imatrix-filters"}, "an importance matrix takes one kind of filter");
   }
-  renumber_entries(index_.entries, options.pruned_layers);
+  renumber_entries(entries_, options.pruned_layers);
   match(tensors, notices);
   filter(options, tensors, notices);
   check_values(tensors, notices);
+  if (options.feedback) find_moments(tensors);
 }
 
 void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
   std::map<std::string, size_t> by_name;
-  for (size_t i = 0; i < index_.entries.size(); ++i) {
-    if (!by_name.emplace(index_.entries[i].name, i).second) {
-      throw InputError(file_.path(), "{} has two entries", index_.entries[i].name);
-    }
-  }
+  for (size_t i = 0; i < entries_.size(); ++i) by_name.emplace(entries_[i].name, i);
 
   auto strangers = by_name;
   std::optional<uint32_t> last_layer;
@@ -70,16 +80,18 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
       const auto found = by_name.find(name);
       if (found == by_name.end()) continue;
       strangers.erase(name);
-      const ImatrixEntry& entry = index_.entries[found->second];
+      const SummedEntry& entry = entries_[found->second];
       const uint64_t matrices = matrix_count(tensor.shape);
-      const bool counts_fit = entry.counts.size() == 1 || entry.counts.size() == matrices;
-      if (entry.size == matrices * row_length(tensor.shape) && counts_fit) {
+      const bool counts_fit = std::ranges::all_of(entry.terms, [&](const SummedEntry::Term& term) {
+        return term.entry->counts.size() == 1 || term.entry->counts.size() == matrices;
+      });
+      if (entry.size() == matrices * row_length(tensor.shape) && counts_fit) {
         chosen = chosen.value_or(found->second);
       } else if (role_of(name) != Role::embedding) {  // Old files hold a meaningless entry for it.
-        throw InputError(file_.path(),
+        throw InputError(entry.path(),
                          "this importance matrix is for another model: {} has {} values, but a tensor of "
                          "shape {} needs {} x {}",
-                         name, entry.size, to_string(tensor.shape), matrices, row_length(tensor.shape));
+                         name, entry.size(), to_string(tensor.shape), matrices, row_length(tensor.shape));
       }
     }
   }
@@ -91,7 +103,7 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
   // A few strangers come from another converter's layout of the same model, as with DeepSeek's attn_kv_b.
   const bool deeper = std::ranges::any_of(names, [&](const std::string& name) { return layer_of(name) > last_layer; });
   if (deeper || names.size() * 4 > by_name.size()) {
-    throw InputError(file_.path(), "this importance matrix is for another model: this one has no {}",
+    throw InputError(entries_[strangers.begin()->second].path(), "this importance matrix is for another model: this one has no {}",
                      list_names(names));
   }
   notices.push_back({"imatrix-extra-entries",
@@ -131,13 +143,13 @@ void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notice
   std::vector<std::string> blank;
   std::vector<float> columns;
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const ImatrixEntry* entry = entry_of(i);
+    const SummedEntry* entry = entry_of(i);
     if (entry == nullptr) continue;
     columns.resize(row_length(tensors[i].shape));
     const uint64_t matrices = matrix_count(tensors[i].shape);
     std::vector<uint64_t> unseen;
     for (uint64_t matrix = 0; matrix < matrices; ++matrix) {
-      if (!read_means(*entry, matrix, columns)) unseen.push_back(matrix);
+      if (!entry->read_means(matrix, columns)) unseen.push_back(matrix);
     }
     if (!unseen.empty()) (unseen.size() == matrices ? blank : tensors_by_unseen[unseen]).push_back(tensors[i].name);
   }
@@ -157,54 +169,75 @@ void Imatrix::check_values(std::span<const TensorFacts> tensors, Notices& notice
   }
 }
 
-const ImatrixEntry* Imatrix::entry_of(size_t tensor) const {
+const SummedEntry* Imatrix::entry_of(size_t tensor) const {
   const std::optional<size_t> entry = entry_of_tensor_.at(tensor);
-  return entry ? &index_.entries[*entry] : nullptr;
+  return entry ? &entries_[*entry] : nullptr;
 }
 
-bool Imatrix::read_means(const ImatrixEntry& entry, uint64_t matrix, std::span<float> columns) const {
-  file_.read_at(entry.offset + matrix * columns.size_bytes(), std::as_writable_bytes(columns));
-  const float count = entry.count_of(matrix);
-  bool all_zero = true;
-  bool all_one = true;
-  bool valid = std::isfinite(count) && count >= 0;
-  for (float& column : columns) {
-    column = count > 0 ? column / count : 0;
-    all_zero &= column == 0;
-    all_one &= column == 1;
-    valid &= std::isfinite(column) && column >= 0;
+void Imatrix::find_moments(std::span<const TensorFacts> tensors) {
+  using Key = std::tuple<std::vector<const ImatrixEntry*>, uint64_t, uint64_t, Input>;
+  std::map<Key, std::shared_ptr<const Moments>> shared;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const SummedEntry* entry = entry_of(i);
+    const uint64_t columns = row_length(tensors[i].shape);
+    if (entry == nullptr || columns % kUnit != 0) continue;
+    std::vector<SummedEntry::Term> terms;
+    std::vector<const ImatrixEntry*> holders;
+    for (const SummedEntry::Term& term : entry->terms) {
+      if (!term.entry->same_input) continue;
+      holders.push_back(&term.file->index.entries[*term.entry->same_input]);
+      terms.push_back({term.file, holders.back()});
+    }
+    if (terms.empty()) continue;
+    const uint64_t matrices = matrix_count(tensors[i].shape);
+    std::shared_ptr<const Moments>& moments = shared[{holders, columns, matrices, input_of(tensors[i])}];
+    if (!moments) moments = std::make_shared<const Moments>(terms, columns, matrices, input_of(tensors[i]));
+    moments_of_tensor_[i] = moments;
   }
-  if (!valid) {
-    throw InputError(Code{"bad-imatrix-entry"}, file_.path(),
-                     "the entry for {} holds a value that is negative or not finite; compute the "
-                     "importance matrix again",
-                     entry.name);
-  }
-  if (all_zero) std::ranges::fill(columns, 1.0F);
-  // The legacy form has no count for each expert, and stores ones for those that it never saw.
-  return !all_zero && !(all_one && index_.legacy);
 }
 
 bool Imatrix::read(size_t tensor, uint64_t matrix, std::span<float> columns) const {
-  const ImatrixEntry* entry = entry_of(tensor);
-  if (entry != nullptr) read_means(*entry, matrix, columns);
+  const SummedEntry* entry = entry_of(tensor);
+  if (entry != nullptr) entry->read_means(matrix, columns);
   return entry != nullptr;
 }
 
 std::optional<float> Imatrix::input_count(size_t tensor, uint64_t matrix) const {
-  const ImatrixEntry* entry = entry_of(tensor);
-  return entry == nullptr || index_.legacy ? std::nullopt : std::optional(entry->count_of(matrix));
+  const SummedEntry* entry = entry_of(tensor);
+  if (entry == nullptr) return std::nullopt;
+  std::optional<float> count;
+  for (const SummedEntry::Term& term : entry->terms) {
+    if (!term.file->index.legacy) count = count.value_or(0) + term.entry->count_of(matrix);
+  }
+  return count;
 }
 
 void Imatrix::describe(Metadata& metadata) const {
   if (empty()) return;
-  metadata.set("quantize.imatrix.file", file_.path().filename().string());
-  // A GGUF source may carry the keys of an earlier run.
+  const ImatrixFile& first = *files_.front();
+  metadata.set("quantize.imatrix.file", first.file.path().filename().string());
+  // A GGUF source may carry the keys of an earlier run. Its count of moments stays, as its copied tensors do.
   metadata.erase("quantize.imatrix.dataset");
   metadata.erase("quantize.imatrix.chunks_count");
-  if (!index_.dataset.empty()) metadata.set("quantize.imatrix.dataset", without_folders(index_.dataset));
+  if (!first.index.dataset.empty()) metadata.set("quantize.imatrix.dataset", without_folders(first.index.dataset));
   metadata.set("quantize.imatrix.entries_count", used_entries_);
-  if (index_.chunks > 0) metadata.set("quantize.imatrix.chunks_count", index_.chunks);
+  uint64_t chunks = 0;
+  for (const auto& file : files_) chunks += file->index.chunks;
+  if (chunks > 0 && chunks <= std::numeric_limits<uint32_t>::max()) {
+    metadata.set("quantize.imatrix.chunks_count", static_cast<uint32_t>(chunks));
+  }
+  std::set<const SummedEntry*> with_moments;
+  for (size_t i = 0; i < moments_of_tensor_.size(); ++i) {
+    if (moments_of_tensor_[i]) with_moments.insert(entry_of(i));
+  }
+  if (!with_moments.empty()) metadata.set(std::string(kMomentsCountKey), static_cast<uint32_t>(with_moments.size()));
+}
+
+std::vector<std::shared_ptr<const io::SourceFile>> Imatrix::files() const {
+  std::vector<std::shared_ptr<const io::SourceFile>> sources;
+  sources.reserve(files_.size());
+  for (const auto& file : files_) sources.push_back(file->source);
+  return sources;
 }
 
 }  // namespace togguf::quant

@@ -1,11 +1,13 @@
 #include "quant/importance/imatrix_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <span>
 
 #include "io/gguf/gguf.h"
+#include "quant/importance/moments_layout.h"
 
 namespace togguf::quant {
 namespace {
@@ -51,11 +53,74 @@ class LegacyImatrixCursor {
   uint64_t position_ = 0;
 };
 
+using TensorsByName = std::map<std::string_view, const io::GgufTensor*>;
+
+std::optional<StoredCorrelations> find_correlations(const io::File& file, const io::GgufFile& gguf,
+                                                    const TensorsByName& tensors, const std::string& name) {
+  const auto find = [&](std::string_view suffix) -> const io::GgufTensor* {
+    const auto found = tensors.find(name + std::string(suffix));
+    if (found == tensors.end()) return nullptr;
+    if (found->second->type != TensorType::F16 || element_count(found->second->shape) == 0) {
+      throw InputError(file.path(), "{} must be F16 and not empty", found->first);
+    }
+    return found->second;
+  };
+  const io::GgufTensor* pooled = find(kCorrelationsSuffix);
+  if (pooled == nullptr) return std::nullopt;
+  StoredCorrelations stored{.count = element_count(pooled->shape), .pooled_offset = gguf.bytes_of(*pooled).offset};
+  if (const io::GgufTensor* own = find(kExpertCorrelationsSuffix)) {
+    if (row_length(own->shape) != stored.count) {
+      throw InputError(file.path(), "{} has shape {}, but needs rows of {}", own->name, to_string(own->shape), stored.count);
+    }
+    stored.matrices = element_count(own->shape) / stored.count;
+    stored.own_offset = gguf.bytes_of(*own).offset;
+  }
+  return stored;
+}
+
+void index_moments(const io::File& file, const io::GgufFile& gguf, const TensorsByName& tensors, ImatrixIndex& index) {
+  const std::optional<double> version = gguf.metadata.number(kStatisticsVersionKey);
+  if (!version) return;
+  if (*version != kStatisticsVersion) {
+    throw InputError(file.path(), "these statistics have version {}, and this togguf reads version {}", *version,
+                     kStatisticsVersion);
+  }
+  std::map<std::string_view, size_t> by_name;
+  bool has_any = false;
+  for (size_t i = 0; i < index.entries.size(); ++i) {
+    ImatrixEntry& entry = index.entries[i];
+    by_name[entry.name] = i;
+    entry.correlations = find_correlations(file, gguf, tensors, entry.name);
+    if (entry.correlations) entry.same_input = i;
+    has_any |= entry.correlations.has_value();
+  }
+  if (!has_any) return;
+
+  const double span = gguf.metadata.number(kSpanKey).value_or(0);
+  if (!(span > 0 && span <= kWidestSpan) || std::fmod(span, kSpanMultiple) != 0) {
+    throw InputError(file.path(), "{} is {}, but must be a multiple of {} up to {}", kSpanKey, span, kSpanMultiple,
+                     kWidestSpan);
+  }
+  index.span = static_cast<uint32_t>(span);
+
+  const Value* shared = gguf.metadata.find(kSharedInputsKey);
+  if (shared == nullptr) return;
+  for (const std::string_view pair : shared->texts()) {
+    const size_t equals = pair.find('=');
+    const auto user = by_name.find(pair.substr(0, equals));
+    const auto holder = equals == pair.npos ? by_name.end() : by_name.find(pair.substr(equals + 1));
+    if (user == by_name.end() || holder == by_name.end()) {
+      throw InputError(file.path(), "{} holds {}, which does not name two entries", kSharedInputsKey, pair);
+    }
+    if (index.entries[holder->second].correlations) index.entries[user->second].same_input = holder->second;
+  }
+}
+
 ImatrixIndex read_gguf_imatrix_index(const io::File& file) {
   constexpr std::string_view kSums = ".in_sum2";
   constexpr std::string_view kCounts = ".counts";
   const io::GgufFile gguf = io::read_gguf(file.path());
-  std::map<std::string_view, const io::GgufTensor*> tensors;
+  TensorsByName tensors;
   for (const io::GgufTensor& tensor : gguf.tensors) tensors[tensor.name] = &tensor;
 
   ImatrixIndex index;
@@ -78,6 +143,8 @@ ImatrixIndex read_gguf_imatrix_index(const io::File& file) {
   if (index.entries.empty()) {
     throw InputError(file.path(), "this GGUF file is no importance matrix: it has no *{} tensors", kSums);
   }
+
+  index_moments(file, gguf, tensors, index);
 
   const Value* datasets = gguf.metadata.find("imatrix.datasets");
   if (datasets != nullptr && !datasets->texts().empty()) index.dataset = datasets->texts().front();

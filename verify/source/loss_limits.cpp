@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "quant/codec.h"
+#include "quant/kernels/feedback/feedback.h"
+
 namespace togguf::verify {
 namespace {
 
@@ -46,6 +49,7 @@ constexpr TypeLoss kTypeLosses[] = {
 
 // A float tensor may have passed through a BF16 and an F16 file on its way.
 constexpr double kFloatLoss = 0x1p-8 + 0x1p-10;
+constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 // Half the smallest F16.
 constexpr float kScaleRounding = 0x1p-25F;
 
@@ -58,10 +62,7 @@ bool uses_importance(TensorType type) {
   return type != TensorType::Q8_0 && type != TensorType::Q2_0 && type != TensorType::Q1_0;
 }
 
-}  // namespace
-
-LossLimits loss_limits(TensorType type, bool weighted) {
-  constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+LossLimits limits_without_feedback(TensorType type, bool weighted) {
   if (type == TensorType::F8_E4M3) {
     return {.matrix = kRuinedByUnderflow, .row = kTotalLoss, .block = 0x1p-4 + kFloatLoss, .slack = kE4m3Rounding};
   }
@@ -84,6 +85,18 @@ LossLimits loss_limits(TensorType type, bool weighted) {
           .slack = slack,
           .matrix_slack = slack,
           .may_clip = weighted};
+}
+
+}  // namespace
+
+LossLimits loss_limits(TensorType type, bool weighted, bool feedback) {
+  LossLimits limits = limits_without_feedback(type, weighted || feedback);
+  if (!feedback || !quant::takes_feedback(type)) return limits;
+  // A weight is moved, and then rounded among others that may have grown as much. The weighted limits have room for
+  // that growth, and for what the moves add to a whole matrix.
+  limits.block = quant::kFeedbackReach + limits.block * (limits.may_clip ? 1 : 1 + quant::kFeedbackReach);
+  if (type == TensorType::Q2_0 || type == TensorType::Q1_0) limits.row = kUnlimited;
+  return limits;
 }
 
 }  // namespace togguf::verify

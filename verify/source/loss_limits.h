@@ -18,7 +18,8 @@ struct LossLimits {
   bool may_clip = false;
 };
 
-// `weighted` says that an importance matrix was used, which gives up weights that do not matter.
-LossLimits loss_limits(TensorType type, bool weighted);
+// `weighted` says that an importance matrix was used, which gives up weights that do not matter. `feedback` says that
+// its second moments were too, which moves weights on purpose.
+LossLimits loss_limits(TensorType type, bool weighted, bool feedback = false);
 
 }  // namespace togguf::verify

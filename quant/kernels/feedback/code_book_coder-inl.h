@@ -38,7 +38,7 @@ class CodeBookCoder : BlockSearch<Grid, Shifted> {
     for (size_t begin = 0; begin < kUnit; begin += width) {
       const size_t s = (first + begin) / width;
       Column columns[kUnit];
-      for (size_t i = 0; i < width; ++i) columns[i] = this->scaling_.column(unit.targets[begin + i], importance[begin + i]);
+      for (size_t i = 0; i < width; ++i) columns[i] = this->scaling_.column(unit.target(begin + i), importance[begin + i]);
       this->fit_roughly(s, columns);
       this->fit_finally(s, columns, searched_d);
       for (size_t i = 0; i < width; ++i) unit.settle(begin + i, step * this->factors_[s] * signed_value(s, i));

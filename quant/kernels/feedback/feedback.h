@@ -11,6 +11,9 @@ namespace togguf::quant {
 // Rows share each pass over a factor this many at a time, so callers should bring as many.
 inline constexpr size_t kFeedbackRows = 64;
 
+// No weight is moved by more than this share of its unit's largest. So zeros stay zeros, and verify has a bound.
+inline constexpr float kFeedbackReach = 0.5F;
+
 // How one matrix's rounding errors are cancelled. Its inputs' second moments are  roots[i] * roots[j] * C[i][j],  up to
 // a constant, where `factor` is C's.
 struct Feedback {

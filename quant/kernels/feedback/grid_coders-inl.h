@@ -24,7 +24,7 @@ HWY_NOINLINE void settle_on_grid(Unit& unit, size_t first, const Grid& grid, Wor
   for (size_t i = 0; i < kSize; i += 4) {
     Words levels[4];
     for (size_t k = 0; k < 4; ++k) {
-      const Floats wanted = hn::MulAdd(unit.targets[first + i + k] - grid.value, per_weight, pivot);
+      const Floats wanted = hn::MulAdd(unit.target(first + i + k) - grid.value, per_weight, pivot);
       const Shorts position = round_to_shorts(clamp(wanted, 0, kSpan));
       levels[k] = hn::BitCast(kU32, Levels::nearest_level(position));
       const Ints nearest = hn::ShiftRight<16>(hn::BitCast(kI32, Levels::nearest_position(position)));
@@ -50,7 +50,7 @@ class SuperBlockCoder {
     const Dm dm{.d = block_.d, .dmin = block_.dmin, .per_d = splat(1) / block_.d, .per_dmin = splat(1) / block_.dmin};
     for (size_t i = 0; i < kUnit; i += kSize) {
       const size_t g = (first + i) / kSize;
-      const ScaleMin chosen = search(unit.targets + i, batch, g, dm);
+      const ScaleMin chosen = search(unit.targets<kSize>(i).data(), batch, g, dm);
       block_.scales[g] = chosen.scale;
       block_.mins[g] = chosen.minimum;
       settle_on_grid<Levels, kSize>(unit, i, dm.grid<Levels>(chosen), block_.qs + g * kSize / 4);
@@ -94,7 +94,7 @@ class SmallBlockCoder {
   HWY_INLINE explicit SmallBlockCoder(const Batch& /*batch*/) {}
 
   HWY_NOINLINE void encode(Unit& unit, const Batch& batch, size_t /*first*/) {
-    SmallBlock block = search_small_block<Levels>(unit.targets, batch, Format::kFedEmphasis, Format::kFedClips);
+    SmallBlock block = search_small_block<Levels>(unit.targets<kUnit>(0).data(), batch, Format::kFedEmphasis, Format::kFedClips);
     const Grid grid = Levels::kHasMinimum ? Grid{block.d, splat(0), block.m} : grid_through_zero<Levels>(block.d);
     settle_on_grid<Levels, kUnit>(unit, 0, grid, block.qs);
     Format::store(block, batch);

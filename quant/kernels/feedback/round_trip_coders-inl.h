@@ -49,7 +49,7 @@ class SeparateUnitsCoder {
   HWY_INLINE explicit SeparateUnitsCoder(const Batch& /*batch*/) {}
 
   HWY_INLINE void encode(Unit& unit, const Batch& batch, size_t first) {
-    targets_.set_unit(first, unit.targets);
+    targets_.set_unit(first, unit.targets<kUnit>(0).data());
     round_trip<Format>(targets_.in_place_of(batch), first, kUnit, unit.stored);
   }
 
@@ -71,8 +71,8 @@ class SignsCoder {
 
   HWY_NOINLINE void encode(Unit& unit, const Batch& /*batch*/, size_t first) {
     for (size_t i = 0; i < kUnit; ++i) {
-      const Floats value = hn::IfThenElse(unit.targets[i] < splat(0), hn::Neg(d_), d_);
-      unit.settle(i, kHasZero ? hn::IfThenZeroElse(hn::Abs(unit.targets[i]) < d_ * splat(0.5F), value) : value);
+      const Floats value = hn::IfThenElse(unit.target(i) < splat(0), hn::Neg(d_), d_);
+      unit.settle(i, kHasZero ? hn::IfThenZeroElse(hn::Abs(unit.target(i)) < d_ * splat(0.5F), value) : value);
     }
     stored_.set_unit(first, unit.stored);
   }

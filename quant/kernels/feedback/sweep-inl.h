@@ -6,6 +6,7 @@
 //   encode(unit, batch, first)  chooses the rest for the weights from `first` on, and settles each column in order
 //   store(batch)                writes the block
 
+#include <array>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -25,15 +26,27 @@ HWY_BEFORE_NAMESPACE();
 namespace togguf::quant::HWY_NAMESPACE {
 
 struct Unit {
-  Floats targets[kUnit];
+  Floats weights[kUnit];
+  Floats reach;         // how far a target may be from its weight
+  Floats ideals[kUnit];  // the targets, if they could be anywhere
   Floats stored[kUnit];
   Line carries[kUnit];  // SpanFactor::within(), in the weights' own scale
+
+  // CPUs differ on which of two zeros is the lesser; adding 0 makes both +0.
+  HWY_INLINE Floats target(size_t i) const { return hn::Clamp(ideals[i], weights[i] - reach, weights[i] + reach) + splat(0); }
+
+  template <size_t kCount>
+  HWY_INLINE std::array<Floats, kCount> targets(size_t first) const {
+    std::array<Floats, kCount> values;
+    for (size_t i = 0; i < kCount; ++i) values[i] = target(first + i);
+    return values;
+  }
 
   // Column i will decode as `value`. The unit's later columns make up for what that misses.
   HWY_INLINE void settle(size_t i, Floats value) {
     stored[i] = value;
-    const Floats miss = targets[i] - value;
-    for (size_t k = i + 1; k < kUnit; ++k) targets[k] = hn::NegMulAdd(miss, splat(carries[i][k]), targets[k]);
+    const Floats miss = ideals[i] - value;
+    for (size_t k = i + 1; k < kUnit; ++k) ideals[k] = hn::NegMulAdd(miss, splat(carries[i][k]), ideals[k]);
   }
 };
 
@@ -63,19 +76,16 @@ class SpanErrors {
     }
   }
 
-  // No target goes far beyond the unit's largest weight, so a unit of zeros stays zero, and verify has a bound.
   HWY_NOINLINE void aim(size_t row, const Batch& batch, size_t first, Unit& unit) {
-    batch.load_weights(first, kUnit, weights_);
-    const Floats limit = greatest_magnitude<kUnit>(weights_) * splat(1.5F);
+    batch.load_weights(first, kUnit, unit.weights);
+    unit.reach = greatest_magnitude<kUnit>(unit.weights) * splat(kFeedbackReach);
     for (size_t i = 0; i < kUnit; ++i) {
-      const Floats target = hn::MulAdd(hn::Load(kF32, lanes(row, i)), splat(per_root_[i]), weights_[i]);
-      // Targets differ on which of two zeros is the lesser; adding 0 makes both +0.
-      unit.targets[i] = hn::Clamp(target, hn::Neg(limit), limit) + splat(0);
+      unit.ideals[i] = hn::MulAdd(hn::Load(kF32, lanes(row, i)), splat(per_root_[i]), unit.weights[i]);
     }
   }
 
   HWY_NOINLINE void record(size_t row, const Unit& unit) {
-    for (size_t i = 0; i < kUnit; ++i) hn::Store((weights_[i] - unit.stored[i]) * splat(root(i)), kF32, lanes(row, i));
+    for (size_t i = 0; i < kUnit; ++i) hn::Store((unit.weights[i] - unit.stored[i]) * splat(root(i)), kF32, lanes(row, i));
   }
 
  private:
@@ -89,7 +99,6 @@ class SpanErrors {
   std::vector<Line> errors_;  // times the roots: for each tile, a line for each column in turn
   size_t turn_ = 0;
   Line per_root_;
-  Floats weights_[kUnit];
 };
 
 // Columns from `first` on of at most kFeedbackRows rows.
