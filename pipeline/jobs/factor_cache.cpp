@@ -44,7 +44,8 @@ FeedbackMemory feedback_memory(const Plan& plan, const StreamOptions& options) {
   // One tensor's last jobs run beside the next one's first, and each thread may be at another expert.
   const uint64_t threads = options.threads > 0 ? options.threads : io::usable_cores();
   uint64_t wanted = std::max(2 * largest + threads * largest_own, largest_own > 0 ? kAmpleForSmallModels : 0);
-  if (const auto limit = options.memory ? options.memory : io::cgroup_limits().memory) wanted = std::min(wanted, *limit / 3);
+  if (const auto limit = options.memory ? options.memory : io::cgroup_limits().memory)
+    wanted = std::min(wanted, *limit / 3);
   return {.factors = std::max(wanted, largest), .scratch = threads * scratch};
 }
 
@@ -73,8 +74,8 @@ FactorCache::Entry& FactorCache::take(const quant::Moments& moments, quant::Mome
   std::unique_lock lock(mutex_);
   auto found = entries_.end();
   released_.wait(lock, [&] {
-    found = std::ranges::find_if(entries_,
-                                 [&](const Entry& entry) { return entry.moments == &moments && entry.choice == choice; });
+    found = std::ranges::find_if(
+        entries_, [&](const Entry& entry) { return entry.moments == &moments && entry.choice == choice; });
     return found != entries_.end() || make_room(moments.factor_bytes());
   });
   if (found == entries_.end()) {

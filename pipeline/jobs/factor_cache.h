@@ -30,8 +30,8 @@ class FactorCache {
   explicit FactorCache(uint64_t capacity);
   ~FactorCache();
 
-  // Threads that ask for the same factor compute it together. Waits while factors in use leave no room, so a thread must
-  // let go of one before it asks for another.
+  // Threads that ask for the same factor compute it together. Waits while factors in use leave no room, so a thread
+  // must let go of one before it asks for another.
   std::shared_ptr<const quant::Factor> get(const quant::Moments& moments, quant::Moments::Choice choice);
 
  private:

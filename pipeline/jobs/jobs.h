@@ -56,6 +56,6 @@ struct Strip {
 // job_ranges(job). Where a task has enough rows, its strips take a multiple of `rows_together`.
 void for_each_strip(const Job& job, std::span<const std::byte* const> bytes,
                     const std::function<void(const Strip&)>& visit,
- const std::function<uint64_t(const Task&)>& rows_together = {});
+                    const std::function<uint64_t(const Task&)>& rows_together = {});
 
 }  // namespace togguf::pipeline

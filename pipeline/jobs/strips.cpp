@@ -44,7 +44,7 @@ const std::byte* Strip::bf16() const {
 
 void for_each_strip(const Job& job, std::span<const std::byte* const> bytes,
                     const std::function<void(const Strip&)>& visit,
- const std::function<uint64_t(const Task&)>& rows_together) {
+                    const std::function<uint64_t(const Task&)>& rows_together) {
   std::deque<PieceReader> readers;
   std::vector<Strip> strips;
   for (size_t index = 0; index < job.size(); ++index) {

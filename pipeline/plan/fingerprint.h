@@ -32,8 +32,9 @@ using Quantizer = void (*)(TensorType type, const quant::Rows& rows, std::byte* 
 // and what each codec in use makes of a fixed block. Depends on no path, time or host.
 std::string resume_fingerprint(const Plan& plan, size_t file, Quantizer quantize = quant::quantize);
 
-// Of all that each task of a job reads: its source bytes, importance and second moments. They are taken share by share, so that
-// each strip can add the bytes that it has just brought into the cache. How a task is shared out makes no difference.
+// Of all that each task of a job reads: its source bytes, importance and second moments. They are taken share by share,
+// so that each strip can add the bytes that it has just brought into the cache. How a task is shared out makes no
+// difference.
 class TaskDigests {
  public:
   // `bytes` as for for_each_strip(). It and the job must outlive this.

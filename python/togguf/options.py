@@ -40,6 +40,7 @@ class CheckpointOptions(TypedDict, total=False):
 class QuantizeOptions(TypedDict, total=False):
     save_recipe: PathLike | None
     imatrix: Paths | None
+    no_feedback: bool
     include_weights: Texts | None
     exclude_weights: Texts | None
     tensor_type: Texts | Mapping[str, str] | None  # "REGEX=TYPE", or a type for each

@@ -103,8 +103,8 @@ void Imatrix::match(std::span<const TensorFacts> tensors, Notices& notices) {
   // A few strangers come from another converter's layout of the same model, as with DeepSeek's attn_kv_b.
   const bool deeper = std::ranges::any_of(names, [&](const std::string& name) { return layer_of(name) > last_layer; });
   if (deeper || names.size() * 4 > by_name.size()) {
-    throw InputError(entries_[strangers.begin()->second].path(), "this importance matrix is for another model: this one has no {}",
-                     list_names(names));
+    throw InputError(entries_[strangers.begin()->second].path(),
+                     "this importance matrix is for another model: this one has no {}", list_names(names));
   }
   notices.push_back({"imatrix-extra-entries",
                      "the importance matrix has entries for tensors that the model lacks: " + list_names(names)});

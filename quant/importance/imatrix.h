@@ -24,8 +24,8 @@ struct ImatrixOptions {
   std::vector<std::string> include_weights;
   std::vector<std::string> exclude_weights;
   std::vector<uint32_t> pruned_layers;  // numbered as in the file; the tensors have their new names
-  std::vector<Path> more_paths = {};  // added to the first
-  bool feedback = true;  // whether second moments are used
+  std::vector<Path> more_paths = {};    // added to the first
+  bool feedback = true;                 // whether second moments are used
 };
 
 // An importance matrix, matched to one model's tensors. Its values stay in the files, which for the largest models

@@ -70,7 +70,8 @@ std::optional<StoredCorrelations> find_correlations(const io::File& file, const 
   StoredCorrelations stored{.count = element_count(pooled->shape), .pooled_offset = gguf.bytes_of(*pooled).offset};
   if (const io::GgufTensor* own = find(kExpertCorrelationsSuffix)) {
     if (row_length(own->shape) != stored.count) {
-      throw InputError(file.path(), "{} has shape {}, but needs rows of {}", own->name, to_string(own->shape), stored.count);
+      throw InputError(file.path(), "{} has shape {}, but needs rows of {}", own->name, to_string(own->shape),
+                       stored.count);
     }
     stored.matrices = element_count(own->shape) / stored.count;
     stored.own_offset = gguf.bytes_of(*own).offset;

@@ -39,7 +39,8 @@ Moments::Moments(std::vector<SummedEntry::Term> terms, uint64_t columns, uint64_
     const StoredCorrelations& stored = entry->correlations.value();
     if (stored.count != correlation_count(columns, span_) || entry->size % columns != 0 ||
         (stored.matrices != 0 && stored.matrices != entry->size / columns)) {
-      throw InputError(file->file.path(), "the second moments of {} do not fit rows of {} weights", entry->name, columns);
+      throw InputError(file->file.path(), "the second moments of {} do not fit rows of {} weights", entry->name,
+                       columns);
     }
     has_own_factors_ |= holds(*entry, 0);
   }

@@ -77,7 +77,8 @@ class WithStatistics : public testing::Test {
   }
 
   // Over the matrices [first, end).
-  static std::vector<float> correlations(const std::vector<InputShare>& shares, size_t columns, size_t first, size_t end) {
+  static std::vector<float> correlations(const std::vector<InputShare>& shares, size_t columns, size_t first,
+                                         size_t end) {
     std::vector<float> values(quant::correlation_count(columns, kSpan));
     std::vector<float> roots(columns);
     const auto each_pair = [&](const auto& visit) {
@@ -125,7 +126,8 @@ class WithStatistics : public testing::Test {
   }
 
   ConvertOptions options(const GgufDraft& draft, const std::string& type = "q4_k_s") {
-    ConvertOptions options{.source = source_, .output = scratch_ / fmt::format("out{}.gguf", ++outputs_), .types = {type}};
+    ConvertOptions options{
+        .source = source_, .output = scratch_ / fmt::format("out{}.gguf", ++outputs_), .types = {type}};
     options.quantize.imatrix = scratch_.write(fmt::format("{}/statistics.gguf", outputs_), draft.bytes());
     options.quantize.pure = true;
     return options;
@@ -176,7 +178,8 @@ TEST_F(WithStatistics, FeedbackCutsEachTensorsLossAndWithoutItTheFileIsThatOfAPl
   const auto with = converted(options(draft));
   ConvertOptions declined = options(draft);
   declined.quantize.no_feedback = true;
-  for (const auto& [name, without] : converted(declined)) EXPECT_LT(loss(name, with.at(name)), 0.4 * loss(name, without)) << name;
+  for (const auto& [name, without] : converted(declined))
+    EXPECT_LT(loss(name, with.at(name)), 0.4 * loss(name, without)) << name;
 
   std::erase_if(draft.tensors, [](const auto& tensor) { return tensor.first.ends_with("correlations"); });
   EXPECT_TRUE(contents(convert_model(options(draft)).files[0].path) == contents(declined.output));
@@ -187,7 +190,8 @@ TEST_F(WithStatistics, ExpertsWithoutMomentsOfTheirOwnUseThePooledOnes) {
   draft.tensors.erase(experts_ + ".expert_correlations");
   ConvertOptions declined = options(draft);
   declined.quantize.no_feedback = true;
-  EXPECT_LT(loss(experts_, converted(options(draft)).at(experts_)), 0.7 * loss(experts_, converted(declined).at(experts_)));
+  EXPECT_LT(loss(experts_, converted(options(draft)).at(experts_)),
+            0.7 * loss(experts_, converted(declined).at(experts_)));
 }
 
 TEST_F(WithStatistics, ThreadsMemoryLaddersAndPartsGiveTheSameWeights) {
@@ -215,7 +219,8 @@ TEST_F(WithStatistics, ThreadsMemoryLaddersAndPartsGiveTheSameWeights) {
 }
 
 TEST_F(WithStatistics, OneChangedCorrelationRedoesTheSplitsThatRestOnIt) {
-  for (const auto& [changed, redone] : {std::pair(query_ + ".correlations", 2), {experts_ + ".expert_correlations", 1}}) {
+  for (const auto& [changed, redone] :
+       {std::pair(query_ + ".correlations", 2), {experts_ + ".expert_correlations", 1}}) {
     GgufDraft draft = statistics();
     ConvertOptions split = options(draft);
     split.split_max_tensors = 1;
@@ -224,7 +229,8 @@ TEST_F(WithStatistics, OneChangedCorrelationRedoesTheSplitsThatRestOnIt) {
     std::filesystem::rename(scratch_.write("changed", draft.bytes()), split.quantize.imatrix.value());
     const ConvertReport again = convert_model(split);
     uint64_t kept = 0;
-    for (const ConvertedFile& file : again.files) kept += (file.tensors[0].name == experts_) == (redone == 2) ? file.bytes : 0;
+    for (const ConvertedFile& file : again.files)
+      kept += (file.tensors[0].name == experts_) == (redone == 2) ? file.bytes : 0;
     EXPECT_EQ(again.totals.bytes_resumed, kept) << changed;
     EXPECT_TRUE(decoded(again.files[0].path) == converted(options(draft))) << changed;
   }
@@ -260,10 +266,14 @@ TEST_F(WithStatistics, PrunedLayersLeaveTheOthersTheirMoments) {
 TEST_F(WithStatistics, BrokenMomentsAreRefusedWithTheirCause) {
   const std::string pooled = query_ + ".correlations";
   const std::pair<std::function<void(GgufDraft&)>, std::string> cases[] = {
-      {[](GgufDraft& draft) { draft.metadata.set(std::string(quant::kStatisticsVersionKey), uint32_t{2}); }, "version 2"},
+      {[](GgufDraft& draft) { draft.metadata.set(std::string(quant::kStatisticsVersionKey), uint32_t{2}); },
+       "version 2"},
       {[](GgufDraft& draft) { draft.metadata.set(std::string(quant::kSpanKey), uint32_t{100}); }, "a multiple of 256"},
-      {[](GgufDraft& draft) { draft.metadata.set(std::string(quant::kSpanKey), uint32_t{512}); }, "do not fit rows of 512"},
-      {[](GgufDraft& draft) { draft.metadata.set(std::string(quant::kSharedInputsKey), std::vector<std::string>{"a"}); },
+      {[](GgufDraft& draft) { draft.metadata.set(std::string(quant::kSpanKey), uint32_t{512}); },
+       "do not fit rows of 512"},
+      {[](GgufDraft& draft) {
+         draft.metadata.set(std::string(quant::kSharedInputsKey), std::vector<std::string>{"a"});
+       },
        "does not name two entries"},
       {[&](GgufDraft& draft) { draft.tensors.at(pooled).type = TensorType::F32; }, "must be F16"},
       {[&](GgufDraft& draft) { draft.tensors.at(pooled).values[40000] = NAN; }, "no input can have"},
@@ -274,7 +284,8 @@ TEST_F(WithStatistics, BrokenMomentsAreRefusedWithTheirCause) {
     GgufDraft draft = sound;
     damage(draft);
     const ConvertOptions broken = options(draft);
-    EXPECT_THAT(error_of([&] { convert_model(broken); }), testing::AllOf(HasSubstr("statistics.gguf"), HasSubstr(cause)));
+    EXPECT_THAT(error_of([&] { convert_model(broken); }),
+                testing::AllOf(HasSubstr("statistics.gguf"), HasSubstr(cause)));
     EXPECT_FALSE(std::filesystem::exists(broken.output));
   }
 }
@@ -290,7 +301,8 @@ TEST_F(WithStatistics, VerifyPassesEveryTypeUntilTwoExpertsAreSwapped) {
     typed.quantize.tensor_types = {{.rule = fmt::format("blk={}", layout.name)}};
     convert_model(typed);
     const auto failures = [&] {
-      return verify::compare_with_source(io::read_gguf_splits(typed.output), source.model, {}).count(verify::Status::failed);
+      return verify::compare_with_source(io::read_gguf_splits(typed.output), source.model, {})
+          .count(verify::Status::failed);
     };
     EXPECT_EQ(failures(), 0U);
 
@@ -322,7 +334,8 @@ TEST_F(WithStatistics, TheCacheSharesAFactorAndDropsOnlyIdleOnes) {
   EXPECT_NO_THROW(cache.get(experts, 2));
   EXPECT_THROW(cache.get(experts, 1), Error);
 
-  EXPECT_EQ(pipeline::feedback_memory(plan, {.memory = 1}).factors, pipeline::feedback_moments(plan, 0)->factor_bytes());
+  EXPECT_EQ(pipeline::feedback_memory(plan, {.memory = 1}).factors,
+            pipeline::feedback_moments(plan, 0)->factor_bytes());
 }
 
 }  // namespace

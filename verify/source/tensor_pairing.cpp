@@ -118,7 +118,8 @@ class TensorPairer {
     } else if (!is_decodable(*view) || !quant::has_codec(tensor->type)) {
       set_aside(name, tensor->type, Status::skipped, "togguf cannot decode its type, or the source's");
     } else {
-      LossLimits limits = loss_limits(tensor->type, keys_.has("quantize.imatrix.file"), keys_.has(quant::kMomentsCountKey));
+      LossLimits limits =
+          loss_limits(tensor->type, keys_.has("quantize.imatrix.file"), keys_.has(quant::kMomentsCountKey));
       if (is_exact_copy(*view, tensor->type)) limits.block = 0;
       Scales& scales = scales_[name];
       if (!scales.stored.empty() && keeps_codes(*view, tensor->type)) limits = kKeptCodeLimits;

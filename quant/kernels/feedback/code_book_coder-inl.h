@@ -21,7 +21,8 @@ class CodeBookCoder : BlockSearch<Grid, Shifted> {
   using Search = BlockSearch<Grid, Shifted>;
 
  public:
-  HWY_NOINLINE CodeBookCoder(const Format& format, const Tuning& tuning, const Shortlists& shortlists, const Batch& batch)
+  HWY_NOINLINE CodeBookCoder(const Format& format, const Tuning& tuning, const Shortlists& shortlists,
+                             const Batch& batch)
       : Search(format, tuning, shortlists) {
     Column columns[kBlockWeights];
     d_ = round_to_f16(this->start(batch, columns) * this->largest_ * splat(1 / format.d_factor));
@@ -38,7 +39,8 @@ class CodeBookCoder : BlockSearch<Grid, Shifted> {
     for (size_t begin = 0; begin < kUnit; begin += width) {
       const size_t s = (first + begin) / width;
       Column columns[kUnit];
-      for (size_t i = 0; i < width; ++i) columns[i] = this->scaling_.column(unit.target(begin + i), importance[begin + i]);
+      for (size_t i = 0; i < width; ++i)
+        columns[i] = this->scaling_.column(unit.target(begin + i), importance[begin + i]);
       this->fit_roughly(s, columns);
       this->fit_finally(s, columns, searched_d);
       for (size_t i = 0; i < width; ++i) unit.settle(begin + i, step * this->factors_[s] * signed_value(s, i));

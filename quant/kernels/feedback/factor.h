@@ -15,8 +15,8 @@ using ForEach = void (*)(size_t count, const std::function<void(size_t index)>& 
 void for_each_in_turn(size_t count, const std::function<void(size_t index)>& visit);
 
 // The correlations C of one span of columns, as  C = U D U^T,  where D has a block for each unit and U is upper
-// triangular with identity blocks. Units are taken in the order of their importance, since only later ones can cancel an
-// error; a unit's *turn* is its place in that order.
+// triangular with identity blocks. Units are taken in the order of their importance, since only later ones can cancel
+// an error; a unit's *turn* is its place in that order.
 class SpanFactor {
  public:
   // Starts with no correlations. There is a whole number of units.

@@ -1,5 +1,5 @@
-// Coders for the formats whose groups lie on a grid. A group's grid is searched for its targets, after the feedback from
-// earlier units, and its levels are then rounded a column at a time.
+// Coders for the formats whose groups lie on a grid. A group's grid is searched for its targets, after the feedback
+// from earlier units, and its levels are then rounded a column at a time.
 
 #include <cstddef>
 
@@ -94,7 +94,8 @@ class SmallBlockCoder {
   HWY_INLINE explicit SmallBlockCoder(const Batch& /*batch*/) {}
 
   HWY_NOINLINE void encode(Unit& unit, const Batch& batch, size_t /*first*/) {
-    SmallBlock block = search_small_block<Levels>(unit.targets<kUnit>(0).data(), batch, Format::kFedEmphasis, Format::kFedClips);
+    SmallBlock block =
+        search_small_block<Levels>(unit.targets<kUnit>(0).data(), batch, Format::kFedEmphasis, Format::kFedClips);
     const Grid grid = Levels::kHasMinimum ? Grid{block.d, splat(0), block.m} : grid_through_zero<Levels>(block.d);
     settle_on_grid<Levels, kUnit>(unit, 0, grid, block.qs);
     Format::store(block, batch);

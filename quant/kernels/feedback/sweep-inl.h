@@ -27,13 +27,15 @@ namespace togguf::quant::HWY_NAMESPACE {
 
 struct Unit {
   Floats weights[kUnit];
-  Floats reach;         // how far a target may be from its weight
+  Floats reach;          // how far a target may be from its weight
   Floats ideals[kUnit];  // the targets, if they could be anywhere
   Floats stored[kUnit];
   Line carries[kUnit];  // SpanFactor::within(), in the weights' own scale
 
   // CPUs differ on which of two zeros is the lesser; adding 0 makes both +0.
-  HWY_INLINE Floats target(size_t i) const { return hn::Clamp(ideals[i], weights[i] - reach, weights[i] + reach) + splat(0); }
+  HWY_INLINE Floats target(size_t i) const {
+    return hn::Clamp(ideals[i], weights[i] - reach, weights[i] + reach) + splat(0);
+  }
 
   template <size_t kCount>
   HWY_INLINE std::array<Floats, kCount> targets(size_t first) const {
@@ -85,7 +87,8 @@ class SpanErrors {
   }
 
   HWY_NOINLINE void record(size_t row, const Unit& unit) {
-    for (size_t i = 0; i < kUnit; ++i) hn::Store((unit.weights[i] - unit.stored[i]) * splat(root(i)), kF32, lanes(row, i));
+    for (size_t i = 0; i < kUnit; ++i)
+      hn::Store((unit.weights[i] - unit.stored[i]) * splat(root(i)), kF32, lanes(row, i));
   }
 
  private:

@@ -84,7 +84,9 @@ struct Q6KBlock {
                                     .top_scale = 114 * 32 / 32.5F,
                                     .scales = {.first = 0.5F, .stride = 1, .count = 8, .growth = 0.06F},
                                     .aims = true};
-  static constexpr Effort kFed = kWeighted;
+  // Feedback has time for scales that clip, which cut the loss by 4%. For the other types a wider search gave under 1%.
+  static constexpr Effort kFed{
+      .measure = Measure::kSquares, .emphasis = 0.2F, .scales = {.first = -3, .stride = 1, .count = 20}};
   using Coder = SuperBlockCoder<Q6KBlock>;
 
   static void encode(const Batch& batch) {

@@ -107,9 +107,9 @@ struct LegacyBlock {
 };
 
 std::span<const Codec> codecs() {
-  return feedback_codecs_of<LegacyBlock<TensorType::Q4_0, 4, Minimum::kNone>, LegacyBlock<TensorType::Q4_1, 4, Minimum::kStored>,
-                   LegacyBlock<TensorType::Q5_0, 5, Minimum::kNone>,
-                   LegacyBlock<TensorType::Q5_1, 5, Minimum::kStored>>();
+  return feedback_codecs_of<
+      LegacyBlock<TensorType::Q4_0, 4, Minimum::kNone>, LegacyBlock<TensorType::Q4_1, 4, Minimum::kStored>,
+      LegacyBlock<TensorType::Q5_0, 5, Minimum::kNone>, LegacyBlock<TensorType::Q5_1, 5, Minimum::kStored>>();
 }
 
 }  // namespace

@@ -55,7 +55,8 @@ struct CodeBookBlock {
   static constexpr size_t kPairs = std::max(kTuning.rough_pairs, kTuning.final_pairs);
   static_assert(kPairs <= kMostPairs);
   static constexpr bool kShifted = kType == TensorType::IQ1_S || kType == TensorType::IQ1_M;
-  static constexpr const Lattice& kGrid = kType == TensorType::IQ3_XXS || kType == TensorType::IQ3_S ? kQuartets : kOctets;
+  static constexpr const Lattice& kGrid =
+      kType == TensorType::IQ3_XXS || kType == TensorType::IQ3_S ? kQuartets : kOctets;
 
   static const Shortlists& shortlists() {
     static const Shortlists lists(kFormat.book(), kPairs);
@@ -63,7 +64,8 @@ struct CodeBookBlock {
   }
 
   struct Coder : CodeBookCoder<kGrid, kShifted> {
-    HWY_INLINE explicit Coder(const Batch& batch) : CodeBookCoder<kGrid, kShifted>(kFormat, kTuning, shortlists(), batch) {}
+    HWY_INLINE explicit Coder(const Batch& batch)
+        : CodeBookCoder<kGrid, kShifted>(kFormat, kTuning, shortlists(), batch) {}
   };
 
   static void encode(const Batch& batch) { BlockSearch<kGrid, kShifted>(kFormat, kTuning, shortlists()).run(batch); }
@@ -124,12 +126,12 @@ constexpr Tuning kIq3STuning{.typical_value = 10.2F,
 
 std::span<const Codec> codecs() {
   return feedback_codecs_of<CodeBookBlock<TensorType::IQ1_S, 50, kIq1S, kIq1STuning>,
-                   CodeBookBlock<TensorType::IQ1_M, 56, kIq1M, kIq1MTuning>,
-                   CodeBookBlock<TensorType::IQ2_XXS, 66, kIq2Xxs, kIq2XxsTuning>,
-                   CodeBookBlock<TensorType::IQ2_XS, 74, kIq2Xs, kIq2XsTuning>,
-                   CodeBookBlock<TensorType::IQ2_S, 82, kIq2S, kIq2STuning>,
-                   CodeBookBlock<TensorType::IQ3_XXS, 98, kIq3Xxs, kIq3XxsTuning>,
-                   CodeBookBlock<TensorType::IQ3_S, 110, kIq3S, kIq3STuning>, Tq1Block, Tq2Block>();
+                            CodeBookBlock<TensorType::IQ1_M, 56, kIq1M, kIq1MTuning>,
+                            CodeBookBlock<TensorType::IQ2_XXS, 66, kIq2Xxs, kIq2XxsTuning>,
+                            CodeBookBlock<TensorType::IQ2_XS, 74, kIq2Xs, kIq2XsTuning>,
+                            CodeBookBlock<TensorType::IQ2_S, 82, kIq2S, kIq2STuning>,
+                            CodeBookBlock<TensorType::IQ3_XXS, 98, kIq3Xxs, kIq3XxsTuning>,
+                            CodeBookBlock<TensorType::IQ3_S, 110, kIq3S, kIq3STuning>, Tq1Block, Tq2Block>();
 }
 
 }  // namespace

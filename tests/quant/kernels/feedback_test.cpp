@@ -18,7 +18,10 @@ class CorrelatedInputs {
   static constexpr float kFloor = 0.1F;
 
   CorrelatedInputs(size_t length, size_t span, uint64_t seed, float shared = 0.75F)
-      : importance(skewed_importance(length, seed)), span_(span), shared_(shared), loads_(bell_weights(length * kCauses, seed)) {
+      : importance(skewed_importance(length, seed)),
+        span_(span),
+        shared_(shared),
+        loads_(bell_weights(length * kCauses, seed)) {
     for (float& load : loads_) load = load < 0 ? -0.5F : 0.5F;
     gains = damping_gains(importance, kFloor);
     for (size_t first = 0; first < length; first += span) {
@@ -35,7 +38,8 @@ class CorrelatedInputs {
   }
 
   float correlation(size_t i, size_t j) const {
-    return shared_ * std::inner_product(&loads_[i * kCauses], &loads_[i * kCauses] + kCauses, &loads_[j * kCauses], 0.0F);
+    return shared_ *
+           std::inner_product(&loads_[i * kCauses], &loads_[i * kCauses] + kCauses, &loads_[j * kCauses], 0.0F);
   }
 
   // The mean square of the error in each row's product with the inputs, summed.
@@ -133,7 +137,8 @@ TEST(Feedback, CutsTheErrorOfProductsWithCorrelatedInputsAndCostsNothingWithOthe
 TEST(Feedback, ARowsBytesDependOnNeitherItsNeighboursNorTheCpu) {
   constexpr size_t kLength = 512;
   Values weights = bell_weights(67 * kLength, 5);
-  for (size_t i = 0; i < 2048; ++i) weights[i] = i / 32 % 3 == 0 ? weights[i] * 0 : std::ldexp(weights[i], -int(i / 64));
+  for (size_t i = 0; i < 2048; ++i)
+    weights[i] = i / 32 % 3 == 0 ? weights[i] * 0 : std::ldexp(weights[i], -int(i / 64));
   const CorrelatedInputs first(kLength, 256, 6);
   for (const TensorType type : feedback_types()) {
     const Bytes whole = first.encode(type, weights);
