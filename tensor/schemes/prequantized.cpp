@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "io/store/json_file.h"
+#include "io/store/remote/remote.h"
 #include "tensor/schemes/bitsandbytes.h"
 #include "tensor/schemes/mlx_weights.h"
 #include "tensor/schemes/prequantized_layout.h"
@@ -29,6 +30,21 @@ bool is_fp8(Dtype dtype) { return dtype == Dtype::F8_E4M3 || dtype == Dtype::F8_
 
 std::string_view without_suffix(std::string_view name, std::string_view suffix) {
   return name.substr(0, name.size() - suffix.size());
+}
+
+// Joining reads these one by one, which from a server would take a round trip for each matrix.
+void prefetch_deciding_tensors(const std::vector<StoredTensor>& stored, const std::vector<Scheme>& schemes) {
+  const bool reads_biases = std::ranges::any_of(schemes, &Scheme::drops_zero_biases);
+  std::vector<io::ByteRange> ranges;
+  for (const StoredTensor& tensor : stored) {
+    if (!tensor.bytes.file || !tensor.bytes.file->blob) continue;
+    const std::string& name = tensor.name;
+    if ((reads_biases && name.ends_with(".bias")) || (schemes.size() > 1 && name.ends_with(".weight_shape")) ||
+        name.find(".quant_state.") != std::string::npos || name.ends_with(".weight_format")) {
+      ranges.push_back(tensor.bytes);
+    }
+  }
+  io::prefetch(ranges);
 }
 
 double stated_columns(const StoredTensor& weight_shape) {
@@ -352,9 +368,10 @@ std::map<std::string, View, std::less<>> logical_tensors(const std::vector<Store
   const bool has_bytes = std::ranges::any_of(stored, [](const StoredTensor& one) { return size_of(one.dtype) == 1; });
   const std::optional<Json> mlx = mlx_settings(config);
   const bool has_no_scheme = mlx || stale_quantization(stored, config);
-  TensorJoiner joiner(
-      stored, has_no_scheme ? std::vector<Scheme>(1) : read_quantization_schemes(config, has_bytes ? modelopt : Json()),
-      mlx);
+  std::vector<Scheme> schemes =
+      has_no_scheme ? std::vector<Scheme>(1) : read_quantization_schemes(config, has_bytes ? modelopt : Json());
+  prefetch_deciding_tensors(stored, schemes);
+  TensorJoiner joiner(stored, std::move(schemes), mlx);
   std::map<std::string, View, std::less<>> tensors;
   const auto add = [&](const StoredTensor& tensor, View view) {
     const std::string name = view.pieces().empty() ? tensor.name : view.pieces().front().source->name;

@@ -18,7 +18,7 @@ namespace {
 constexpr auto kTellingFiles = std::to_array<const char*>(
     {"config.json", "adapter_config.json", "params.json", "model.safetensors", "model.safetensors.index.json",
      "pytorch_model.bin", "pytorch_model.bin.index.json", "consolidated.safetensors",
-     "consolidated.safetensors.index.json", "adapter_model.safetensors", "adapter_model.bin"});
+     "consolidated.safetensors.index.json", "adapter_model.safetensors", "adapter_model.bin", "adapters.safetensors"});
 
 Path cache_folder_of(const Location& location) {
   return hub_cache_root() / replace_all(location.kind_and_id(), "/", "--");
