@@ -8,7 +8,7 @@
 namespace togguf::runtime {
 namespace {
 
-// libllama exports what its prediction layers need, but installs no header for it, and has renamed it.
+// What prediction layers need. Older builds export it under other names, and have no header for it.
 template <typename Function>
 Function* exported(std::initializer_list<const char*> symbols) {
   for (const char* symbol : symbols) {
@@ -18,9 +18,9 @@ Function* exported(std::initializer_list<const char*> symbols) {
 }
 
 auto* const keep_hidden_states = exported<void(llama_context*, bool keep, bool only_of_outputs)>(
-    {"_Z26llama_set_embeddings_nextnP13llama_contextbb", "_Z29llama_set_embeddings_pre_normP13llama_contextbb"});
+    {"llama_set_embeddings_nextn", "_Z26llama_set_embeddings_nextnP13llama_contextbb", "_Z29llama_set_embeddings_pre_normP13llama_contextbb"});
 auto* const hidden_states = exported<float*(llama_context*)>(
-    {"_Z26llama_get_embeddings_nextnP13llama_context", "_Z29llama_get_embeddings_pre_normP13llama_context"});
+    {"llama_get_embeddings_nextn", "_Z26llama_get_embeddings_nextnP13llama_context", "_Z29llama_get_embeddings_pre_normP13llama_context"});
 
 llama_context_ptr make_context(llama_model& model, const llama_context_params& parameters) {
   llama_context_ptr context(llama_init_from_model(&model, parameters));

@@ -136,9 +136,10 @@ class Calibration {
       try {
         runner_->load(gguf, model_.name(), load);
         return runner_->rehearse({.chunk_tokens = options_.text.chunk_tokens});
-      } catch (const InputError&) {
-        // Only trying tells whether a build runs an architecture's prediction layers. A notice names what is not run.
+      } catch (const InputError& error) {
+        // Only trying tells whether a build runs an architecture's prediction layers.
         if (std::exchange(load.prediction_layers, 0) == 0) throw;
+        announce({{"prediction-layers-not-run", fmt::format("going on without the prediction layers: {}", error.what())}});
         runner_.emplace(program, session_);
       }
     }

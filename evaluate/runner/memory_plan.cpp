@@ -13,10 +13,10 @@ namespace {
 
 constexpr uint64_t kMiB = 1 << 20;
 
-// The other half is for the page cache, and for other programs.
+// The rest is for the page cache, and outside a job's own limit also for other programs.
 uint64_t default_budget() {
   const uint64_t machine = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  return std::min(machine, io::cgroup_limits().memory.value_or(machine)) / 2;
+  return std::min(machine / 2, io::cgroup_limits().memory.value_or(machine) / 4 * 3);
 }
 
 }  // namespace
