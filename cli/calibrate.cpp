@@ -62,7 +62,8 @@ CalibrateOptions parse_calibrate(CommandLine& line, bool& json) {
   CalibrateOptions options;
   line.required("SRC", "", "A checkpoint folder, an org/name in the Hugging Face cache, or a GGUF",
                 store(options.source));
-  line.optional("-o,--output", "OUT", "The statistics to write, for --imatrix", store(options.output));
+  line.optional("-o,--output", "OUT", "The statistics to write, for --imatrix; {part} in it becomes the part's number",
+                store(options.output));
   line.optional("--plain-imatrix", "FILE", "Also write a small file without the second moments",
                 store(options.plain_imatrix));
   line.optional("--part", "I/N|auto|auto/N", "Take only this share of the chunks; --imatrix adds the parts' files up",

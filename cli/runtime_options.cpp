@@ -20,8 +20,7 @@ void add_runtime_options(CommandLine& line, RuntimeOptions& runtime, std::option
   line.optional("--work-dir", "DIR", "For large files that are removed afterwards", store(work_folder));
   line.optional("--threads", "N", "Default: every core that the CPU quota allows",
                 store(resources.threads, parse_count));
-  line.optional("--memory", "SIZE",
-                "Peak memory, with llama.cpp's. Default: half the machine's, or 3/4 of a job's",
+  line.optional("--memory", "SIZE", "Peak memory, with llama.cpp's. Default: half the machine's, or 3/4 of a job's",
                 store(resources.memory, parse_memory_size));
 }
 

@@ -44,7 +44,10 @@ message(STATUS "Building togguf-runtime against ${llama_libraries}/libllama.so")
 add_executable(togguf-runtime ${runtime_files})
 target_include_directories(togguf-runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(togguf-runtime SYSTEM PRIVATE ${llama_headers})
-target_compile_definitions(togguf-runtime PRIVATE TOGGUF_LLAMA_LIBRARIES="${llama_libraries}")
+file(SIZE ${llama_libraries}/libllama.so llama_bytes)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${llama_libraries}/libllama.so)
+target_compile_definitions(togguf-runtime PRIVATE TOGGUF_LLAMA_LIBRARIES="${llama_libraries}"
+                                                  TOGGUF_LLAMA_BYTES=${llama_bytes})
 target_compile_options(togguf-runtime PRIVATE -O2 -Wno-deprecated-declarations) # older builds have only llama_decode
 target_link_directories(togguf-runtime PRIVATE ${llama_libraries})
 target_link_libraries(togguf-runtime PRIVATE llama ggml ggml-base Threads::Threads ${CMAKE_DL_LIBS})

@@ -18,9 +18,11 @@ Function* exported(std::initializer_list<const char*> symbols) {
 }
 
 auto* const keep_hidden_states = exported<void(llama_context*, bool keep, bool only_of_outputs)>(
-    {"llama_set_embeddings_nextn", "_Z26llama_set_embeddings_nextnP13llama_contextbb", "_Z29llama_set_embeddings_pre_normP13llama_contextbb"});
-auto* const hidden_states = exported<float*(llama_context*)>(
-    {"llama_get_embeddings_nextn", "_Z26llama_get_embeddings_nextnP13llama_context", "_Z29llama_get_embeddings_pre_normP13llama_context"});
+    {"llama_set_embeddings_nextn", "_Z26llama_set_embeddings_nextnP13llama_contextbb",
+     "_Z29llama_set_embeddings_pre_normP13llama_contextbb"});
+auto* const hidden_states =
+    exported<float*(llama_context*)>({"llama_get_embeddings_nextn", "_Z26llama_get_embeddings_nextnP13llama_context",
+                                      "_Z29llama_get_embeddings_pre_normP13llama_context"});
 
 llama_context_ptr make_context(llama_model& model, const llama_context_params& parameters) {
   llama_context_ptr context(llama_init_from_model(&model, parameters));

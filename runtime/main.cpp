@@ -212,6 +212,13 @@ int main() {
     std::fputs("This program is started by `togguf calibrate` and `togguf score`.\n", stderr);
     return 2;
   }
+  // Its structs change between builds, while its name stays. LD_LIBRARY_PATH cannot put another in its place.
+  if (stat(TOGGUF_LLAMA_LIBRARIES "/libllama.so", &status) != 0 || status.st_size != TOGGUF_LLAMA_BYTES) {
+    std::fputs("it was compiled for an earlier " TOGGUF_LLAMA_LIBRARIES
+               "/libllama.so; build togguf again, or name that llama.cpp's folder\n",
+               stderr);
+    return 1;
+  }
   llama_log_set(log_errors, nullptr);
   // Some builds keep each backend in a library of its own.
   if (ggml_backend_reg_count() == 0) ggml_backend_load_all_from_path(TOGGUF_LLAMA_LIBRARIES);

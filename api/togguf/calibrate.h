@@ -17,7 +17,7 @@ struct CalibrateOptions {
   // Experts get second moments of their own while the output stays within this size. Default: 5% of the model in BF16,
   // or 2 GB if that is more.
   std::optional<uint64_t> max_size = {};
-  Part part = {};  // a share of the chunks; each part needs an output of its own
+  Part part = {};  // a share of the chunks; "{part}" in the outputs becomes its number, from 1
 
   // A checkpoint is first converted to a GGUF of this type, which is removed afterwards. Default: "auto".
   std::optional<std::string> type = {};

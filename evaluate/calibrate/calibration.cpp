@@ -24,8 +24,13 @@
 namespace togguf::evaluate {
 namespace {
 
-const CalibrateOptions& checked(const CalibrateOptions& options) {
+CalibrateOptions checked(CalibrateOptions options) {
   convert::check_part(options.part);
+  const auto numbered = [&](const Path& path) {
+    return replace_all(path.string(), "{part}", std::to_string(options.part.index + 1));
+  };
+  options.output = numbered(options.output);
+  if (options.plain_imatrix) options.plain_imatrix = numbered(*options.plain_imatrix);
   check_text_options(options.text);
   if (options.span == 0 || options.span % quant::kSpanMultiple != 0 || options.span > quant::kWidestSpan) {
     throw UsageError("a span is a multiple of {} up to {}, not {}", quant::kSpanMultiple, quant::kWidestSpan,
@@ -64,7 +69,7 @@ class Calibration {
         memory_(options.resources),
         texts_(options.text),
         model_(options.source, options.checkpoint, options.type, session),
-        report_{.output = options.output, .model_bytes = 2 * model_.weights(), .part = options.part} {
+        report_{.output = options_.output, .model_bytes = 2 * model_.weights(), .part = options.part} {
     announce(model_.notices());
   }
 
@@ -139,7 +144,8 @@ class Calibration {
       } catch (const InputError& error) {
         // Only trying tells whether a build runs an architecture's prediction layers.
         if (std::exchange(load.prediction_layers, 0) == 0) throw;
-        announce({{"prediction-layers-not-run", fmt::format("going on without the prediction layers: {}", error.what())}});
+        announce(
+            {{"prediction-layers-not-run", fmt::format("going on without the prediction layers: {}", error.what())}});
         runner_.emplace(program, session_);
       }
     }
@@ -253,7 +259,7 @@ class Calibration {
     }
   }
 
-  const CalibrateOptions& options_;
+  const CalibrateOptions options_;
   const convert::Session& session_;
   io::InputLog inputs_;
   MemoryPlan memory_;

@@ -67,7 +67,7 @@ Path unpack_sources(const LlamaInstall& install, const Path& folder) {
   fs::create_directory(folder / "runtime");
   std::string all = "#define TOGGUF_LLAMA_LIBRARIES \"";
   for (const unsigned char byte : install.libraries.string()) all += fmt::format("\\{:03o}", byte);
-  all += "\"\n";
+  all += fmt::format("\"\n#define TOGGUF_LLAMA_BYTES {}\n", file_size(install.libraries / "libllama.so"));
   for (const CarriedFile& file : runtime_sources()) {
     io::File(folder / file.name, O_WRONLY | O_CREAT).write_at(0, file.text);
     if (file.name.ends_with(".cpp")) all += fmt::format("#include \"{}\"\n", file.name);

@@ -150,7 +150,7 @@ class Scoring {
         sha256(fmt::format("{} {} {} {}", reference_.identity(), texts_.digest(), runner.build(), uses_gpu));
     const Path path = options_.logits ? *options_.logits : work_file("logits");
     // Another run may be making the same ones.
-    const io::Lock lock(path, [&] { session_.step("waiting"), session_.quiet_stream().throw_if_stopped(); });
+    const io::Lock lock(path, [&] { session_.quiet_stream().throw_if_stopped(); });
     if (std::optional<KeptLogits> kept = KeptLogits::open(path, identity)) {
       report_.logits_reused = true;
       return std::move(*kept);

@@ -32,7 +32,8 @@ std::vector<float> stored_values(const Path& path, const std::string& name) {
   const std::string bytes = io::File::open_to_read(path).read_at(gguf.bytes_of(*tensor).offset, tensor->bytes());
   std::vector<float> values(element_count(tensor->shape));
   if (tensor->type == TensorType::F32) bytes.copy(reinterpret_cast<char*>(values.data()), bytes.size());
-  if (tensor->type == TensorType::F16) simd::widen_f16(std::as_bytes(std::span(bytes)).data(), values.size(), values.data());
+  if (tensor->type == TensorType::F16)
+    simd::widen_f16(std::as_bytes(std::span(bytes)).data(), values.size(), values.data());
   return values;
 }
 
@@ -49,8 +50,10 @@ void expect_correlations(const float* stored, const Inputs& inputs) {
     const size_t first = round_down(row, 256);
     if (row == first) continue;
     for (const size_t column : {row - 1, first + random() % (row - first)}) {
-      const double expected = moment_of(inputs, row, column) / std::sqrt(moment_of(inputs, row, row) * moment_of(inputs, column, column));
-      ASSERT_NEAR(stored[quant::correlation_count(first, 256) + quant::triangle_size(row - first) + column - first], expected, 1e-3)
+      const double expected =
+          moment_of(inputs, row, column) / std::sqrt(moment_of(inputs, row, row) * moment_of(inputs, column, column));
+      ASSERT_NEAR(stored[quant::correlation_count(first, 256) + quant::triangle_size(row - first) + column - first],
+                  expected, 1e-3)
           << row << ", " << column;
     }
   }
@@ -62,7 +65,9 @@ class Calibrate : public testing::Test {
   static constexpr size_t kLength = 80;
 
   CalibrateReport run() const { return run_calibration(options_, {}); }
-  std::string refusal() const { return test::error_of([&] { run(); }); }
+  std::string refusal() const {
+    return test::error_of([&] { run(); });
+  }
   std::vector<float> stored(const std::string& name) const { return stored_values(options_.output, name); }
 
   Tokens tokens() const {
@@ -91,15 +96,17 @@ TEST_F(Calibrate, ADenseTensorHasItsDiagonalAndEachSpansCorrelations) {
   for (const std::string name : {"blk.0.attn_q.weight", "blk.0.attn_k.weight"}) {
     EXPECT_THAT(stored(name + ".counts"), ElementsAre(400));
     const std::vector<float> squares = stored(name + ".in_sum2");
-    for (size_t column = 0; column < 288; ++column) ASSERT_NEAR(squares.at(column), moment_of(inputs, column, column), 1e-3);
+    for (size_t column = 0; column < 288; ++column)
+      ASSERT_NEAR(squares.at(column), moment_of(inputs, column, column), 1e-3);
   }
   const std::vector<float> correlations = stored("blk.0.attn_q.weight.correlations");
   ASSERT_EQ(correlations.size(), quant::correlation_count(288, 256));
   expect_correlations(correlations.data(), inputs);
   EXPECT_TRUE(stored("blk.0.attn_k.weight.correlations").empty());
   EXPECT_TRUE(stored("blk.0.ffn_gate_inp.weight.correlations").empty());
-  EXPECT_THAT(io::read_gguf(options_.output).metadata.find(quant::kSharedInputsKey)->texts(),
-              ElementsAre("blk.0.attn_k.weight=blk.0.attn_q.weight", "blk.0.ffn_up_exps.weight=blk.0.ffn_gate_exps.weight"));
+  EXPECT_THAT(
+      io::read_gguf(options_.output).metadata.find(quant::kSharedInputsKey)->texts(),
+      ElementsAre("blk.0.attn_k.weight=blk.0.attn_q.weight", "blk.0.ffn_up_exps.weight=blk.0.ffn_gate_exps.weight"));
   EXPECT_EQ(report.bytes, file_size(options_.output));
   EXPECT_THAT(test::names_in(scratch_.path()), ElementsAre("model.gguf", "out.gguf", "text.txt"));
 }
@@ -108,7 +115,8 @@ TEST_F(Calibrate, ExpertsGetTheirOwnTokensAndThePooledMomentsAreTheSameWithoutTh
   for (const bool has_own : {true, false}) {
     if (!has_own) options_.max_size = 1;
     const CalibrateReport report = run();
-    for (const auto& [name, columns] : {std::pair<std::string, size_t>{"blk.0.ffn_gate_exps.weight", 64}, {"blk.0.ffn_down_exps.weight", 32}}) {
+    for (const auto& [name, columns] :
+         {std::pair<std::string, size_t>{"blk.0.ffn_gate_exps.weight", 64}, {"blk.0.ffn_down_exps.weight", 32}}) {
       Inputs pooled;
       std::vector<Inputs> own(test::kMockExperts);
       for (const int32_t token : tokens()) {
@@ -186,7 +194,9 @@ TEST_F(Calibrate, SumsOfOtherWeightsOrTextAreNeverKept) {
 TEST_F(Calibrate, AStopKeepsTheWorkAndProgressCountsTokens) {
   std::atomic<bool> stop = false;
   std::vector<uint64_t> seen;
-  const Observer observer = {.on_progress = [&](uint64_t done, uint64_t total) { seen = {done, total}, stop = done > 2 * kLength; }, .stop = &stop};
+  const Observer observer = {
+      .on_progress = [&](uint64_t done, uint64_t total) { seen = {done, total}, stop = done > 2 * kLength; },
+      .stop = &stop};
   EXPECT_THAT(test::error_of([&] { run_calibration(options_, observer); }), HasSubstr("[interrupted-resumable]"));
   EXPECT_THAT(seen, ElementsAre(4 * kLength, kChunks * kLength));
   EXPECT_EQ(run().chunks_resumed, 2U);
@@ -196,10 +206,12 @@ TEST_F(Calibrate, PartsAddUpToTheWhole) {
   run();
   const std::string name = "blk.0.ffn_down_exps.weight.in_sum2";
   std::vector<float> rest = stored(name);
+  options_.output = scratch_ / "part-{part}.gguf";
   for (const size_t index : {0, 1}) {
     options_.part = {index, 2};
     EXPECT_EQ(run().chunks, 3 - index);
-    std::ranges::transform(rest, stored(name), rest.begin(), std::minus());
+    std::ranges::transform(rest, stored_values(scratch_ / fmt::format("part-{}.gguf", index + 1), name), rest.begin(),
+                           std::minus());
   }
   EXPECT_THAT(rest, testing::Each(testing::FloatNear(0, 1e-3)));
   options_.part = {5, 6};
@@ -226,12 +238,15 @@ TEST_F(Calibrate, BadInputIsRefusedAndLeavesNothingBehind) {
   const Path other = test::write_mock_model(scratch_ / "nan.gguf", NAN);
   const Path chats = scratch_.write("chats.jsonl", R"([{"role": "user", "content": "hi"}])");
   EXPECT_THAT(refusal_with([&](auto& options) { options.output = options.source; }), HasSubstr("[output-is-input]"));
-  EXPECT_THAT(refusal_with([&](auto& options) { options.plain_imatrix = options.text.files[0]; }), HasSubstr("[output-is-input]"));
+  EXPECT_THAT(refusal_with([&](auto& options) { options.plain_imatrix = options.text.files[0]; }),
+              HasSubstr("[output-is-input]"));
   EXPECT_THAT(refusal_with([&](auto& options) { options.output = other; }), HasSubstr("is a model"));
   EXPECT_THAT(refusal_with([&](auto& options) { options.span = 300; }), HasSubstr("multiple of 256"));
-  EXPECT_THAT(refusal_with([&](auto& options) { options.source = other; }), HasSubstr("input of token_embd.weight is not finite"));
+  EXPECT_THAT(refusal_with([&](auto& options) { options.source = other; }),
+              HasSubstr("input of token_embd.weight is not finite"));
   EXPECT_THAT(refusal_with([&](auto& options) { options.text.files = {chats}; }), HasSubstr("[unknown-chat-template]"));
-  EXPECT_THAT(refusal_with([&](auto& options) { options.runtime.path = scratch_.path(); }), HasSubstr("llama-cpp-python` installs one [no-llama-cpp]"));
+  EXPECT_THAT(refusal_with([&](auto& options) { options.runtime.path = scratch_.path(); }),
+              HasSubstr("llama-cpp-python` installs one [no-llama-cpp]"));
   EXPECT_THAT(refusal_with([&](auto& options) { options.runtime.path = "/bin/false"; }), HasSubstr("exited with 1"));
   EXPECT_THAT(test::names_in(scratch_.path()), ElementsAre("chats.jsonl", "model.gguf", "nan.gguf", "text.txt"));
 }
@@ -267,7 +282,8 @@ TEST(StatisticsPlan, ExpertsGetTheirOwnMomentsCheapestFirstAndOnlyWithEnoughToke
   const std::vector<ModelTensorFacts> tensors = {{"blk.0.ffn_gate_exps.weight", {256, 2048, 7168}, true},
                                                  {"blk.0.ffn_down_exps.weight", {256, 7168, 2048}, true}};
   const auto moments = [&](uint64_t max_size, uint64_t tokens) {
-    const StatisticsPlan plan = plan_statistics(expected_rehearsal(metadata, tensors, 512).products, tensors, {false, 4096, max_size, tokens});
+    const StatisticsPlan plan =
+        plan_statistics(expected_rehearsal(metadata, tensors, 512).products, tensors, {false, 4096, max_size, tokens});
     return std::pair(plan.inputs.at(0).moments, plan.inputs.at(1).moments);
   };
   using enum Moments;
@@ -281,7 +297,9 @@ TEST(MemoryPlan, BatchesFitTheBudgetUnlessOneChunkDoesNot) {
   std::mt19937_64 random(1);
   for (int trial = 0; trial < 500; ++trial) {
     const uint64_t budget = (64 << 20) + random() % (uint64_t{16} << 30);
-    const MemoryPlan::Needs needs = {random() % (1 << 26), random() % (1 << 28), 1 + random() % (1 << 30), 512, 1 + random() % 1000, 256, uint64_t{1} << 40};
+    const MemoryPlan::Needs needs = {
+        random() % (1 << 26), random() % (1 << 28), 1 + random() % (1 << 30), 512, 1 + random() % 1000, 256,
+        uint64_t{1} << 40};
     Notices notices;
     const MemoryPlan::Batches batches = MemoryPlan({.threads = 1, .memory = budget}).batches(needs, notices);
     ASSERT_TRUE(batches.chunks >= 1 && batches.chunks <= needs.chunks);

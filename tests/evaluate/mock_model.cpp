@@ -34,14 +34,16 @@ class MockServer {
     const runtime::Message request = channel_.receive();
     if (request.kind == Kind::greet) return channel_.send(Kind::done, runtime::Greeting(), "mock\n");
     if (request.kind == Kind::tokenize) {
-      const evaluate::Tokens tokens = ByteTokenizer().tokenize(request.tail, request.fields<runtime::Tokenize>().parse_special != 0);
+      const evaluate::Tokens tokens =
+          ByteTokenizer().tokenize(request.tail, request.fields<runtime::Tokenize>().parse_special != 0);
       return channel_.send(Kind::done, runtime::NoFields(), runtime::bytes_of(tokens.data(), tokens.size()));
     }
     if (request.kind == Kind::load) {
       const Metadata metadata = io::read_gguf(request.tail).metadata;
       noise_ = static_cast<float>(metadata.number("mock.noise").value());
       products_ = evaluate::expected_rehearsal(metadata, mock_tensors(), 1).products;
-      return channel_.send(Kind::done, runtime::Loaded{ByteTokenizer::kVocabulary, ByteTokenizer::kStart, /*most_chunks=*/2});
+      return channel_.send(Kind::done,
+                           runtime::Loaded{ByteTokenizer::kVocabulary, ByteTokenizer::kStart, /*most_chunks=*/2});
     }
     if (request.kind == Kind::rehearse) {
       for (const auto& [name, product] : products_) channel_.send(Kind::product, product, name);
@@ -86,7 +88,8 @@ class MockServer {
     for (size_t index = 0; index < tokens.size(); ++index) {
       const size_t position = index % batch_.chunk_tokens;
       if (position < runtime::first_scored(batch_.chunk_tokens) || position + 1 == batch_.chunk_tokens) continue;
-      std::ranges::copy(mock_logits(tokens[index], noise_), memory_.with_size(ByteTokenizer::kVocabulary * sizeof(float)));
+      std::ranges::copy(mock_logits(tokens[index], noise_),
+                        memory_.with_size(ByteTokenizer::kVocabulary * sizeof(float)));
       channel_.send(Kind::logits, runtime::Logits{1});
       channel_.receive();
     }
@@ -156,7 +159,8 @@ Path write_mock_model(const Path& path, float noise, const std::string& token_pr
     tensors.push_back({tensor.name, tensor.shape, TensorType::F32, size});
     size += tensors.back().bytes();
   }
-  io::File(path, O_WRONLY | O_CREAT | O_TRUNC).write_at(0, io::encode_gguf_header(metadata, tensors) + std::string(size, '\0'));
+  io::File(path, O_WRONLY | O_CREAT | O_TRUNC)
+      .write_at(0, io::encode_gguf_header(metadata, tensors) + std::string(size, '\0'));
   return path;
 }
 

@@ -27,7 +27,9 @@ std::vector<double> mock_probabilities(int32_t token, float noise) {
 class Score : public testing::Test {
  protected:
   ScoreReport run() const { return run_scoring(options_, {}); }
-  std::string refusal() const { return test::error_of([&] { run(); }); }
+  std::string refusal() const {
+    return test::error_of([&] { run(); });
+  }
 
   test::Scratch scratch_;
   test::MockRuntime runtime_;
@@ -101,7 +103,8 @@ TEST_F(Score, BadInputIsRefusedAndNothingOfTheUsersIsReplaced) {
 }
 
 TEST(TokenScores, GiveTheMeanWithItsErrorTheQuantilesAndTheWorstChunk) {
-  const std::vector<TokenScore> scores = {{1, 2, true}, {2, 2, true}, {9, 1, false}, {4, 3, true}, {3, 2, false}, {5, 2, true}};
+  const std::vector<TokenScore> scores = {{1, 2, true}, {2, 2, true},  {9, 1, false},
+                                          {4, 3, true}, {3, 2, false}, {5, 2, true}};
   ScoredFile file;
   summarize(scores, 2, file);
   EXPECT_DOUBLE_EQ(file.divergence.mean, 4);
@@ -121,10 +124,12 @@ TEST(Chart, LabelsPointsByTypeOrElseByNameAndKeepsNamesText) {
                   {.path = "<b>&\1.gguf", .type = "Q4_0", .bytes = 500, .divergence = {.mean = 0.1, .error = 0.2}},
                   {.path = "c.gguf", .type = "Q4_0", .bytes = 500, .divergence = {.mean = 0.1}}};
   const std::string svg = chart_svg(report);
-  for (const char* label : {">Q8_0</text>", ">&#60;b&#62;&#38;?</text>", ">c</text>"}) EXPECT_THAT(svg, HasSubstr(label));
+  for (const char* label : {">Q8_0</text>", ">&#60;b&#62;&#38;?</text>", ">c</text>"})
+    EXPECT_THAT(svg, HasSubstr(label));
   for (const size_t count : {3, 1, 0}) {
     report.files.resize(count);
-    EXPECT_THAT(chart_svg(report), testing::AllOf(testing::EndsWith("</svg>\n"), testing::Not(testing::ContainsRegex("nan|inf"))));
+    EXPECT_THAT(chart_svg(report),
+                testing::AllOf(testing::EndsWith("</svg>\n"), testing::Not(testing::ContainsRegex("nan|inf"))));
   }
 }
 

@@ -37,7 +37,8 @@ TEST_F(Text, EachChunkStartsWithTheFirstTokenAndTheRestIsDropped) {
 }
 
 TEST_F(Text, FilesTakeTurnsUpToTheLimitAndAShortOneIsNoticed) {
-  const std::vector<Path> files = {scratch_.write("a", "abcdefghijklmnopq"), scratch_.write("b", "x"), scratch_.write("c", "01234")};
+  const std::vector<Path> files = {scratch_.write("a", "abcdefghijklmnopq"), scratch_.write("b", "x"),
+                                   scratch_.write("c", "01234")};
   EXPECT_EQ(chunked({.files = files, .chunk_tokens = 4, .chunks = 4}), "^abc|^012|^efg|^ijk|");
   ASSERT_EQ(notices_.size(), 1U);
   EXPECT_THAT(notices_[0].text, HasSubstr("b: has 2 tokens"));
@@ -50,7 +51,11 @@ TEST_F(Text, PartsShareEveryChunkOutOnce) {
 }
 
 TEST_F(Text, SavedOnWindowsItGivesTheSameChunks) {
-  EXPECT_EQ(chunked("a.txt", "\xEF\xBB\xBF" "ab\r\ncd\r\nef", 8), "^ab\ncd\ne|");
+  EXPECT_EQ(chunked("a.txt",
+                    "\xEF\xBB\xBF"
+                    "ab\r\ncd\r\nef",
+                    8),
+            "^ab\ncd\ne|");
   EXPECT_EQ(chunked("a.JSONL", "\xEF\xBB\xBF{\"text\": \"abc\"}\r\n\r\n{\"text\": \"def\"}", 8), "^abc^def|");
 }
 
@@ -67,17 +72,19 @@ TEST_F(Text, ALongTextWithoutLinesLosesNothingBetweenItsPieces) {
 }
 
 TEST_F(Text, EveryFormOfAChatGoesThroughTheTemplate) {
-  for (const char* line : {R"({"messages": [{"role": "user", "content": "hi"}, {"role": "assistant", "content": "yo"}]})",
-                           R"({"conversations": [{"from": "human", "value": "hi"}, {"from": "gpt", "value": "yo"}]})",
-                           R"([{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "hi"}]},)"
-                           R"( {"role": "assistant", "content": "yo", "tool_calls": []}])"}) {
+  for (const char* line :
+       {R"({"messages": [{"role": "user", "content": "hi"}, {"role": "assistant", "content": "yo"}]})",
+        R"({"conversations": [{"from": "human", "value": "hi"}, {"from": "gpt", "value": "yo"}]})",
+        R"([{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "hi"}]},)"
+        R"( {"role": "assistant", "content": "yo", "tool_calls": []}])"}) {
     EXPECT_EQ(chunked("a.jsonl", line, 21), "^user:hi^assistant:yo|") << line;
   }
 }
 
 TEST_F(Text, ASpecialTokenInAMessageStaysText) {
   EXPECT_EQ(chunked("a.jsonl", R"([{"role": "a", "content": "x<s>y"}, {"role": "b", "content": "\u00010\u0001"}])", 14),
-            "^a:x<s>y^b:\1" "0\1|");
+            "^a:x<s>y^b:\1"
+            "0\1|");
 }
 
 TEST_F(Text, BadTextIsRefusedWithItsPlace) {
@@ -85,7 +92,8 @@ TEST_F(Text, BadTextIsRefusedWithItsPlace) {
   EXPECT_THAT(refusal("a.txt", "caf\xE9"), HasSubstr("a.txt: is not text in UTF-8"));
   EXPECT_THAT(refusal("a.txt", " \n"), HasSubstr("a.txt: holds no text"));
   EXPECT_THAT(refusal("a.txt", "short"), HasSubstr("has 6 tokens, which is less than one chunk of 16 [short-text]"));
-  for (const char* line : {R"({"messages": [)", R"({"prompt": "a"})", R"({"messages": "a"})", R"([{"role": "user"}])", "7", "[7]"}) {
+  for (const char* line :
+       {R"({"messages": [)", R"({"prompt": "a"})", R"({"messages": "a"})", R"([{"role": "user"}])", "7", "[7]"}) {
     EXPECT_THAT(refusal("a.jsonl", std::string("{\"text\": \"a\"}\n\n") + line), HasSubstr("a.jsonl:3: ")) << line;
   }
 }
