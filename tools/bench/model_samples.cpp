@@ -9,6 +9,7 @@
 #include "base/stopwatch.h"
 #include "pipeline/jobs/conversion_jobs.h"
 #include "pipeline/jobs/encode.h"
+#include "pipeline/jobs/factor_cache.h"
 #include "pipeline/plan/fingerprint.h"
 #include "pipeline/stream/buffer_layout.h"
 
@@ -82,7 +83,7 @@ class JobSample final : public pipeline::Workload {
     pipeline::TaskDigests digests(plan_, job, reads);
     pipeline::for_each_strip(job, reads, [&](const pipeline::Strip& strip) {
       const int64_t began = thread_nanoseconds();
-      pipeline::encode_strip(plan_, strip, targets[strip.task_index]);
+      pipeline::encode_strip(plan_, strip, targets[strip.task_index], no_factors_);
       digests.add_share(strip.task_index, strip.offset, strip.count);
       nanoseconds_ += thread_nanoseconds() - began;
     });
@@ -97,6 +98,7 @@ class JobSample final : public pipeline::Workload {
   std::vector<size_t> order_;
   size_t first_ = 0;  // the batch, in `order_`
   size_t count_ = 0;
+  pipeline::FactorCache no_factors_{0};  // the plan has no importance matrix
   std::atomic<int64_t> nanoseconds_ = 0;
   std::atomic<uint64_t> weights_ = 0;
 };
