@@ -128,32 +128,18 @@ void decode_code_book(const std::byte* packed, size_t count, const CodeBookBlock
   decode_groups(kHighNibbleFirst, packed, count, blocks.size, value_in, out);
 }
 
-alignas(32) constexpr std::array<uint32_t, 8> kAwqShifts = {0, 16, 4, 20, 8, 24, 12, 28};
-
-template <class Value>
-HWY_INLINE void decode_awq_words(const std::byte* packed, size_t count, const Value& value, float* HWY_RESTRICT out) {
-  const hn::CappedTag<uint32_t, 8> du;
-  const hn::Rebind<float, decltype(du)> d;
-  for (size_t i = 0; i < count; i += 8) {
-    uint32_t word = 0;
-    std::memcpy(&word, packed + i / 2, sizeof word);
-    for (size_t lane = 0; lane < 8; lane += hn::Lanes(du)) {
-      const auto codes = hn::And(hn::Shr(hn::Set(du, word), hn::Load(du, &kAwqShifts[lane])), hn::Set(du, 15));
-      const auto values = hn::ConvertTo(d, hn::BitCast(hn::RebindToSigned<decltype(d)>(), codes));
-      hn::StoreU(value(d, values, i + lane), d, out + i + lane);
-    }
-  }
-}
-
-void widen_awq(const std::byte* packed, size_t count, float* out) {
-  decode_awq_words(packed, count, [](auto, auto codes, size_t) HWY_ATTR { return codes; }, out);
-}
-
-void decode_awq(const std::byte* packed, size_t count, const float* zero_points, const float* scales, float* out) {
-  const auto value = [&](auto d, auto codes, size_t i) HWY_ATTR {
-    return hn::Mul(hn::Sub(codes, hn::LoadU(d, zero_points + i)), hn::LoadU(d, scales + i));
+void decode_nibble_of_words(const uint32_t* words, size_t count, uint32_t shift, float zero_point, float scale,
+                            float* HWY_RESTRICT out) {
+  const auto step = [&](auto d, size_t i) HWY_ATTR {
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const auto codes = hn::And(hn::ShiftRightSame(hn::LoadU(du, words + i), static_cast<int>(shift)), hn::Set(du, 15));
+    const auto values = hn::ConvertTo(d, hn::BitCast(hn::RebindToSigned<decltype(d)>(), codes));
+    hn::StoreU(hn::Mul(hn::Sub(values, hn::Set(d, zero_point)), hn::Set(d, scale)), d, out + i);
   };
-  decode_awq_words(packed, count, value, out);
+  const hn::ScalableTag<float> d;
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) step(d, i);
+  for (; i < count; ++i) step(hn::CappedTag<float, 1>(), i);
 }
 
 }  // namespace togguf::simd::HWY_NAMESPACE
@@ -165,8 +151,7 @@ namespace togguf::simd {
 HWY_EXPORT(unpack_stream);
 HWY_EXPORT(decode_affine);
 HWY_EXPORT(decode_code_book);
-HWY_EXPORT(widen_awq);
-HWY_EXPORT(decode_awq);
+HWY_EXPORT(decode_nibble_of_words);
 
 void unpack_stream(uint32_t bits, const std::byte* packed, size_t count, std::byte* codes) {
   HWY_DYNAMIC_DISPATCH(unpack_stream)(bits, packed, count, codes);
@@ -180,12 +165,9 @@ void decode_code_book(const std::byte* packed, size_t count, const CodeBookBlock
   HWY_DYNAMIC_DISPATCH(decode_code_book)(packed, count, blocks, out);
 }
 
-void widen_awq(const std::byte* packed, size_t count, float* out) {
-  HWY_DYNAMIC_DISPATCH(widen_awq)(packed, count, out);
-}
-
-void decode_awq(const std::byte* packed, size_t count, const float* zero_points, const float* scales, float* out) {
-  HWY_DYNAMIC_DISPATCH(decode_awq)(packed, count, zero_points, scales, out);
+void decode_nibble_of_words(const uint32_t* words, size_t count, uint32_t shift, float zero_point, float scale,
+                            float* out) {
+  HWY_DYNAMIC_DISPATCH(decode_nibble_of_words)(words, count, shift, zero_point, scale, out);
 }
 
 }  // namespace togguf::simd

@@ -34,9 +34,8 @@ struct CodeBookBlocks {
 // out = levels[code] * scale, for 4-bit codes, high nibble first.
 void decode_code_book(const std::byte* packed, size_t count, const CodeBookBlocks& blocks, float* out);
 
-// The 4-bit codes of AWQ's words, whose nibbles hold codes 0, 2, 4, 6, 1, 3, 5, 7. `count` is a multiple of 8.
-void widen_awq(const std::byte* packed, size_t count, float* out);
-// The same, less a zero point and times a scale for each code.
-void decode_awq(const std::byte* packed, size_t count, const float* zero_points, const float* scales, float* out);
+// out = (code - zero point) * scale, for the 4-bit code that each word has from bit `shift` on.
+void decode_nibble_of_words(const uint32_t* words, size_t count, uint32_t shift, float zero_point, float scale,
+                            float* out);
 
 }  // namespace togguf::simd

@@ -34,7 +34,7 @@ constexpr std::string_view kModelRoots[] = {"model",   "transformer", "backbone"
 constexpr std::string_view kTowerModules[] = {"visual",      "vision_tower", "multi_modal_projector",
                                               "audio_tower", "embed_vision", "embed_audio"};
 
-bool is_among(std::string_view part, std::span<const std::string_view> parts) {
+bool is_listed_part(std::string_view part, std::span<const std::string_view> parts) {
   return std::ranges::find(parts, part) != parts.end();
 }
 
@@ -53,7 +53,7 @@ bool may_be_nested(std::string_view name) {
 
 bool belongs_to_trainer(const StoredTensor& tensor) {
   const std::string_view name = tensor.name;
-  return is_among(name.substr(0, name.find('.')), kTrainersModules) || name.ends_with("._extra_state");
+  return is_listed_part(name.substr(0, name.find('.')), kTrainersModules) || name.ends_with("._extra_state");
 }
 
 const StoredTensor* first_from(const std::vector<StoredTensor>& sorted, const std::string& prefix) {
@@ -161,7 +161,7 @@ class Unwrapper {
       const std::string& part = parts[at];
       // PEFT's examples cast the logits by putting the head in a Sequential.
       const bool is_in_sequence = part == "0" && at > 0 && parts[at - 1] == "lm_head";
-      if (is_among(part, kWrapperParts) || part == "base_layer" || part == "original_module" || is_in_sequence) {
+      if (is_listed_part(part, kWrapperParts) || part == "base_layer" || part == "original_module" || is_in_sequence) {
         remove(parts, at, 1);
       } else if (part == "modules_to_save") {
         remove(parts, at, at + 2 < parts.size() ? 2 : 1);  // with the adapter's name
@@ -189,7 +189,7 @@ class Unwrapper {
       const auto holds = [&](std::string_view root) {
         return first_from(tensors_, fmt::format("{}{}.", prefix, root));
       };
-      if (is_among(parts[depth], kModelRoots)) {
+      if (is_listed_part(parts[depth], kModelRoots)) {
         const bool is_outer = parts[depth] == "model" && (holds("model") || holds("transformer"));
         return is_outer ? std::optional(prefix) : std::nullopt;
       }
@@ -210,7 +210,8 @@ class Unwrapper {
 
   void flatten_language_model(NameParts& parts) {
     for (size_t at = 0; at + 1 < parts.size();) {
-      if (parts[at] == "language_model" && (parts[at + 1] == parts[at] || is_among(parts[at + 1], kTowerModules))) {
+      if (parts[at] == "language_model" &&
+          (parts[at + 1] == parts[at] || is_listed_part(parts[at + 1], kTowerModules))) {
         undone_.insert("a further language_model");
         parts.erase(parts.begin() + static_cast<ptrdiff_t>(at));
       } else {
@@ -235,7 +236,7 @@ class Unwrapper {
 
 std::string unwrapped_name(std::string_view name) {
   NameParts parts = split(name, '.');
-  std::erase_if(parts, [](std::string_view part) { return is_among(part, kWrapperParts); });
+  std::erase_if(parts, [](std::string_view part) { return is_listed_part(part, kWrapperParts); });
   return join(parts, ".");
 }
 

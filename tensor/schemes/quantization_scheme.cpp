@@ -267,7 +267,7 @@ std::optional<std::string> method_that_only_packs(const Json& config) {
   const std::optional<Json> settings = stated_quantization(config);
   if (!settings || stated_rotations(*settings)) return std::nullopt;
   if (is_early_bitsandbytes(*settings)) return "bitsandbytes";
-  const std::string method = lower_case(settings->get<std::string_view>("quant_method", ""));
+  std::string method = lower_case(settings->get<std::string_view>("quant_method", ""));
   // These keep floats, and round or rotate them as the model runs.
   if (method.empty() || method == "bitnet" || method == "fp_quant" || method == "quark") return std::nullopt;
   return method;

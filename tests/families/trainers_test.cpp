@@ -22,7 +22,7 @@ using testing::Field;
 using testing::HasSubstr;
 using testing::Not;
 
-auto has_notice(const char* code) { return Contains(Field(&Notice::code, code)); }
+auto includes_code(const char* code) { return Contains(Field(&Notice::code, code)); }
 
 // A sample's folder, whose tensors a test may change before it is loaded.
 class Resaved : public Scratch {
@@ -107,9 +107,9 @@ TEST(Wrappers, AreUndoneAnywhereInANameAndSaidToBe) {
     SCOPED_TRACE(renamings[0].second);
     Resaved folder(clean);
     for (const auto& [from, to] : renamings) folder.rename(from, to);
-    EXPECT_THAT(folder.expect_model_of(clean), has_notice("wrappers-undone"));
+    EXPECT_THAT(folder.expect_model_of(clean), includes_code("wrappers-undone"));
   }
-  EXPECT_THAT(Resaved(clean).load().notices, Not(has_notice("wrappers-undone")));
+  EXPECT_THAT(Resaved(clean).load().notices, Not(includes_code("wrappers-undone")));
   EXPECT_EQ(families::unwrapped_name("module.base_model.model.a._orig_mod.lora_A"), "base_model.model.a.lora_A");
 }
 
@@ -171,9 +171,9 @@ TEST(Leftovers, AStaleConfigOrAnotherSaveGetsANotice) {
   const Resaved folder(TinyModel(clean).config(R"("quantization_config": {"quant_method": "bitsandbytes"})"));
   folder.write("model.safetensors.index.json", R"({"weight_map": {"a": "shard"}})");
   EXPECT_THAT(folder.expect_model_of(clean),
-              testing::AllOf(has_notice("stale-quantization-config"), Not(has_notice("other-save-ignored"))));
+              testing::AllOf(includes_code("stale-quantization-config"), Not(includes_code("other-save-ignored"))));
   folder.write("shard", "");
-  EXPECT_THAT(folder.load().notices, has_notice("other-save-ignored"));
+  EXPECT_THAT(folder.load().notices, includes_code("other-save-ignored"));
 }
 
 TEST(Yarn, ExtendsAContextLengthThatWasLeftAsItWas) {
@@ -185,15 +185,16 @@ TEST(Yarn, ExtendsAContextLengthThatWasLeftAsItWas) {
         .convert();
   };
   EXPECT_EQ(with_length(40960).key("context_length"), "131072");
-  EXPECT_THAT(with_length(32768).notices, has_notice("context-extended"));
+  EXPECT_THAT(with_length(32768).notices, includes_code("context-extended"));
   EXPECT_EQ(with_length(65536).key("context_length"), "65536");
-  EXPECT_THAT(with_length(131072).notices, Not(has_notice("context-extended")));
+  EXPECT_THAT(with_length(131072).notices, Not(includes_code("context-extended")));
 }
 
 TEST(Yarn, GetsANoticeWhereItHasNoEffect) {
   const std::string yarn = R"("rope_scaling": {"type": "yarn", "factor": 4})";
-  EXPECT_THAT(sample("qwen3").wrapped("Qwen3ForCausalLM").config(yarn).convert().notices, has_notice("yarn-ignored"));
-  EXPECT_THAT(sample("qwen3").config(yarn).convert().notices, Not(has_notice("yarn-ignored")));
+  EXPECT_THAT(sample("qwen3").wrapped("Qwen3ForCausalLM").config(yarn).convert().notices,
+              includes_code("yarn-ignored"));
+  EXPECT_THAT(sample("qwen3").config(yarn).convert().notices, Not(includes_code("yarn-ignored")));
 }
 
 TEST(MlxLayout, StackedExpertsConvolutionsAndShiftedNormsAreUndone) {
@@ -205,7 +206,7 @@ TEST(MlxLayout, StackedExpertsConvolutionsAndShiftedNormsAreUndone) {
     if (!name.ends_with("norm.weight") || name.ends_with("linear_attn.norm.weight")) continue;
     for (float& value : tensor.values) value += 1;
   }
-  EXPECT_THAT(folder.expect_model_of(clean), has_notice("mlx-layout-undone"));
+  EXPECT_THAT(folder.expect_model_of(clean), includes_code("mlx-layout-undone"));
 }
 
 TEST(MlxLayout, MixtralsExpertsGetTheirNumberedNamesBack) {

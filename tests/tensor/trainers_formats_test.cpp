@@ -103,7 +103,8 @@ TEST(Bitsandbytes, ACompanionThatIsMissingOrShortIsNamed) {
     stored[i].bytes.resize(stored[i].shape[0] * size_of(stored[i].dtype));
     EXPECT_THAT(refusal(stored), HasSubstr(sound[i].name));
     stored.erase(stored.begin() + static_cast<ptrdiff_t>(i));
-    if (i > 0) EXPECT_THAT(refusal(stored), testing::ContainsRegex("is missing|were not saved")) << sound[i].name;
+    if (i == 0) continue;
+    EXPECT_THAT(refusal(stored), testing::ContainsRegex("is missing|were not saved")) << sound[i].name;
   }
 }
 
@@ -111,6 +112,7 @@ TEST(Bitsandbytes, Int8RowsAreScaledByTheirPeakOver127UnlessTiled) {
   const std::vector<uint8_t> codes = drawn_codes(size_t{6} * 70, 8);
   const std::vector<float> peaks = drawn_floats(6);
   std::vector<float> expected;
+  expected.reserve(codes.size());
   for (size_t i = 0; i < codes.size(); ++i) {
     expected.push_back(static_cast<float>(static_cast<int8_t>(codes[i])) * (peaks[i / 70] * (1.0F / 127)));
   }
@@ -196,6 +198,7 @@ TEST(Mlx, AffineCodesOfEveryWidthAreOneStreamOfBitsAndAModuleMayHaveItsOwn) {
     const std::vector<float> scales = drawn_floats(codes.size() / group);
     const std::vector<float> biases = drawn_floats(codes.size() / group, 1);
     std::vector<float> expected;
+    expected.reserve(codes.size());
     for (size_t i = 0; i < codes.size(); ++i) {
       expected.push_back(static_cast<float>(codes[i]) * scales[i / group] + biases[i / group]);
     }
