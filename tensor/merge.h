@@ -18,6 +18,9 @@ struct LineFactors {
   uint64_t rank_stride = 0;  // between the numbers of one line
   // Each line's place in `source`, where the files hold the rows in another order than the adapter. Else empty.
   std::vector<uint32_t> order = {};
+
+  // PEFT's lora_B of stacked experts alternates between them, so one expert's numbers are spread over all of it.
+  bool is_interleaved(uint64_t rank) const { return rank_stride > 1 && line_stride == rank * rank_stride; }
 };
 
 // DoRA: after the product is added, each line is brought to a length of its own.
@@ -40,6 +43,9 @@ struct Merge {
   LineFactors column_factors;
   std::optional<Magnitudes> magnitudes;
 };
+
+// A job reads a whole factor however few rows it has. With this many weights, that is a small share of its work.
+uint64_t least_job_weights(const SourceTensor& source);
 
 // What lies under all of a source's merges.
 inline const SourceTensor& unmerged(const SourceTensor& source) {

@@ -14,11 +14,25 @@ constexpr std::string_view kModelWrappers[] = {".base_model.",  ".model.",    ".
 // In this order, after transformers' tables of conversions. Both names get all of them, so one that was meant for
 // another family changes nothing, unless it makes two tensors alike, and then neither is found.
 constexpr Respelling kRespellings[] = {
+    // Towers and projectors.
+    {".visual.", ".vision_tower."},
     {".vision_tower.vision_model.", ".vision_tower."},
+    {".vision_tower.backbone.", ".vision_tower."},
+    {".vision_tower.encoder.layers.", ".vision_tower.layers."},
+    {".vision_tower.embeddings.proj.", ".vision_tower.embeddings.patch_embedding."},
+    {".vision_tower.proj_in.", ".vision_tower.merger.linear_1."},
+    {".vision_tower.proj_out.", ".vision_tower.merger.linear_2."},
+    {".patchifier.", ".patch_embed."},
+    {".mlp.c_fc.", ".mlp.fc1."},
+    {".mlp.c_proj.", ".mlp.fc2."},
+    {".patch_merge_mlp.linear_", ".multi_modal_projector.merge_linear_"},
+    {".vision_embedder.", ".embed_vision."},
+    {".multimodal_embedder.", "."},
+    {".blocks.", ".layers."},
+    // Embeddings.
     {".embeddings.word_embeddings.", ".embed_tokens."},
     {".word_embeddings.", ".embed_tokens."},
     {".wte.", ".embed_tokens."},
-    {".blocks.", ".layers."},
     // Feed-forward networks and experts.
     {".block_sparse_moe.input_linear.", ".mlp.experts.gate_up_proj."},
     {".block_sparse_moe.output_linear.", ".mlp.experts.down_proj."},
@@ -32,7 +46,7 @@ constexpr Respelling kRespellings[] = {
     {".switch_mlp.", ".experts."},
     {".shared_mlp.", ".shared_experts."},
     {".shared_expert.", ".shared_experts."},
-    {".share_expert.", ".shared_experts."},
+    {".share_expert.", ".mlp.shared_experts."},
     {".router.layer.", ".gate."},
     {".router.gate.", ".gate."},
     {".mlp.router.", ".mlp.gate."},

@@ -114,7 +114,7 @@ void merge_adapter(const LoraMerge& merge, MergeTarget& target, Notices& notices
     if (!tensor) throw adapter.no_place_for(name);
     target.tensors.at(*tensor) = with_token_rows(target.tensors.at(*tensor), trained);
   }
-  merge_factors(adapter, merge.scale, target.keys.architecture(), places);
+  merge_factors(adapter, merge.scale, target.keys.architecture(), places, notices);
   vocabulary.finish(notices);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "families/blocks/stored_values.h"
+#include "tensor/plain_values.h"
 #include "tensor/schemes/low_rank.h"
 
 namespace togguf::families {
@@ -46,21 +47,33 @@ class FactorMerger {
   FactorMerger(const Adapter& adapter, double scale, std::string_view architecture, BasePlaces& places)
       : adapter_(adapter), scale_(scale), architecture_(architecture), places_(places) {}
 
-  void merge() {
+  void merge(Notices& notices) {
     for (const AdaptedModule& module : adapter_.modules) {
-      if (!module.name.ends_with("experts")) continue;
-      const PlacedModule placed = placed_module(module);
-      if (placed.is_fused_parameter && placed.fits(true) != placed.fits(false)) {
-        down_is_for_inputs_ = placed.fits(true);
+      const auto placed = module.name.ends_with("experts") ? placed_module(module) : std::nullopt;
+      if (placed && placed->is_fused_parameter && placed->fits(true) != placed->fits(false)) {
+        down_is_for_inputs_ = placed->fits(true);
         break;
       }
     }
-    for (const AdaptedModule& module : adapter_.modules) add_update(placed_module(module));
+    size_t untrained = 0;
+    for (const AdaptedModule& module : adapter_.modules) {
+      if (const std::optional<PlacedModule> placed = placed_module(module)) {
+        add_update(*placed);
+      } else if (++untrained == adapter_.modules.size() ||
+                 !is_all_zero(module.is_embedding ? module.down : module.up)) {
+        throw adapter_.no_place_for(module.name);
+      }
+    }
     places_.commit();
+    // PEFT wraps every module of a given name, and training on text leaves those of a vision tower at zero.
+    if (untrained == 0) return;
+    notices.push_back(
+        {"adapter-modules-left-out",
+         fmt::format("left out {} adapted modules that the base model lacks; their updates are zero", untrained)});
   }
 
  private:
-  PlacedModule placed_module(const AdaptedModule& module) const {
+  std::optional<PlacedModule> placed_module(const AdaptedModule& module) const {
     const std::string weight = module.name + ".weight";
     const View& down = module.down;
     const View& up = module.up;
@@ -80,16 +93,17 @@ class FactorMerger {
     const uint64_t matrices = stack_axes == 0 ? 1 : down.size(0);
     require_rank(down, down.size(stack_axes), rank);
     require_rank(up, up.size(stack_axes + 1), rank);
-    return {.module = module,
-            .key = key,
-            .place = *std::move(place),
-            .down = down.reshape({matrices, rank, element_count(down.shape()) / matrices / rank}).transpose(1, 2),
-            .up = up.reshape({matrices, up.size(stack_axes), rank})};
+    return PlacedModule{
+        .module = module,
+        .key = key,
+        .place = *std::move(place),
+        .down = down.reshape({matrices, rank, element_count(down.shape()) / matrices / rank}).transpose(1, 2),
+        .up = up.reshape({matrices, up.size(stack_axes), rank})};
   }
 
   // The factors of target_parameters have the name of the module alone, so their shapes say which one they adapt.
   // lora_A is [experts * rank, lines], but lora_B is [lines, rank * experts].
-  PlacedModule placed_parameter(const AdaptedModule& module) const {
+  std::optional<PlacedModule> placed_parameter(const AdaptedModule& module) const {
     std::vector<PlacedModule> fitting;
     std::optional<PlacedModule> misfit;
     // In the order in which transformers declares them, and so PEFT wraps them.
@@ -115,7 +129,7 @@ class FactorMerger {
       }
     }
     if (fitting.empty() && misfit) throw wrong_shape(*misfit);
-    if (fitting.empty()) throw adapter_.no_place_for(module.name);
+    if (fitting.empty()) return std::nullopt;
     const PlacedModule& placed = fitting[fitting.size() - 1 - std::min(module.depth, fitting.size() - 1)];
     require_rank(module.down, placed.down.size(2), adapter_.config.rank_of(placed.key));
     return placed;
@@ -198,8 +212,9 @@ class FactorMerger {
 
 }  // namespace
 
-void merge_factors(const Adapter& adapter, double scale, std::string_view architecture, BasePlaces& places) {
-  FactorMerger(adapter, scale, architecture, places).merge();
+void merge_factors(const Adapter& adapter, double scale, std::string_view architecture, BasePlaces& places,
+                   Notices& notices) {
+  FactorMerger(adapter, scale, architecture, places).merge(notices);
 }
 
 }  // namespace togguf::families

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "tensor/source_tensor.h"
+#include "tensor/merge.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -81,6 +81,7 @@ struct SourceWindows {
 };
 
 void cut_piece(const CutPiece& cut, uint64_t job_weights, SourceWindows& windows, std::vector<Job>& jobs) {
+  job_weights = std::max(job_weights, least_job_weights(*cut.whole.piece->source));
   const uint64_t width = std::max(windows.pitch, round_down(job_weights, windows.pitch));
   const uint64_t weights = cut.grains.weights;
   const auto start_of = [&](uint64_t grain) { return cut.whole.piece->source_index(grain * weights); };
@@ -113,11 +114,14 @@ uint64_t job_size(const Job& job) {
 // job needs open.
 std::vector<Job> join_small_jobs(std::vector<Job> jobs, uint64_t job_weights) {
   constexpr size_t kMostTasks = 8;
+  constexpr size_t kMostMergedTasks = 32;
   size_t kept = 0;
   for (Job& job : jobs) {
     Job* last = kept > 0 ? &jobs[kept - 1] : nullptr;
-    if (last != nullptr && last->front().tensor == job.front().tensor && last->size() + job.size() <= kMostTasks &&
-        job_size(*last) + job_size(job) <= job_weights) {
+    const uint64_t for_merge = least_job_weights(*job.front().piece->source);
+    if (last != nullptr && last->front().tensor == job.front().tensor &&
+        last->size() + job.size() <= (for_merge > job_weights ? kMostMergedTasks : kMostTasks) &&
+        job_size(*last) + job_size(job) <= std::max(job_weights, for_merge)) {
       last->insert(last->end(), job.begin(), job.end());
     } else {
       jobs[kept++].swap(job);

@@ -28,6 +28,8 @@
 namespace togguf::pipeline {
 namespace {
 
+constexpr uint64_t kDigestChunkBytes = 16 << 10;
+
 class Hasher {
  public:
   Hasher() { XXH3_128bits_reset(&state_); }
@@ -251,22 +253,27 @@ TaskDigests::TaskDigests(const Plan& plan, const Job& job, std::span<const std::
     hash_importance(hasher, plan, task.tensor, task.position, task.count, /*whole=*/true);
     tasks_[index].sum = tasks_[index].seed = hasher.number();
     for (const io::ByteRange& range : source_ranges(*task.piece->source, task.span)) {
+      hashes_.try_emplace({*next, range.size}, divide_up(range.size, kDigestChunkBytes));
       tasks_[index].ranges.emplace_back(*next++, range.size);
     }
   }
 }
 
 void TaskDigests::add_share(size_t task, uint64_t first, uint64_t count) {
-  constexpr uint64_t kChunkBytes = 16 << 10;
   TaskBytes& bytes = tasks_[task];
   uint64_t sum = 0;
   for (uint64_t range = 0; range < bytes.ranges.size(); ++range) {
     const std::span<const std::byte> all = bytes.ranges[range];
-    const uint64_t chunks = divide_up(all.size(), kChunkBytes);
+    ChunkHashes& hashes = hashes_.at({all.data(), all.size()});
+    const uint64_t chunks = hashes.size();
     const uint64_t end = chunks * (first + count) / job_[task].count;
     for (uint64_t chunk = chunks * first / job_[task].count; chunk < end; ++chunk) {
-      const std::span<const std::byte> rest = all.subspan(chunk * kChunkBytes);
-      const uint64_t hash = XXH3_64bits(rest.data(), std::min<uint64_t>(rest.size(), kChunkBytes));
+      const std::span<const std::byte> rest = all.subspan(chunk * kDigestChunkBytes);
+      uint64_t hash = hashes[chunk].load(std::memory_order_relaxed);
+      if (hash == 0) {
+        hash = XXH3_64bits(rest.data(), std::min<uint64_t>(rest.size(), kDigestChunkBytes));
+        hashes[chunk].store(hash, std::memory_order_relaxed);
+      }
       const std::array<uint64_t, 4> placed = {bytes.seed, range, chunk, hash};
       sum += XXH3_64bits(placed.data(), sizeof placed);
     }

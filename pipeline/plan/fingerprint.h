@@ -3,9 +3,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "pipeline/jobs/jobs.h"
@@ -46,6 +48,8 @@ class TaskDigests {
   uint64_t of(size_t task) const { return tasks_[task].sum; }
 
  private:
+  // Of each chunk, or 0 until it is known. Tasks that read the same range share them.
+  using ChunkHashes = std::vector<std::atomic<uint64_t>>;
   struct TaskBytes {
     uint64_t seed = 0;
     std::vector<std::span<const std::byte>> ranges;
@@ -54,6 +58,7 @@ class TaskDigests {
 
   const Job& job_;
   std::vector<TaskBytes> tasks_;
+  std::map<std::pair<const std::byte*, size_t>, ChunkHashes> hashes_;
 };
 
 // Of the inodes, sizes and times, or remote versions, of the inputs that one file is made from. While it holds, so do

@@ -17,6 +17,7 @@ import transformers
 
 from . import cases
 from .case import Case, Failed, Merge
+from .cases.merges import takes_any_adapter
 from .check import check_case
 from .isolation import run_isolated
 from .published import check_published_granite
@@ -49,8 +50,9 @@ def choose_checks(names: list[str], merged: bool) -> dict[str, Check]:
     for lineage, members in lineages.items():
         for case in members:
             assert case.name not in checks, f"two cases are named {case.name}"
-            takes_merge = merged and case.model and case.adapter is None and not case.merges
-            checks[case.name] = partial(check_case, replace(case, merges=[Merge()]) if takes_merge else case)
+            if merged and not takes_any_adapter(case):
+                continue
+            checks[case.name] = partial(check_case, replace(case, merges=[Merge()]) if merged else case)
             names_of[case.name] = {lineage, *case.architectures}
     for name, check in self_tests().items():
         checks[name], names_of[name] = check, {"self-test"}

@@ -38,6 +38,14 @@ LoadedFactors factors_of_lines(const LineFactors& factors, uint64_t rank, Source
   const uint64_t first = factors.offset + lines.first * factors.line_stride;
   const uint64_t extent = (lines.end - lines.first - 1) * factors.line_stride + 1;
   LoadedFactors loaded = {.factors = &factors};
+  if (const auto* plain = std::get_if<PlainEncoding>(&factors.source->encoding);
+      plain && factors.is_interleaved(rank)) {
+    // The same span for every expert, so that those of one job share its digest.
+    const uint64_t start = round_down(first, factors.rank_stride);
+    const uint64_t end = start + (lines.end - lines.first) * factors.line_stride;
+    loaded.spans.push_back({start, std::min(end, factors.source->bytes.size / size_of(plain->dtype))});
+    return loaded;
+  }
   if (factors.rank_stride < extent + kLeastSkipped) {
     loaded.spans.push_back({first, first + (rank - 1) * factors.rank_stride + extent});
     return loaded;

@@ -146,6 +146,14 @@ TEST(Merge, RefusesEveryTensorThatFindsNoPlace) {
   }
 }
 
+TEST(Merge, LeavesOutAModuleThatTheBaseLacksIfItsUpdateIsZero) {
+  AdapterRig rig(sample("llama"));
+  rig.extra = {weight("visual.q_proj.lora_A.weight", {2, 4}, std::vector<float>(8, 1)),
+               weight("visual.q_proj.lora_B.weight", {4, 2}, std::vector<float>(8))};
+  EXPECT_THAT(rig.merge_refusal(), HasSubstr("no such weight"));
+  EXPECT_THAT(rig.adapt(kAdaptedQuery).merge().notices, notice_coded("adapter-modules-left-out"));
+}
+
 TEST(Merge, AModelSavedWithItsFactorsIsRefusedAsUnmerged) {
   const Scratch folder;
   sample("llama").tensors({{kAdaptedQuery + ".lora_A.default.weight", {2, 16}}}).write(folder.path());

@@ -119,6 +119,23 @@ TEST_F(Merges, ReadOnlyAJobsShareOfAnEmbeddingsFactor) {
   EXPECT_EQ(bytes, 2 * (20 + 10 * kRank + 2 * kRank));
 }
 
+TEST_F(Merges, OfStackedExpertsShareOneReadOfTheirInterleavedFactor) {
+  constexpr uint64_t kExperts = 12;
+  const View interleaved = stored({kRows, kRank, kExperts});
+  std::vector<View> experts;
+  for (uint64_t expert = 0; expert < kExperts; ++expert) {
+    const View base = stored({kRows, kColumns});
+    const LowRankUpdate own = {interleaved.select(2, expert), stored({kColumns, kRank})};
+    experts.push_back(plus_low_rank(base, own));
+    EXPECT_EQ(view_values(experts.back()), sum_of(base, own));
+  }
+  const auto factor_range = [](const View& expert) {
+    const io::ByteRange range = source_ranges(*expert.pieces()[0].source, {0, kRows * kColumns}).at(1);
+    return std::pair(range.offset, range.size);
+  };
+  EXPECT_EQ(factor_range(experts.front()), factor_range(experts.back()));
+}
+
 TEST_F(Merges, AreDescribedByAllThatDecidesTheirWeights) {
   const View base = stored({kRows, kColumns});
   std::vector<LowRankUpdate> updates(5, update());

@@ -1,8 +1,15 @@
+#include <algorithm>
+#include <functional>
+#include <variant>
+#include <vector>
+
 #include "families/blocks/deepseek_experts.h"
 #include "families/blocks/sparse_indexer.h"
+#include "families/blocks/stored_values.h"
 #include "families/models/kimi/kimi.h"
 #include "families/registry.h"
 #include "tensor/schemes/product.h"
+#include "tensor/source_tensor.h"
 
 namespace togguf::families {
 namespace {
@@ -13,7 +20,13 @@ void add_residual_score(const ModuleBuilder& place, std::string_view name, std::
                         uint64_t hidden) {
   const View norm = place.take(fmt::format("{}_norm.weight", source_name), {hidden});
   const View projection = place.take(fmt::format("{}_proj.weight", source_name), {1, hidden});
-  place.add(fmt::format("{}_res_score.weight", name), elementwise_product(norm, projection.reshape({hidden})));
+  const std::string score = fmt::format("{}_res_score.weight", name);
+  if (!std::holds_alternative<MergedEncoding>(projection.pieces().front().source->encoding)) {
+    return place.add(score, elementwise_product(norm, projection.reshape({hidden})));
+  }
+  std::vector<float> product = read_stored_weights(projection);
+  std::ranges::transform(product, read_stored_weights(norm), product.begin(), std::multiplies<>());
+  place.add(score, View::constant(std::move(product)));
 }
 
 SparseIndexer kimi_indexer(const KimiHybrid& kimi) {

@@ -4,11 +4,11 @@ from typing import Any
 
 from ..case import Case, Merge, Tensor
 from ..saved import save_under_own_names
-from . import deepseek, gemma, granite, llama, mistral, mistral_layout, openai, qwen
+from . import deepseek, gemma, granite, llama, mistral, mistral_layout, openai, qwen, step
 
 BASES = {
     case.name: case
-    for lineage in (deepseek, gemma, granite, llama, mistral, mistral_layout, openai, qwen)
+    for lineage in (deepseek, gemma, granite, llama, mistral, mistral_layout, openai, qwen, step)
     for case in lineage.CASES
 }
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
@@ -21,6 +21,18 @@ TIED = {"tie_word_embeddings": True}
 def merged(name: str, base: str, *merges: Merge, config: dict[str, Any] | None = None, **changes: Any) -> Case:
     case = BASES[base]
     return replace(case, name=f"merge-{name}", merges=merges, config={**case.config, **(config or {})}, **changes)
+
+
+def takes_any_adapter(case: Case) -> bool:
+    """For --merged: whether an adapter of every layer of transformers' model is one of the case's checkpoint too."""
+    # Their `edit` makes another model of it, or stores a layout that transformers does not load.
+    rebuilt = {"deepseek-ocr", "deepseek-v4.1", "kimi-k3", "kimi-k3.1", "mimo-v2.5", "minimax-m3-published"}
+    # transformers reorders the rows of their towers' queries and keys, and togguf refuses an update of those.
+    reordered = {"kimi-k2.5", "kimi-k2.5-published", "step3.7", "step3.7-crops", "step3.5"}
+    # PEFT does not take the first, and the second's error is at its tolerance without an adapter.
+    others = {"qwen3-omni", "gemma4-vision"}
+    is_plain = case.model is not None and case.adapter is None and not case.merges and case.run is None
+    return is_plain and case.name not in rebuilt | reordered | others
 
 
 def lora(**options: Any) -> Merge:
@@ -111,6 +123,7 @@ CASES = [
     merged("llama4", "llama4", Merge()),
     merged("qwen3-vl-moe", "qwen3-vl-moe", Merge()),
     merged("gemma3-vision", "gemma3-vision", Merge()),
+    merged("step3.7", "step3.7", lora(exclude_modules=r".*(vision_model|projector).*")),
     merged("mistral-layout-fp8", "mistral-layout-fp8", Merge()),
     merged("mistral-layout-dora", "mistral-layout-dense", lora(use_dora=True)),
 ]
