@@ -22,6 +22,10 @@ struct LowRankProduct {
 // lines[i][j] += scale * (the sum over k, in order, of line i's factor k times column j's).
 void add_low_rank(const LowRankProduct& product, std::span<float* const> lines);
 
+// The same, where the lines' values are still BF16, at `stored`. The product hides the wait for those.
+void add_low_rank_to_bf16(const LowRankProduct& product, std::span<const std::byte* const> stored,
+                          std::span<float* const> lines);
+
 float euclidean_norm(std::span<const float> values);
 
 // values[i] *= factor

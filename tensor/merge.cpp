@@ -5,8 +5,8 @@
 namespace togguf {
 
 uint64_t least_job_weights(const SourceTensor& source) {
-  constexpr uint64_t kRowsPerRank = 8;
-  constexpr uint64_t kMostForOneMatrix = 8 << 20;
+  constexpr uint64_t kRowsPerRank = 16;
+  constexpr uint64_t kMostForOneMatrix = 16 << 20;
   const auto* merged = std::get_if<MergedEncoding>(&source.encoding);
   if (merged == nullptr) return 0;
   const Merge& merge = *merged->merge;

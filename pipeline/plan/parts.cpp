@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <utility>
+#include <variant>
 
 #include "tensor/decode/piece_reader.h"
+#include "tensor/source_tensor.h"
 
 namespace togguf::pipeline {
 namespace {
@@ -12,11 +15,15 @@ namespace {
 // A piece that takes half of the weights in its span, as gate does beside up, is charged half of the bytes.
 uint64_t source_bytes_of(const View& view) {
   uint64_t bytes = 0;
+  std::set<std::pair<const io::SourceFile*, uint64_t>> factors;  // which merged experts may share
   for (const Piece& piece : view.pieces()) {
     if (piece.size() == 0) continue;
     const SourceSpan span = {piece.offset, piece.source_index(piece.size() - 1) + 1};
     const double taken = std::min(1.0, static_cast<double>(piece.size()) / static_cast<double>(span.end - span.first));
     for (const io::ByteRange& range : source_ranges(*piece.source, span)) {
+      const bool is_factor =
+          std::holds_alternative<MergedEncoding>(piece.source->encoding) && range.file != piece.source->bytes.file;
+      if (is_factor && !factors.emplace(range.file.get(), range.offset).second) continue;
       bytes += static_cast<uint64_t>(taken * static_cast<double>(range.size));
     }
   }

@@ -171,26 +171,35 @@ MergeReader::Segments MergeReader::segments_of(const Piece& piece, uint64_t firs
 
 MergeReader::Segments MergeReader::read_sum(const Piece& piece, uint64_t first, uint64_t count, float* out) const {
   const Piece of_base = {.source = merge_.base, .offset = merge_.base_offset + piece.offset, .axes = piece.axes};
+  const SourceSpan base_span = span_in_base(merge_, span_);
+  // BF16 is widened by the product itself.
+  std::unique_ptr<SourceDecoder> bf16;
   if (earlier_) {
     earlier_->read(of_base, first, count, out);
+  } else if (native_type(*merge_.base) == TensorType::BF16 && piece.axes.back().stride == 1 && merge_.columns > 1) {
+    bf16 = SourceDecoder::create(*merge_.base, base_span, base_bytes_);
   } else {
-    PieceReader(of_base, span_in_base(merge_, span_), base_bytes_).read(first, count, out);
+    PieceReader(of_base, base_span, base_bytes_).read(first, count, out);
   }
 
   const uint64_t rank = merge_.rank;
   Segments segments = segments_of(piece, first, count, out);
   std::vector<float> line_factors;
+  std::vector<const std::byte*> stored;
   for (const auto& [places, lines] : segments) {
     FactorDecoder decoder(places.along_row ? of_rows_ : of_columns_);
     line_factors.resize(lines.indices.size() * rank);
-    for (size_t i = 0; i < lines.indices.size(); ++i)
+    stored.clear();
+    for (size_t i = 0; i < lines.indices.size(); ++i) {
       decoder.read_line(lines.indices[i], rank, &line_factors[i * rank]);
-    simd::add_low_rank({.line_factors = line_factors.data(),
-                        .panels = panels_for(places),
-                        .rank = rank,
-                        .columns = places.count,
-                        .scale = merge_.scale},
-                       lines.weights);
+      if (bf16) stored.push_back(bf16->locate(merge_.base_offset + lines.indices[i] * merge_.columns + places.first));
+    }
+    const simd::LowRankProduct product = {.line_factors = line_factors.data(),
+                                          .panels = panels_for(places),
+                                          .rank = rank,
+                                          .columns = places.count,
+                                          .scale = merge_.scale};
+    bf16 ? simd::add_low_rank_to_bf16(product, stored, lines.weights) : simd::add_low_rank(product, lines.weights);
   }
   return segments;
 }

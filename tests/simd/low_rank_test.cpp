@@ -8,6 +8,7 @@
 #include <set>
 #include <vector>
 
+#include "simd/floats.h"
 #include "simd/target.h"
 #include "tests/simd/targets.h"
 
@@ -31,7 +32,10 @@ TEST(LowRank, EveryTargetWithFmaGivesTheBitsOfOneChainOfProducts) {
     const size_t pitch = columns + 1;  // the last of each line must stay as it is
     const std::vector<float> factors = normal_numbers(random, count * rank);
     const std::vector<float> panels = normal_numbers(random, (columns + kWidth) * rank);
-    const std::vector<float> base = normal_numbers(random, count * pitch);
+    std::vector<float> base = normal_numbers(random, count * pitch);
+    std::vector<std::byte> narrow(2 * base.size() + 1);  // one more, to misalign it
+    simd::narrow_to_bf16(base.data(), base.size(), &narrow[1]);
+    simd::widen_bf16(&narrow[1], base.size(), base.data());
     std::vector<float> expected = base;
     for (size_t i = 0; i < count * columns; ++i) {
       const size_t line = i / columns;
@@ -48,6 +52,15 @@ TEST(LowRank, EveryTargetWithFmaGivesTheBitsOfOneChainOfProducts) {
       for (size_t line = 0; line < count; ++line) lines[line] = &found[line * pitch];
       simd::add_low_rank({factors.data(), panels.data(), rank, columns, 0.3F}, lines);
       for (size_t i = 0; i < found.size(); ++i) ASSERT_NEAR(found[i], expected[i], target_fuses() ? 0 : 1e-5) << i;
+
+      const std::vector<float> from_floats = found;
+      std::vector<const std::byte*> stored(count);
+      for (size_t line = 0; line < count; ++line) {
+        stored[line] = &narrow[1 + 2 * line * pitch];
+        std::fill_n(lines[line], columns, 0.0F);
+      }
+      simd::add_low_rank_to_bf16({factors.data(), panels.data(), rank, columns, 0.3F}, stored, lines);
+      ASSERT_EQ(found, from_floats);
     });
   }
 }

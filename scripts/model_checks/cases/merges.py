@@ -3,6 +3,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..case import Case, Merge, Tensor
+from ..formats import Quantized
 from ..saved import save_under_own_names
 from . import deepseek, gemma, granite, llama, mistral, mistral_layout, openai, qwen, step
 
@@ -29,10 +30,16 @@ def takes_any_adapter(case: Case) -> bool:
     rebuilt = {"deepseek-ocr", "deepseek-v4.1", "kimi-k3", "kimi-k3.1", "mimo-v2.5", "minimax-m3-published"}
     # transformers reorders the rows of their towers' queries and keys, and togguf refuses an update of those.
     reordered = {"kimi-k2.5", "kimi-k2.5-published", "step3.7", "step3.7-crops", "step3.5"}
-    # PEFT does not take the first, and the second's error is at its tolerance without an adapter.
+    # PEFT does not take the first, and the second's error is near its tolerance without an adapter.
     others = {"qwen3-omni", "gemma4-vision"}
-    is_plain = case.model is not None and case.adapter is None and not case.merges and case.run is None
-    return is_plain and case.name not in rebuilt | reordered | others
+    is_plain = case.model is not None and case.adapter is None and not case.merges
+    keeps_scales = isinstance(getattr(case.run, "__self__", None), Quantized)
+    return (
+        is_plain
+        and not keeps_scales
+        and not case.name.endswith("-prediction")
+        and case.name not in rebuilt | reordered | others
+    )
 
 
 def lora(**options: Any) -> Merge:
@@ -87,7 +94,9 @@ CASES = [
     merged("saved-modules", "qwen3", lora(modules_to_save=[*VOCABULARY, "norm"])),
     merged("trained-tokens", "qwen3", lora(trainable_token_indices=[*range(300, 400), 7, *range(299, 20, -3)])),
     merged("added-tokens", "qwen3", Merge(options={"modules_to_save": VOCABULARY}, added_tokens=NEW_TOKENS)),
-    merged("added-tokens-adapted", "llama2", Merge(options={"target_modules": VOCABULARY}, added_tokens=NEW_TOKENS[1:])),
+    merged(
+        "added-tokens-adapted", "llama2", Merge(options={"target_modules": VOCABULARY}, added_tokens=NEW_TOKENS[1:])
+    ),
     merged(
         "tied-added-tokens",
         "qwen3",
