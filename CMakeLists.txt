@@ -30,14 +30,14 @@ togguf_layer(pipeline LINKS togguf_families togguf_quant TBB::tbb PkgConfig::xxh
 togguf_layer(convert LINKS togguf_pipeline)
 togguf_layer(evaluate LINKS togguf_convert ${CMAKE_DL_LIBS})
 include(cmake/Runtime.cmake)
-togguf_layer(tools LINKS togguf_evaluate)
 togguf_layer(verify LINKS togguf_convert)
 target_link_libraries(togguf_verify PRIVATE PkgConfig::httplib)
+togguf_layer(tools LINKS togguf_evaluate togguf_verify)
 
 # The program holds the same objects as the installed library, and so does not need it.
 add_library(togguf_api_objects OBJECT api/library.cpp api/retry.cpp api/togguf.cpp)
 set_target_properties(togguf_api_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-target_link_libraries(togguf_api_objects PUBLIC togguf_tools togguf_verify)
+target_link_libraries(togguf_api_objects PUBLIC togguf_tools)
 togguf_layer(cli LINKS togguf_api_objects)
 
 add_executable(togguf cli/main.cpp)

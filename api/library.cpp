@@ -15,6 +15,8 @@
 #include "tools/inspect/family_list.h"
 #include "tools/inspect/inspection.h"
 #include "tools/ollama/create_model.h"
+#include "tools/release/edit_folder.h"
+#include "tools/release/release.h"
 #include "tools/report_json.h"
 #include "tools/synth/formats.h"
 #include "tools/synth/synth.h"
@@ -49,6 +51,10 @@ ScoreReport score_models(const ScoreOptions& options, const Observer& observer) 
 
 std::string to_svg(const ScoreReport& report) { return evaluate::chart_svg(report); }
 
+ReleaseReport release_model(const ReleaseOptions& options, const Observer& observer) {
+  return with_failures_only([&] { return tools::run_release(options, observer); });
+}
+
 VerifyReport verify_models(const VerifyOptions& options, const Observer& observer) {
   return with_failures_only([&] { return verify::run_verification(options, observer); });
 }
@@ -62,7 +68,7 @@ CreateReport create_ollama_model(const CreateOptions& options, const Observer& o
 }
 
 EditReport edit_metadata(const EditOptions& options, const Observer& observer) {
-  return with_failures_only([&] { return tools::edit_gguf(options, observer); });
+  return with_failures_only([&] { return is_directory(options.file) ? tools::edit_folder(options, observer) : tools::edit_gguf(options, observer); });
 }
 
 std::vector<ModelFamily> list_families() { return tools::family_list(); }
@@ -94,6 +100,7 @@ BenchReport run_benchmark(const BenchOptions& options, const Observer& observer)
 std::string to_json(const ConvertReport& report) { return convert::report_json(report); }
 std::string to_json(const CalibrateReport& report) { return evaluate::report_json(report); }
 std::string to_json(const ScoreReport& report) { return evaluate::report_json(report); }
+std::string to_json(const ReleaseReport& report) { return tools::report_json(report); }
 std::string to_json(const VerifyReport& report) { return verify::report_json(report); }
 std::string to_json(const Inspection& inspection) { return tools::report_json(inspection); }
 std::string to_json(const CreateReport& report) { return tools::report_json(report); }

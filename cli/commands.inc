@@ -1,6 +1,7 @@
 TOGGUF_COMMAND("convert", convert_command, "Convert and quantize a checkpoint or a GGUF, in one pass")
 TOGGUF_COMMAND("calibrate", calibrate_command, "Gather the statistics for --imatrix, in small memory")
 TOGGUF_COMMAND("score", score_command, "Measure how far quantized files are from their reference")
+TOGGUF_COMMAND("release", release_command, "Make a folder of calibrated, verified and scored files, with a card")
 TOGGUF_COMMAND("verify", verify_command, "Prove that a GGUF loads and runs, and that it matches its source")
 TOGGUF_COMMAND("inspect", inspect_command, "Describe a GGUF or a checkpoint from its headers")
 TOGGUF_COMMAND("create", create_command, "Write a model straight into Ollama's store")

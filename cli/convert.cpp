@@ -32,10 +32,7 @@ void add_source_options(CommandLine& line, ConvertOptions& options) {
   add_lora_option(line, options.checkpoint, "Merge this LoRA adapter into the checkpoint");
   line.optional("--base", "DIR", "For an adapter as SRC: its model, if that is not where it says",
                 store(options.checkpoint.base));
-  line.optional("--pre-tokenizer", "NAME", "llama.cpp's name for rules that togguf does not recognize",
-                store(options.checkpoint.pre_tokenizer));
-  line.flag("--prediction-layers", "Keep next-token-prediction layers even if older llama.cpp then refuses the file",
-            options.checkpoint.prediction_layers);
+  add_reading_options(line, options.checkpoint);
 }
 
 void add_split_options(CommandLine& line, ConvertOptions& options) {
@@ -57,10 +54,7 @@ void add_delivery_options(CommandLine& line, DeliveryOptions& options) {
   line.group("Finished files");
   line.optional("--scratch", "DIR", "Where s3:// outputs wait for their upload. Default: $TMPDIR or /var/tmp",
                 store(options.scratch));
-  line.optional("--on-file", "PROGRAM", "Run PROGRAM FILE, with no shell, for each finished file",
-                store(options.program));
-  line.repeated("--on-file-arg", "WORD", "An argument before FILE; with {} in one, FILE goes there",
-                append(options.program_arguments));
+  add_on_file_options(line, options);
 }
 
 }  // namespace

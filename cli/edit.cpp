@@ -6,11 +6,22 @@
 #include "cli/terminal.h"
 
 namespace togguf::cli {
+namespace {
+
+void print_edit(const EditReport& report) {
+  using enum EditReport::Way;
+  for (const EditReport& file : report.files.empty() ? std::vector{report} : report.files) {
+    const char* way = file.way == unchanged ? "unchanged" : file.way == in_place ? "edited in place" : "rewritten";
+    print_line(fmt::format("{}: {}; the header has {} to spare", file.file.string(), way, format_bytes(file.spare_bytes)));
+  }
+}
+
+}  // namespace
 
 int edit_command(CommandLine& line) {
   EditOptions options;
   bool json = false;
-  line.required("FILE", "", "A GGUF, or any of its splits", store(options.file));
+  line.required("FILE", "", "A GGUF, any of its splits, or a folder of models", store(options.file));
   line.optional("-o,--output", "OUT", "Write an edited copy, and leave FILE as it is", store(options.output));
   line.flag("--json", "Print one JSON object", json);
   add_edit_options(line, options.edits);
@@ -20,14 +31,7 @@ int edit_command(CommandLine& line) {
   line.parse();
 
   const EditReport result = edit_metadata(options, Console().observer);
-  using enum EditReport::Way;
-  const char* way = result.way == unchanged ? "unchanged" : result.way == in_place ? "edited in place" : "rewritten";
-  if (json) {
-    print_json(result);
-  } else {
-    print_line(
-        fmt::format("{}: {}; the header has {} to spare", result.file.string(), way, format_bytes(result.spare_bytes)));
-  }
+  json ? print_json(result) : print_edit(result);
   return 0;
 }
 

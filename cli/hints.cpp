@@ -61,6 +61,8 @@ constexpr Hint kHints[] = {
     {"plan-with-fit", "save the fit with --save-recipe, and give each part --tensor-type-file"},
     {"pre-tokenizer-assumed", "--pre-tokenizer NAME also names them"},
     {"prediction-layers-optional", "--prediction-layers keeps them"},
+    {"release-of-adapter", "name its base, and pass it as --lora"},
+    {"release-without-text", "--text FILE does both"},
     {"recipe-without-fit", "--save-recipe needs --fit"},
     {"runtime-and-none", "--runtime and --no-runtime exclude each other"},
     {"ring-refused", "try --io sync"},

@@ -4,6 +4,7 @@
 #include "togguf/calibrate.h"
 #include "togguf/convert.h"
 #include "togguf/ollama.h"
+#include "togguf/release.h"
 #include "togguf/score.h"
 #include "togguf/verify.h"
 
@@ -12,6 +13,7 @@
 namespace togguf::cli {
 
 ConvertOptions parse_convert(CommandLine& line, bool& json);
+ReleaseOptions parse_release(CommandLine& line, bool& json);
 CreateOptions parse_create(CommandLine& line, bool& json);
 VerifyOptions parse_verify(CommandLine& line, bool& json);
 CalibrateOptions parse_calibrate(CommandLine& line, bool& json);

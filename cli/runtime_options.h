@@ -8,7 +8,9 @@ namespace togguf::cli {
 
 // --text, --chunks, --chunk-tokens, --parse-special
 void add_text_options(CommandLine& line, TextOptions& text);
-// --runtime, --gpu-layers, --work-dir, --threads, --memory
+// --runtime, --gpu-layers
+void add_runtime_choice(CommandLine& line, RuntimeOptions& runtime);
+// Those, --work-dir, --threads, --memory
 void add_runtime_options(CommandLine& line, RuntimeOptions& runtime, std::optional<Path>& work_folder,
                          Resources& resources);
 

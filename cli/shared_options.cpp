@@ -43,6 +43,20 @@ CommandLine::Setter append_rule_file(QuantizeOptions& options) {
   return [&options](const std::string& path) { options.tensor_types.push_back({.file = path}); };
 }
 
+void add_reading_options(CommandLine& line, CheckpointOptions& options) {
+  line.optional("--pre-tokenizer", "NAME", "llama.cpp's name for rules that togguf does not recognize",
+                store(options.pre_tokenizer));
+  line.flag("--prediction-layers", "Keep next-token-prediction layers even if older llama.cpp then refuses the file",
+            options.prediction_layers);
+}
+
+void add_on_file_options(CommandLine& line, DeliveryOptions& options) {
+  line.optional("--on-file", "PROGRAM", "Run PROGRAM FILE, with no shell, for each finished file",
+                store(options.program));
+  line.repeated("--on-file-arg", "WORD", "An argument before FILE; with {} in one, FILE goes there",
+                append(options.program_arguments));
+}
+
 void add_fit_options(CommandLine& line, QuantizeOptions& options) {
   line.optional("--fit", "SIZE", "In place of --type: choose each tensor's type to fill SIZE, such as 180G",
                 store(options.fit, parse_file_size));

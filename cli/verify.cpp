@@ -70,7 +70,7 @@ void print_verification(const VerifyReport& report) {
 
 VerifyOptions parse_verify(CommandLine& line, bool& json) {
   VerifyOptions options;
-  line.repeated("FILE", "", "GGUF files; of splits, any", append(options.files));
+  line.repeated("FILE", "", "GGUF files, or folders of them; of splits, any", append(options.files));
   line.optional("--source", "SRC", "Compare every tensor with the checkpoint or GGUF that it was made from",
                 store(options.source));
   add_lora_option(line, options.checkpoint, "An adapter that was merged into the source, as for convert");

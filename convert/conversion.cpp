@@ -39,6 +39,15 @@ std::vector<ConvertedFile> files_of(const pipeline::Plan& plan) {
   return files;
 }
 
+// Any other missing folder is more likely a slip.
+void make_type_folder(const Path& pattern, const Path& file) {
+  const std::string folder = pattern.parent_path();
+  const size_t type = folder.find("{type}");
+  if (type == std::string::npos) return;
+  const Path fixed = Path(folder.substr(0, type)).parent_path();
+  if ((fixed.empty() || is_directory(fixed)) && file.has_parent_path()) create_directories(file.parent_path());
+}
+
 }  // namespace
 
 Conversion::Conversion(ConvertOptions options, const Session& session) : options_(std::move(options)) {
@@ -81,6 +90,7 @@ void Conversion::run(const Session& session) {
       guard_.require_safe_object(file.path);
       continue;
     }
+    make_type_folder(options_.output, file.path);
     guard_.require_safe(file.path);
     if (file.is_split()) guard_.require_safe_beside(file.whole);
   }

@@ -83,10 +83,15 @@ std::string report_json(const CreateReport& report) {
 }
 
 std::string report_json(const EditReport& report) {
-  return run_json(report, {{"file", report.file.string()},
-                           {"changed", report.way != EditReport::Way::unchanged},
-                           {"in_place", report.way == EditReport::Way::in_place},
-                           {"spare_bytes", report.spare_bytes}});
+  const auto fields_of = [](const EditReport& edited) {
+    return nlohmann::json{{"file", edited.file.string()},
+                          {"changed", edited.way != EditReport::Way::unchanged},
+                          {"in_place", edited.way == EditReport::Way::in_place},
+                          {"spare_bytes", edited.spare_bytes}};
+  };
+  nlohmann::json fields = fields_of(report);
+  for (const EditReport& file : report.files) fields["files"].push_back(fields_of(file));
+  return run_json(report, fields);
 }
 
 std::string report_json(const Inspection& inspection) {

@@ -3,6 +3,7 @@
 #include "convert/request.h"
 #include "convert/session.h"
 #include "convert/side_file.h"
+#include "io/gguf/model_files.h"
 #include "io/store/hub_cache.h"
 #include "verify/html_report.h"
 #include "verify/runtime/server.h"
@@ -11,12 +12,22 @@
 namespace togguf::verify {
 namespace {
 
+std::vector<Path> with_folders_listed(const std::vector<Path>& named) {
+  std::vector<Path> files;
+  for (const Path& path : named) {
+    const bool is_folder = !io::is_remote(path) && is_directory(path);
+    std::ranges::copy(is_folder ? io::models_in_folder(path, io::Projectors::included) : std::vector{path},
+                      std::back_inserter(files));
+  }
+  return files;
+}
+
 VerifyRequest verify_request_of(const VerifyOptions& options) {
   if (options.files.empty()) throw UsageError("name a GGUF to verify");
   if (options.no_runtime && !options.runtimes.empty()) {
     throw UsageError(Code{"runtime-and-none"}, "a runtime was both named and ruled out");
   }
-  VerifyRequest request = {.files = options.files,
+  VerifyRequest request = {.files = with_folders_listed(options.files),
                            .source = options.source ? std::optional(io::locate_source(*options.source)) : std::nullopt,
                            .load = convert::load_options_of(options.checkpoint),
                            .pruned_layers = convert::sorted_layers(options.prune_layers),

@@ -6,7 +6,7 @@
 namespace togguf {
 
 struct EditOptions {
-  std::filesystem::path file = {};                   // a GGUF, or any of its splits
+  std::filesystem::path file = {};                   // a GGUF, any of its splits, or a folder of models
   std::optional<std::filesystem::path> output = {};  // for an edited copy
   MetadataEdits edits = {};
 };
@@ -19,6 +19,7 @@ struct EditReport {
   uint64_t spare_bytes = 0;  // left in the header for later edits
   Notices notices;
   RunTotals totals;
+  std::vector<EditReport> files = {};  // of a folder
 };
 
 // Changes a GGUF's metadata: in place if the header has room, else through a copy that replaces it when whole.
