@@ -29,6 +29,20 @@ std::vector<float> guess_output_importance(const Plan& plan, const StreamOptions
   return importance;
 }
 
+// Of all of its matrices together, since a sample may miss the one expert that makes a massive activation.
+bool makes_massive_activations(const Plan& plan, size_t tensor) {
+  const PlannedTensor& planned = plan.tensors[tensor];
+  if (!planned.has_importance || planned.name.find("ffn_down") == std::string::npos) return false;
+  std::vector<float> pooled(row_length(planned.view.shape()));
+  std::vector<float> importance(pooled.size());
+  const std::vector<double> usage = usage_of_matrices(plan, tensor);
+  for (size_t matrix = 0; matrix < usage.size(); ++matrix) {
+    plan.imatrix->read(tensor, matrix, importance);
+    for (size_t i = 0; i < pooled.size(); ++i) pooled[i] += static_cast<float>(usage[matrix]) * importance[i];
+  }
+  return quant::has_massive_activations(pooled);
+}
+
 }  // namespace
 
 void estimate_costs(std::vector<quant::TypeChoices>& choices, const Plan& plan, const quant::ModelFacts& model,
@@ -41,7 +55,7 @@ void estimate_costs(std::vector<quant::TypeChoices>& choices, const Plan& plan, 
   }
   const std::vector<float> output_importance = guess_output_importance(plan, options);
 
-  std::vector<std::vector<quant::SquaredSums>> trials(samples.size());
+  std::vector<std::vector<quant::TrialError>> trials(samples.size());
   read_rows(samples, options, [&](size_t index, std::span<const float> rows) {
     const RowSample& sample = samples[index];
     const quant::TensorFacts& tensor = model.tensors[sample.tensor];
@@ -58,27 +72,31 @@ void estimate_costs(std::vector<quant::TypeChoices>& choices, const Plan& plan, 
     }
     for (const quant::TypeChoice& choice : choices[sample.tensor]) {
       options.throw_if_stopped();
-      quant::SquaredSums sums = quant::trial_error(choice.type, rows, length, importance, tensor.has_importance);
-      if (choice.type == tensor.native_type) sums.error = 0;  // It would be copied.
+      quant::TrialError sums = quant::trial_error(choice.type, rows, length, importance, tensor.has_importance);
+      if (choice.type == tensor.native_type) sums.all_tokens.error = sums.most_tokens.error = 0;  // It would be copied.
       trials[index].push_back(sums);
     }
   });
 
-  std::vector<double> squared_weights(choices.size());
+  std::vector<std::vector<quant::TrialError>> totals(choices.size());
   double logit_variance = 0;
   for (size_t index = 0; index < samples.size(); ++index) {
     const size_t tensor = samples[index].tensor;
-    for (size_t i = 0; i < trials[index].size(); ++i) choices[tensor][i].cost += trials[index][i].error;
-    squared_weights[tensor] += trials[index].front().weights;
+    totals[tensor].resize(trials[index].size());
+    for (size_t i = 0; i < trials[index].size(); ++i) totals[tensor][i].add(trials[index][i]);
     if (quant::makes_logits(model.tensors[tensor], model)) {
-      logit_variance = trials[index].front().weights / static_cast<double>(samples[index].rows.size());
+      logit_variance = trials[index].front().all_tokens.weights / static_cast<double>(samples[index].rows.size());
     }
   }
   const std::vector<double> sensitivities = quant::sensitivities(model, logit_variance);
   for (size_t tensor = 0; tensor < choices.size(); ++tensor) {
-    for (quant::TypeChoice& choice : choices[tensor]) {
-      if (squared_weights[tensor] > 0) choice.cost *= sensitivities[tensor] / squared_weights[tensor];
+    if (totals[tensor].empty()) continue;
+    double sensitivity = sensitivities[tensor];
+    if (makes_massive_activations(plan, tensor)) sensitivity *= quant::kSensitivityOfMassive;
+    if (model.tensors[tensor].has_importance && plan.imatrix->moments(tensor) != nullptr) {
+      sensitivity *= quant::share_left_by_feedback(model.tensors[tensor].name);
     }
+    for (size_t i = 0; i < totals[tensor].size(); ++i) choices[tensor][i].cost = sensitivity * totals[tensor][i].relative();
   }
 }
 

@@ -1,6 +1,7 @@
 #include "quant/recipe/sensitivity.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "quant/codec.h"
@@ -38,9 +39,46 @@ double sensitivity_of_depth(uint32_t layer, uint32_t layers) {
   return 1 + 1 / from_start + 1 / from_end;
 }
 
+// The importance of the greatest column but for a few.
+float usual_limit(std::span<const float> importance) {
+  constexpr size_t kForemost = 8;
+  std::vector<float> sorted(importance.begin(), importance.end());
+  const auto limit = sorted.begin() + static_cast<ptrdiff_t>(std::min(kForemost, sorted.size() - 1));
+  std::ranges::nth_element(sorted, limit, std::greater());
+  return *limit;
+}
+
 }  // namespace
 
-SquaredSums trial_error(TensorType type, std::span<const float> rows, size_t length,
+void TrialError::add(const TrialError& other) {
+  all_tokens = {all_tokens.error + other.all_tokens.error, all_tokens.weights + other.all_tokens.weights};
+  most_tokens = {most_tokens.error + other.most_tokens.error, most_tokens.weights + other.most_tokens.weights};
+}
+
+double TrialError::relative() const {
+  const auto ratio = [](const SquaredSums& sums) { return sums.weights > 0 ? sums.error / sums.weights : 0; };
+  return std::max(ratio(all_tokens), ratio(most_tokens));
+}
+
+bool has_massive_activations(std::span<const float> importance) {
+  constexpr double kMostOfTheRest = 0.08;
+  const float limit = usual_limit(importance);
+  double all = 0;
+  double rest = 0;
+  for (const float column : importance) {
+    all += column;
+    rest += std::min(column, limit);
+  }
+  return limit > 0 && rest < kMostOfTheRest * all;
+}
+
+// Measured on Granite 3.1 1B-A400M. The more a matrix's inputs go together, the more feedback gains.
+double share_left_by_feedback(std::string_view name) {
+  if (name.find("_exps") == name.npos) return 0.6;
+  return name.find("ffn_down") == name.npos ? 0.78 : 0.95;
+}
+
+TrialError trial_error(TensorType type, std::span<const float> rows, size_t length,
                         std::span<const float> column_weights, bool from_imatrix) {
   std::vector<std::byte> blocks(byte_size(type, rows.size()));
   std::vector<float> restored(rows.size());
@@ -49,14 +87,16 @@ SquaredSums trial_error(TensorType type, std::span<const float> rows, size_t len
   dequantize(type, blocks.data(), rows.size(), restored.data());
 
   // Summed in order rather than in lanes, so that the nodes of a cluster find the same recipe.
-  SquaredSums sums;
+  const double limit = column_weights.empty() ? 1 : usual_limit(column_weights);
+  TrialError sums;
   for (size_t first = 0; first < rows.size(); first += length) {
     for (size_t column = 0; column < length; ++column) {
       const double importance = column_weights.empty() ? 1 : column_weights[column];
       const double weight = rows[first + column];
       const double error = weight - restored[first + column];
-      sums.error += importance * error * error;
-      sums.weights += importance * weight * weight;
+      const double usual = std::min(importance, limit);
+      sums.add({{importance * error * error, importance * weight * weight},
+                {usual * error * error, usual * weight * weight}});
     }
   }
   return sums;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "evaluate/calibrate/calibration.h"
-#include "quant/recipe/mixes.h"
+#include "quant/recipe/tensor_roles.h"
 #include "tools/bench/estimate.h"
 
 namespace togguf::tools {

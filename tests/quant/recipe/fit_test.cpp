@@ -113,6 +113,18 @@ TEST(Sensitivity, TheOutputMatrixMattersMoreTheLargerItsLogits) {
   EXPECT_THAT(quant::importance_after_norm(std::vector<float>{1, -3}), testing::ElementsAre(0.2F, 16.2F));
 }
 
+TEST(Sensitivity, AMassiveActivationDoesNotHideWhatTheOtherColumnsLose) {
+  std::mt19937 random(6);
+  std::vector<float> rows(16 * 512);
+  for (float& weight : rows) weight = static_cast<float>(random() % 2001) * 1e-5F - 0.01F;
+  std::vector<float> importance(512, 1);
+  const double usual = quant::trial_error(TensorType::Q2_K, rows, 512, importance, true).relative();
+  EXPECT_FALSE(quant::has_massive_activations(importance));
+  importance[3] = importance[400] = 1e6F;
+  EXPECT_TRUE(quant::has_massive_activations(importance));
+  EXPECT_GT(quant::trial_error(TensorType::Q2_K, rows, 512, importance, true).relative(), 0.9 * usual);
+}
+
 TEST(RowSample, IsSmallAndFollowsHowOftenExpertsAreUsed) {
   const View view = View::filled({64, 2048, 1024}, 1);
   std::vector<double> usage(64, 0);
