@@ -47,6 +47,6 @@ std::vector<double> sensitivities(const ModelFacts& model, double logit_variance
 double share_left_by_feedback(std::string_view name);
 
 // The model steers its attention by a massive activation, so the matrix that makes it matters this many times more.
-inline constexpr double kSensitivityOfMassive = 4;
+inline constexpr double kSensitivityOfMassive = 3;
 
 }  // namespace togguf::quant
