@@ -34,6 +34,9 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_compile_options(-mssse3)
   add_compile_definitions("HWY_DISABLED_TARGETS=(HWY_SCALAR|HWY_EMU128|HWY_SSE4)")
+  if(TOGGUF_LINT) # Every target has the same source.
+    add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
+  endif()
 else()
   # The kernels keep vectors in arrays, which SVE's sizeless types do not allow.
   add_compile_definitions(HWY_COMPILE_ONLY_STATIC)

@@ -28,7 +28,10 @@ void require_release_options(const ConvertOptions& options) {
 
 pipeline::Source load_with_any_projector(const pipeline::Request& request) {
   pipeline::Source source = pipeline::load_source(request.source, request.load);
-  if (std::ranges::count(source.notices, "vision-tower-left-out", &Notice::code) == 0) return source;
+  const auto tells_of_a_tower = [](const Notice& notice) {
+    return notice.code == "vision-tower-left-out" || notice.code == "audio-tower-not-asked-for";
+  };
+  if (std::ranges::none_of(source.notices, tells_of_a_tower)) return source;
   families::LoadOptions options = request.load;
   options.projector = true;
   source = {};
