@@ -68,7 +68,9 @@ CreateReport create_ollama_model(const CreateOptions& options, const Observer& o
 }
 
 EditReport edit_metadata(const EditOptions& options, const Observer& observer) {
-  return with_failures_only([&] { return is_directory(options.file) ? tools::edit_folder(options, observer) : tools::edit_gguf(options, observer); });
+  return with_failures_only([&] {
+    return is_directory(options.file) ? tools::edit_folder(options, observer) : tools::edit_gguf(options, observer);
+  });
 }
 
 std::vector<ModelFamily> list_families() { return tools::family_list(); }

@@ -12,7 +12,8 @@ void print_edit(const EditReport& report) {
   using enum EditReport::Way;
   for (const EditReport& file : report.files.empty() ? std::vector{report} : report.files) {
     const char* way = file.way == unchanged ? "unchanged" : file.way == in_place ? "edited in place" : "rewritten";
-    print_line(fmt::format("{}: {}; the header has {} to spare", file.file.string(), way, format_bytes(file.spare_bytes)));
+    print_line(
+        fmt::format("{}: {}; the header has {} to spare", file.file.string(), way, format_bytes(file.spare_bytes)));
   }
 }
 

@@ -12,7 +12,8 @@ namespace togguf::cli {
 namespace {
 
 void print_released_model(const ReleasedModel& model) {
-  std::string line = fmt::format("{:<12}{:>10}{:>7.2f} bits", model.type, format_bytes(model.bytes), model.bits_per_weight);
+  std::string line =
+      fmt::format("{:<12}{:>10}{:>7.2f} bits", model.type, format_bytes(model.bytes), model.bits_per_weight);
   if (model.quality) line += fmt::format("  KL {:.4f}", model.quality->divergence);
   if (!model.left_out_for.empty()) return print_line(line + "  left out for " + model.left_out_for);
   line += "  " + model.files[0].path.string();
@@ -44,7 +45,8 @@ void print_release(const ReleaseReport& report) {
 ReleaseOptions parse_release(CommandLine& line, bool& json) {
   ReleaseOptions options;
   ConvertOptions& convert = options.convert;
-  line.required("SRC", "", "A checkpoint or GGUF: a path, a cached org/name, hf://... or s3://...", store(convert.source));
+  line.required("SRC", "", "A checkpoint or GGUF: a path, a cached org/name, hf://... or s3://...",
+                store(convert.source));
   line.required("-o,--output", "FOLDER", "The folder to upload", store(convert.output));
   line.optional("--type", "TYPE[,TYPE...]", "As for convert. Default: a ladder that suits the model",
                 store(convert.types, parse_name_list));
@@ -52,13 +54,16 @@ ReleaseOptions parse_release(CommandLine& line, bool& json) {
   line.flag("--keep-all", "Also keep a file that is larger and worse than another", options.keep_all);
   line.optional("--name", "NAME", "What the files' names start with. Default: the source's", store(options.name));
   line.optional("--base-model", "ORG/NAME", "The source on the Hub, for the card", store(options.base_model));
-  line.optional("--work-dir", "DIR", "For the statistics and what a rerun reuses. Default: FOLDER.work", store(options.work_folder));
+  line.optional("--work-dir", "DIR", "For the statistics and what a rerun reuses. Default: FOLDER.work",
+                store(options.work_folder));
   line.flag("--dry-run", "Show the files, the space and the time, and write nothing", convert.dry_run);
   line.flag("--json", "Print the result as one JSON object", json);
 
   add_text_options(line, options.text);
-  line.repeated("--score-text", "FILE", "Score on this. Default: an eighth of --text, held out", append(options.score_texts));
-  line.optional("--score-chunks", "N", "Score on at most this many. Default: 64", store(options.score_chunks, parse_count));
+  line.repeated("--score-text", "FILE", "Score on this. Default: an eighth of --text, held out",
+                append(options.score_texts));
+  line.optional("--score-chunks", "N", "Score on at most this many. Default: 64",
+                store(options.score_chunks, parse_count));
   add_runtime_choice(line, options.runtime);
   line.flag("--no-runtime", "Do only what needs no llama.cpp", options.no_runtime);
 

@@ -39,9 +39,11 @@ std::vector<ListedDigest> listed_digests(const Path& file) {
     if (entry.file_size(unreadable) <= kMaxChecksumListBytes) find_listed_digests(list, file.filename(), found);
   }
   // A release lists its types' folders too.
-  const Path own_folder = is_remote(file) ? Path() : std::filesystem::weakly_canonical(absolute(folder_of(file)), unreadable);
+  const Path own_folder =
+      is_remote(file) ? Path() : std::filesystem::weakly_canonical(absolute(folder_of(file)), unreadable);
   const Path above = own_folder.parent_path() / "SHA256SUMS";
-  if (own_folder.has_filename() && access(above.c_str(), R_OK) == 0 && file_size(above, unreadable) <= kMaxChecksumListBytes) {
+  if (own_folder.has_filename() && access(above.c_str(), R_OK) == 0 &&
+      file_size(above, unreadable) <= kMaxChecksumListBytes) {
     find_listed_digests(above, own_folder.filename() / file.filename(), found);
   }
   std::ranges::sort(found, {}, &ListedDigest::list);

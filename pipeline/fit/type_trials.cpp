@@ -96,7 +96,8 @@ void estimate_costs(std::vector<quant::TypeChoices>& choices, const Plan& plan, 
     if (model.tensors[tensor].has_importance && plan.imatrix->moments(tensor) != nullptr) {
       sensitivity *= quant::share_left_by_feedback(model.tensors[tensor].name);
     }
-    for (size_t i = 0; i < totals[tensor].size(); ++i) choices[tensor][i].cost = sensitivity * totals[tensor][i].relative();
+    for (size_t i = 0; i < totals[tensor].size(); ++i)
+      choices[tensor][i].cost = sensitivity * totals[tensor][i].relative();
   }
 }
 

@@ -79,7 +79,7 @@ double share_left_by_feedback(std::string_view name) {
 }
 
 TrialError trial_error(TensorType type, std::span<const float> rows, size_t length,
-                        std::span<const float> column_weights, bool from_imatrix) {
+                       std::span<const float> column_weights, bool from_imatrix) {
   std::vector<std::byte> blocks(byte_size(type, rows.size()));
   std::vector<float> restored(rows.size());
   quantize(type, {rows.data(), rows.size() / length, length, from_imatrix ? column_weights.data() : nullptr},

@@ -31,7 +31,7 @@ bool has_massive_activations(std::span<const float> importance);
 // Quantizes the rows to find out. `column_weights` is empty for equal weights; the quantizer sees them only if they
 // come `from_imatrix`. The result is the same on every CPU on which the quantizer's is.
 TrialError trial_error(TensorType type, std::span<const float> rows, size_t length,
-                        std::span<const float> column_weights, bool from_imatrix);
+                       std::span<const float> column_weights, bool from_imatrix);
 
 // Whether the tensor turns the last hidden state into logits.
 bool makes_logits(const TensorFacts& tensor, const ModelFacts& model);

@@ -58,9 +58,9 @@ class Releases : public test::WithTinyCheckpoint {
 TEST_F(Releases, HoldTheFilesThatConvertGivesAndACardThatSaysWhatWasNotMeasured) {
   const ReleaseReport report = release({"q4_k_m", "q8_0"}, folder_);
   EXPECT_TRUE(report.finished);
-  EXPECT_THAT(digests_in(folder_), ElementsAre(testing::Key("README.md"), testing::Key("SHA256SUMS"),
-                                               testing::Key("model-Q4_K_M.gguf"), testing::Key("model-Q8_0.gguf"),
-                                               testing::Key("release.json")));
+  EXPECT_THAT(digests_in(folder_),
+              ElementsAre(testing::Key("README.md"), testing::Key("SHA256SUMS"), testing::Key("model-Q4_K_M.gguf"),
+                          testing::Key("model-Q8_0.gguf"), testing::Key("release.json")));
   expect_true_checksums();
   convert_model({.source = model_, .output = output_, .types = {"q4_k_m"}});
   EXPECT_TRUE(contents(output_) == contents(folder_ / "model-Q4_K_M.gguf"));
@@ -160,7 +160,8 @@ TEST(ReleaseCard, TextFromTheSourceStaysText) {
   EXPECT_EQ(front["license"].Scalar(), odd);
   EXPECT_THAT(front["tags"].as<std::vector<std::string>>(), testing::IsSupersetOf({odd, std::string("no")}));
   for (const std::string& line : split(card.substr(end + 5), '\n')) {
-    if (!line.starts_with("    ")) EXPECT_THAT(line, Not(testing::AnyOf(HasSubstr(" <script"), HasSubstr("[x]"), "---")));
+    if (!line.starts_with("    "))
+      EXPECT_THAT(line, Not(testing::AnyOf(HasSubstr(" <script"), HasSubstr("[x]"), "---")));
   }
   EXPECT_EQ(markdown_text("_Q4_K_ <b>|*"), R"(\_Q4_K\_ \<b\>\|\*)");
   EXPECT_EQ(shell_word("it's $x"), R"('it'\''s $x')");
@@ -172,7 +173,8 @@ TEST(ReleaseRungs, OnlyOneThatIsLargerAndWorseIsLeftOutAndForOneThatStays) {
   for (int round = 0; round < 100; ++round) {
     std::vector<RecordedModel> models(6);
     for (size_t i = 0; i < models.size(); ++i) {
-      models[i].model = {.type = std::to_string(i), .bytes = random() % 5, .quality = ReleasedQuality{1.0 * (random() % 1000)}};
+      models[i].model = {
+          .type = std::to_string(i), .bytes = random() % 5, .quality = ReleasedQuality{1.0 * (random() % 1000)}};
     }
     mark_beaten(models);
     for (const RecordedModel& item : models) {
@@ -197,7 +199,8 @@ TEST(HeldOutText, IsAboutAnEighthAndSharesNoLineWithTheRest) {
   std::mt19937 random(5);
   for (int round = 0; round < 20; ++round) {
     std::string text;
-    for (size_t line = 200 + random() % 500; line > 0; --line) text += fmt::format("<{}>{:{}}\n", line, "", 1 + random() % 80);
+    for (size_t line = 200 + random() % 500; line > 0; --line)
+      text += fmt::format("<{}>{:{}}\n", line, "", 1 + random() % 80);
     const SplitText parts = hold_out(text, true);
     EXPECT_EQ(parts.calibration.size() + parts.held_out.size(), text.size());
     EXPECT_NEAR(8.0 * parts.held_out.size() / text.size(), 1, 0.25);

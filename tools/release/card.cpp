@@ -54,7 +54,9 @@ std::string link_to(std::string_view text, std::string_view base, std::string_vi
   return fmt::format("[{}]({})", markdown_text(text), target);
 }
 
-std::string link_to(const ReleasedFile& file) { return link_to(file.path.filename().string(), "./", file.path.string()); }
+std::string link_to(const ReleasedFile& file) {
+  return link_to(file.path.filename().string(), "./", file.path.string());
+}
 
 std::string link_to(const ReleasedModel& model) {
   const std::string link = link_to(model.files.at(0));
@@ -111,17 +113,20 @@ std::string file_table(const ReleaseRecord& record) {
 
 std::string quality_section(const RecordedMethod& method) {
   if (!method.unscored_because.empty()) {
-    return fmt::format("\n## Quality\n\nQuality was not measured, because {}.\n", markdown_text(method.unscored_because));
+    return fmt::format("\n## Quality\n\nQuality was not measured, because {}.\n",
+                       markdown_text(method.unscored_because));
   }
   return fmt::format(
-      "\n## Quality\n\nKL divergence says how far a file's predictions are from the source's, in nats a token; lower is "
+      "\n## Quality\n\nKL divergence says how far a file's predictions are from the source's, in nats a token; lower "
+      "is "
       "better. It was measured on the second halves of {} chunks of {} tokens, from text that this release did not "
       "calibrate on. The source's perplexity there is {:.2f}.\n\n![Size against KL divergence]({})\n",
       method.score_chunks, method.chunk_tokens, method.source_perplexity, kChartName);
 }
 
 std::string memory_section(const ReleaseRecord& record) {
-  constexpr uint64_t kGigabytes[] = {2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048};
+  constexpr uint64_t kGigabytes[] = {2,  4,   6,   8,   12,  16,  24,  32,   48,   64,
+                                     96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048};
   const uint64_t projector = record.projector ? record.projector->model.bytes : 0;
   std::vector<ReleasedModel> best_first = kept_models(record);
   std::ranges::stable_sort(best_first, {},

@@ -58,7 +58,8 @@ void add_quantize_words(CommandWords& words, const QuantizeOptions& options) {
   words.flag("--leave-output-tensor", options.leave_output_tensor);
   words.flag("--pure", options.pure);
   words.flag("--allow-requantize", options.allow_requantize);
-  if (!options.prune_layers.empty()) words.add("--prune-layers", fmt::format("{}", fmt::join(options.prune_layers, ",")));
+  if (!options.prune_layers.empty())
+    words.add("--prune-layers", fmt::format("{}", fmt::join(options.prune_layers, ",")));
 }
 
 void add_ladder_words(CommandWords& words, const ReleaseRecord& record) {

@@ -46,7 +46,8 @@ void edit_release(const Path& folder, ReleaseRecord record, const RecordedEdit& 
   // The file that an interruption left goes first, since only one can be marked.
   std::vector<RecordedModel*> order;
   for (RecordedModel& item : record.models) {
-    if (is_kept(item)) order.insert(item.model.files[0].path == record.being_edited ? order.begin() : order.end(), &item);
+    if (is_kept(item))
+      order.insert(item.model.files[0].path == record.being_edited ? order.begin() : order.end(), &item);
   }
   for (RecordedModel* item : order) {
     ReleasedFile& file = item->model.files[0];

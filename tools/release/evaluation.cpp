@@ -60,7 +60,8 @@ ReleaseEvaluation::ReleaseEvaluation(const ReleaseOptions& options, const Observ
 // importance matrix only the eighth is scored on, so that the same text gives figures that compare.
 void ReleaseEvaluation::read_texts() {
   const auto add = [&](std::vector<Text>& texts, const char* folder, const Path& file, std::string bytes) {
-    if (!bytes.empty()) texts.push_back({work_ / folder / std::to_string(texts.size()) / file.filename(), std::move(bytes)});
+    if (!bytes.empty())
+      texts.push_back({work_ / folder / std::to_string(texts.size()) / file.filename(), std::move(bytes)});
   };
   for (const Path& file : options_.score_texts) {
     add(score_texts_, "held-out", file, io::read_text(file, kMaxReleaseTextBytes));
@@ -93,7 +94,8 @@ uint64_t ReleaseEvaluation::score_bytes() const {
 
 std::string ReleaseEvaluation::key_of(const std::vector<Text>& texts) const {
   std::string key = fmt::format("{} {}", options_.text.chunk_tokens, options_.text.parse_special);
-  for (const Text& text : texts) key += fmt::format(" {} {}", text.path.filename().string(), pipeline::checksum(text.bytes));
+  for (const Text& text : texts)
+    key += fmt::format(" {} {}", text.path.filename().string(), pipeline::checksum(text.bytes));
   return key;
 }
 

@@ -102,8 +102,8 @@ LadderPlan plan_ladder(const ReleaseOptions& options, const ReleaseSource& sourc
   for (size_t file = 0; file < files.size(); ++file) {
     if (file == 0 || files[file].whole != files[file - 1].whole) {
       const size_t rung = ladder.items.size();
-      ladder.items.push_back({.recorded = {rung < rungs.size() ? rungs[rung] : RungChoice()},
-                              .is_projector = rung >= rungs.size()});
+      ladder.items.push_back(
+          {.recorded = {rung < rungs.size() ? rungs[rung] : RungChoice()}, .is_projector = rung >= rungs.size()});
     }
     ladder.items.back().files.push_back(file);
   }

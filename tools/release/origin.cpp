@@ -38,7 +38,8 @@ void find_repository(const pipeline::Source& source, RecordedSource& origin) {
 
 RecordedSource describe_origin(const ReleaseOptions& options, const pipeline::Source& source) {
   if (options.name && as_file_name(*options.name) != *options.name) {
-    throw UsageError("'{}' is no name for files: use up to {} letters, digits and _.-", *options.name, kLongestModelName);
+    throw UsageError("'{}' is no name for files: use up to {} letters, digits and _.-", *options.name,
+                     kLongestModelName);
   }
   if (options.base_model && !io::is_repository_id(*options.base_model)) {
     throw UsageError("'{}' is not a repository's org/name", *options.base_model);

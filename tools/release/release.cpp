@@ -163,7 +163,8 @@ class Release {
   static bool is_left_out(const LadderItem& item) { return !item.recorded.model.left_out_for.empty(); }
 
   bool is_settled(const LadderItem& item) {
-    return is_left_out(item) || std::ranges::all_of(item.files, [&](size_t file) { return made_->is_there(*ledger_, file); });
+    return is_left_out(item) ||
+           std::ranges::all_of(item.files, [&](size_t file) { return made_->is_there(*ledger_, file); });
   }
 
   std::vector<size_t> files_to_write() {
@@ -194,7 +195,8 @@ class Release {
     session_.run_resumably([&](const pipeline::StreamOptions& stream) {
       run = pipeline::run_plan(ladder_.plan, files, stream, {.unsplit_files = pipeline::Receipt::kept});
     });
-    report_.totals = {.bytes_read = run.stream.bytes_read, .bytes_written = run.bytes_written, .bytes_resumed = run.bytes_resumed};
+    report_.totals = {
+        .bytes_read = run.stream.bytes_read, .bytes_written = run.bytes_written, .bytes_resumed = run.bytes_resumed};
     notices_ = std::move(run.notices);
     take_turn();
     for (const size_t file : files) made_->note(*ledger_, file);

@@ -19,11 +19,16 @@ struct UsualRung {
 
 constexpr uint64_t kBillion = 1'000'000'000;
 constexpr UsualRung kUsualRungs[] = {
-    {"q8_0", 8.5, 0, false},   {"q6_k", 6.6, 0, false},
-    {"q5_k_m", 5.7, 0, false}, {"q4_k_m", 4.9, 0, false},
-    {"iq4_xs", 4.3, 0, false}, {"q3_k_m", 3.9, 0, false},
-    {"q2_k", 3.0, 0, true},    {"iq3_xxs", 3.1, 7 * kBillion, true},
-    {"iq2_m", 2.7, 7 * kBillion, true}, {"iq2_xxs", 2.1, 60 * kBillion, true},
+    {"q8_0", 8.5, 0, false},
+    {"q6_k", 6.6, 0, false},
+    {"q5_k_m", 5.7, 0, false},
+    {"q4_k_m", 4.9, 0, false},
+    {"iq4_xs", 4.3, 0, false},
+    {"q3_k_m", 3.9, 0, false},
+    {"q2_k", 3.0, 0, true},
+    {"iq3_xxs", 3.1, 7 * kBillion, true},
+    {"iq2_m", 2.7, 7 * kBillion, true},
+    {"iq2_xxs", 2.1, 60 * kBillion, true},
 };
 
 std::string name_of_rung(const RungChoice& choice) {
@@ -37,7 +42,8 @@ std::vector<RungChoice> chosen_rungs(const ConvertOptions& options, Notices& not
   std::vector<RungChoice> rungs;
   for (const std::string& type : options.types) add_rungs(rungs, {{.type = lower_case(type)}});
   if (options.quantize.fit) add_rungs(rungs, {{.fit_bytes = *options.quantize.fit}});
-  for (const FitSize& size : options.fits) add_rungs(rungs, {{.fit_bytes = size.bytes, .fit_bits = size.bits_per_weight}});
+  for (const FitSize& size : options.fits)
+    add_rungs(rungs, {{.fit_bytes = size.bytes, .fit_bits = size.bits_per_weight}});
   for (const TypeVariant& variant : options.variants) {
     RungChoice& choice = rungs.emplace_back(RungChoice{.type = lower_case(variant.type), .variant = variant.name});
     std::ranges::transform(convert::overrides_of(variant.tensor_types, notices), std::back_inserter(choice.rules),

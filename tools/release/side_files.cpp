@@ -70,7 +70,8 @@ void require_own_side_files(const Path& folder, const io::OutputGuard& guard) {
   for (const std::string_view name : {kCardName, kChartName, kSumsName, kRecordName}) {
     guard.require_unread(folder / name);
     if (!has_card && !exists(folder / kRecordName) && exists(folder / name)) {
-      throw InputError(Code{"foreign-file"}, folder / name, "is not from a release, and would be replaced; move it away");
+      throw InputError(Code{"foreign-file"}, folder / name,
+                       "is not from a release, and would be replaced; move it away");
     }
   }
 }

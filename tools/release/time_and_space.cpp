@@ -67,7 +67,8 @@ ReleaseEstimate estimate_release(const ReleaseOptions& options, const ReleaseEva
     const ReleasedModel& model = record.models[i].model;
     estimate.folder_bytes += model.bytes;
     core_seconds += rates.types.at(i).core_seconds;
-    if (has_feedback && model.bits_per_weight < kMostBitsWithFeedback) core_seconds += weights.all / kFeedbackWeightsPerSecond;
+    if (has_feedback && model.bits_per_weight < kMostBitsWithFeedback)
+      core_seconds += weights.all / kFeedbackWeightsPerSecond;
     verify_seconds += static_cast<double>(rates.types.at(i).bytes_read + model.bytes) / rates.read_bytes_per_second;
   }
   const auto written = static_cast<double>(estimate.folder_bytes);
