@@ -7,9 +7,11 @@ namespace togguf::quant {
 namespace {
 
 // Of each column's own importance. It also outweighs the rounding of the correlations to F16.
-constexpr float kOwnDamping = 0.03F;
-// The floor that even endless text would get, and the only one that the searches see.
-constexpr float kLeastFloor = 0.1F;
+constexpr float kOwnDamping = 0.1F;
+// The floor that even endless text would get.
+constexpr double kLeastFloor = 0.3;
+// The searches get a floor of their own: with the other, they would hardly tell a sparse input's columns apart.
+constexpr float kSearchFloor = 0.2F;
 
 // Importance over its greatest, and the median of that among the columns that were used at all.
 struct RelativeImportance {
@@ -37,18 +39,20 @@ float importance_floor(Input input, double width, double tokens) {
     case Input::dense:
       return static_cast<float>(kLeastFloor + 2 * scarcity);
     case Input::routed:
-      return static_cast<float>(0.3 + 2 * scarcity);
+      return static_cast<float>(kLeastFloor + 0.1 + 2 * scarcity);
     case Input::sparse:
+      return static_cast<float>(kLeastFloor + 4 * scarcity);
+    case Input::routed_sparse:
       return static_cast<float>(kLeastFloor + 20 * scarcity);
     case Input::tied_embedding:
       break;
   }
-  return static_cast<float>(0.5 + 2 * scarcity);
+  return static_cast<float>(kLeastFloor + 0.3 + 2 * scarcity);
 }
 
 float own_weight(Input input, double width, double tokens) {
   // Each expert has neurons of its own, so pooling their outputs says nothing.
-  if (input == Input::sparse) return 1;
+  if (input == Input::routed_sparse) return 1;
   return static_cast<float>(0.8 * tokens / (tokens + 1.5 * width));
 }
 
@@ -67,7 +71,7 @@ Feedback make_feedback(const Factor& factor, std::span<const float> importance, 
     for (const float share : span.own_shares()) {
       const float value = relative.values[feedback.roots.size()];
       feedback.roots.push_back(std::sqrt(value * (1 + kOwnDamping) + floor * relative.median));
-      feedback.importance.push_back(share * (value + kLeastFloor * relative.median));
+      feedback.importance.push_back(share * (value + kSearchFloor * relative.median));
     }
   }
   return feedback;

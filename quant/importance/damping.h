@@ -6,7 +6,8 @@
 #include "quant/kernels/feedback/feedback.h"
 
 // Second moments come from a sample of text, and feedback that trusted them fully would move errors to where that text
-// happened to be quiet. The constants were chosen by the loss on other text, for tensors of Granite 3.1 1B-A400M.
+// happened to be quiet. The constants were chosen by the loss on other text, for tensors of Granite 3.1 1B-A400M,
+// and by SmolLM2-135M's divergence.
 namespace togguf::quant {
 
 // What a tensor multiplies.
@@ -14,6 +15,7 @@ enum class Input {
   dense,
   routed,          // an expert's share of a layer's input
   sparse,          // an activation function's output, which a few tokens dominate in each column
+  routed_sparse,   // the same within an expert, which other text visits with other tokens
   tied_embedding,  // the last layer's output; but the rows are also looked up, and then every column counts
 };
 

@@ -49,7 +49,7 @@ std::vector<Path> paths_of(const ImatrixOptions& options) {
 Input input_of(const TensorFacts& tensor) {
   const Role role = role_of(tensor.name);
   if (role == Role::embedding) return Input::tied_embedding;
-  if (role == Role::down) return Input::sparse;
+  if (role == Role::down) return is_stack(tensor.shape) ? Input::routed_sparse : Input::sparse;
   return is_stack(tensor.shape) ? Input::routed : Input::dense;
 }
 
