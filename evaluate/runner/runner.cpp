@@ -15,15 +15,6 @@
 namespace togguf::evaluate {
 namespace {
 
-struct Descriptor {
-  int number = -1;
-
-  Descriptor() = default;
-  ~Descriptor() { close(number); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-};
-
 // ggml follows a failed assertion with a backtrace.
 std::string logged_cause(const std::string& log) {
   std::vector<std::string> lines;
@@ -36,6 +27,15 @@ std::string logged_cause(const std::string& log) {
 }  // namespace
 
 struct Runner::Connection {
+  struct Descriptor {
+    int number = -1;
+
+    Descriptor() = default;
+    ~Descriptor() { close(number); }
+    Descriptor(const Descriptor&) = delete;
+    Descriptor& operator=(const Descriptor&) = delete;
+  };
+
   explicit Connection(const Path& program) {
     std::array<int, 2> ends = {};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw SystemError(program, "start");
