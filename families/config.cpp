@@ -14,11 +14,19 @@ std::string shown_value(const Json& value) {
 
 }  // namespace
 
-Config::Config(Json json, std::string_view defaults)
-    : json_(std::move(json)), defaults_(Json::parse(defaults, json_.file())) {}
+Config::Config(Json json, std::string_view defaults, std::vector<KeyAlias> aliases)
+    : json_(std::move(json)), defaults_(Json::parse(defaults, json_.file())), aliases_(std::move(aliases)) {}
+
+std::optional<Json> Config::stated(Keys keys) const {
+  if (auto found = json_.find(keys)) return found;
+  for (const auto& [usual, own] : aliases_) {
+    if (std::ranges::count(keys, usual) > 0 && json_.has(own)) return json_.find(own);
+  }
+  return std::nullopt;
+}
 
 std::optional<Json> Config::find(Keys keys) const {
-  if (auto found = json_.find(keys)) return found;
+  if (auto found = stated(keys)) return found;
   if (std::ranges::any_of(keys, [this](std::string_view key) { return json_.has_null(key); })) return std::nullopt;
   return defaults_.find(keys);
 }
@@ -29,8 +37,8 @@ Json Config::at(Keys keys) const {
 }
 
 std::string_view Config::spelling(Keys keys) const {
-  const auto* stated = std::ranges::find_if(keys, [this](std::string_view key) { return json_.has(key); });
-  return stated != keys.end() ? *stated : *keys.begin();
+  const auto* found = std::ranges::find_if(keys, [this](std::string_view key) { return json_.has(key); });
+  return found != keys.end() ? *found : *keys.begin();
 }
 
 uint32_t Config::count(Keys keys) const { return as_count(at(keys)); }
@@ -63,8 +71,8 @@ void Config::require_text(std::string_view key, std::initializer_list<std::strin
 }
 
 InputError Config::unsupported(std::string_view key, std::string_view limit) const {
-  if (const auto stated = json_.find(key)) {
-    return stated->error(fmt::format("is {}, but llama.cpp {}", shown_value(*stated), limit));
+  if (const auto value = stated({key})) {
+    return value->error(fmt::format("is {}, but llama.cpp {}", shown_value(*value), limit));
   }
   const std::optional<Json> implied = find(key);
   return {json_.file(), "{} is {}, but llama.cpp {}", key, implied ? shown_value(*implied) + " by default" : "not set",

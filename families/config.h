@@ -10,6 +10,12 @@
 
 namespace togguf::families {
 
+// A name that a family's configs have for a key, as transformers' attribute_map lists them.
+struct KeyAlias {
+  std::string_view usual;
+  std::string_view own;
+};
+
 // An object of config.json over the defaults of its class in transformers, which leaves those out when it saves a
 // nested config. As in Python, an explicit null hides the default.
 class Config {
@@ -17,8 +23,8 @@ class Config {
   // Other spellings of one key, the preferred first.
   using Keys = std::initializer_list<std::string_view>;
 
-  // `defaults` is a JSON object.
-  explicit Config(Json json, std::string_view defaults = "{}");
+  // `defaults` is a JSON object, with the usual names.
+  explicit Config(Json json, std::string_view defaults = "{}", std::vector<KeyAlias> aliases = {});
 
   // The object as the file has it.
   const Json& json() const { return json_; }
@@ -62,8 +68,11 @@ class Config {
   InputError unsupported(std::string_view key, std::string_view limit) const;
 
  private:
+  std::optional<Json> stated(Keys keys) const;
+
   Json json_;
   Json defaults_;
+  std::vector<KeyAlias> aliases_;
 };
 
 // No width or count of a real model comes near, and the product of two cannot overflow.

@@ -21,6 +21,17 @@ void enter_in_order(Entry entry, const Key& key) {
   entries.insert(place, std::move(entry));
 }
 
+struct Unrunnable {
+  std::string_view model_type;
+  std::string_view reason;
+};
+
+constexpr Unrunnable kUnrunnable[] = {
+    {"bitnet", "llama.cpp applies SiLU where this model squares a ReLU"},
+    {"mllama", "llama.cpp cannot load it"},
+    {"phimoe", "llama.cpp has RMS norms where this model has layer norms, and weighs its experts otherwise"},
+};
+
 const Family* family_listing(NameList Family::* list, std::string_view name, const Json& config) {
   const Family* general = nullptr;
   for (const Family& family : all_families()) {
@@ -100,9 +111,9 @@ const Family& find_family(const Json& config) {
   for (const std::string& name : classes) {
     if (const Family* family = family_of_class(name, config)) return *family;
   }
-  if (model_type == "mllama") {
-    throw InputError(config.file(), "the model_type \"{}\" is not supported, because llama.cpp cannot load it; {}",
-                     model_type, kAdvice);
+  for (const auto& [type, reason] : kUnrunnable) {
+    if (type != model_type) continue;
+    throw InputError(config.file(), "the model_type \"{}\" is not supported, because {}; {}", type, reason, kAdvice);
   }
   // A class of another name may compute anything, whatever its model type.
   const Family* family = classes.empty() ? family_listing(&Family::model_types, model_type, config) : nullptr;

@@ -30,6 +30,7 @@ struct Family {
   bool (*only_if)(const Json& config) = nullptr;
   std::optional<Towers> towers;  // in place of the architecture's
   NameList uncompared;           // the classes whose results were not compared with transformers'
+  uint32_t oldest_build = 0;     // where its files need a newer llama.cpp than its architecture's others
 };
 
 // Makes families and architectures known. It is a constant beside their functions, in a file under families/models.

@@ -9,9 +9,10 @@ namespace {
 
 View offset_norm(View weight, float offset) { return offset == 0 ? std::move(weight) : weight.plus(offset); }
 
-Sizes read_sizes(const Config& config) {
+Sizes read_sizes(const Config& config, bool attends) {
   Sizes sizes;
   sizes.hidden = config.count("hidden_size");
+  if (!attends) return {.hidden = sizes.hidden, .vocabulary = config.count("vocab_size")};
   sizes.heads = config.count("num_attention_heads");
   const std::optional<Json> kv_heads = config.find({"num_key_value_heads", "num_attention_groups"});
   sizes.kv_heads = kv_heads ? as_count(*kv_heads) : sizes.heads;
@@ -31,7 +32,9 @@ Sizes read_sizes(const Config& config) {
 void require_activation(const DecoderBuilder& decoder, Activation activation) {
   const Config& config = decoder.config();
   if (activation == Activation::silu) config.require_text("hidden_act", {"silu", "swish"});
-  if (activation != Activation::gelu) return;
+  if (activation == Activation::squared_relu) config.require_text("hidden_act", {"relu2"});
+  if (activation == Activation::gelu) require_gelu(decoder, config, "hidden_act");
+  if (activation != Activation::tanh_gelu) return;
   if (config.has("hidden_activation")) return require_gelu(decoder, config, "hidden_activation");
   // Gemma 1 was published with "gelu" here, meaning the tanh form.
   if (config.get<std::string_view>("hidden_act", "gelu") != "gelu") require_gelu(decoder, config, "hidden_act");
@@ -45,6 +48,7 @@ void LayerBuilder::add_norm(std::string_view name, std::string_view source_name)
 
 void LayerBuilder::add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const {
   add(fmt::format("{}.weight", name), take_norm(source_name, shape));
+  if (norm_bias) add(fmt::format("{}.bias", name), under(source_name).take("bias", shape));
 }
 
 View LayerBuilder::take_norm(std::string_view source_name, const Shape& shape) const {
@@ -53,12 +57,13 @@ View LayerBuilder::take_norm(std::string_view source_name, const Shape& shape) c
 
 DecoderBuilder::DecoderBuilder(const Checkpoint& source, Model& model, std::string_view architecture,
                                const DecoderOptions& options)
-    : ModuleBuilder(source.language_model(), model),
+    : ModuleBuilder(options.body.empty() ? source.language_model() : source.under_any({options.body, ""}), model),
       whole_(source),
-      config_(source.text_config(), options.defaults),
+      config_(source.text_config(), options.defaults, options.aliases),
       layer_count_(options.layer_count ? *options.layer_count : config_.count_up_to({"num_hidden_layers"}, kMaxLayers)),
-      norm_offset_(options.norm_offset) {
-  sizes = read_sizes(config_);
+      norm_offset_(options.norm_offset),
+      norm_bias_(options.norm == Norm::biased_layer) {
+  sizes = read_sizes(config_, options.attends);
   require_activation(*this, options.activation);
 
   model.metadata.set("general.architecture", architecture);
@@ -66,17 +71,31 @@ DecoderBuilder::DecoderBuilder(const Checkpoint& source, Model& model, std::stri
   set("context_length", config_.count("max_position_embeddings"));
   set_count("embedding_length", sizes.hidden);
   set_count("vocab_size", sizes.vocabulary);
-  if (sizes.feed_forward != 0) set_count("feed_forward_length", sizes.feed_forward);
+  if (sizes.feed_forward != 0 || !options.attends) set_count("feed_forward_length", sizes.feed_forward);
   set_count("attention.head_count", sizes.heads);
-  set_count("attention.head_count_kv", sizes.kv_heads);
-  set_count("attention.key_length", sizes.head);
-  set_count("attention.value_length", sizes.head);
-  set("attention.layer_norm_rms_epsilon", config_.positive(options.epsilon));
+  if (options.attends) {
+    set_count("attention.head_count_kv", sizes.kv_heads);
+    set_count("attention.key_length", sizes.head);
+    set_count("attention.value_length", sizes.head);
+  }
+  set(options.norm == Norm::rms ? "attention.layer_norm_rms_epsilon" : "attention.layer_norm_epsilon",
+      config_.positive(options.epsilon));
   if (!config_.get("is_causal", true)) set("attention.causal", false);
 
   // Older transformers saved these buffers, which follow from the config.
   under("rotary_emb").drop_all();
   for (const LayerBuilder& each : layers()) each.under("self_attn.rotary_emb").drop_all();
+}
+
+void DecoderBuilder::set_feed_forward(uint64_t width) {
+  sizes.feed_forward = width;
+  set_count("feed_forward_length", width);
+}
+
+void DecoderBuilder::set_kv_heads(uint64_t count, const Json& source) {
+  if (sizes.heads % count != 0) throw source.error("does not divide the number of attention heads");
+  sizes.kv_heads = count;
+  set_count("attention.head_count_kv", count);
 }
 
 void DecoderBuilder::set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count,
@@ -95,11 +114,11 @@ std::vector<LayerBuilder> DecoderBuilder::layers() const {
 }
 
 LayerBuilder DecoderBuilder::layer(uint32_t index) const {
-  return layer(index, under(fmt::format("{}.{}", spelling({"layers", "blocks"}), index)));
+  return layer(index, under(fmt::format("{}.{}", spelling({"layers", "blocks", "h"}), index)));
 }
 
 LayerBuilder DecoderBuilder::layer(uint32_t index, const Checkpoint& source) const {
-  return {ModuleBuilder(source, model(), fmt::format("blk.{}.", index)), index, sizes, norm_offset_};
+  return {ModuleBuilder(source, model(), fmt::format("blk.{}.", index)), index, sizes, norm_offset_, norm_bias_};
 }
 
 std::vector<Json> DecoderBuilder::per_layer(std::string_view key) const {
@@ -126,7 +145,8 @@ std::vector<bool> DecoderBuilder::marked_layers(std::string_view key, std::strin
 void add_embeddings(const DecoderBuilder& decoder, const EmbeddingOptions& options) {
   const Checkpoint& whole = decoder.whole_checkpoint();
   const Shape shape = {decoder.sizes.vocabulary, decoder.sizes.hidden};
-  const Checkpoint head = whole.under_any({"lm_head", "language_model.lm_head", "model.language_model.lm_head"});
+  const Checkpoint head =
+      whole.under_any({options.head_module, "lm_head", "language_model.lm_head", "model.language_model.lm_head"});
   const Checkpoint embedding = decoder.under(options.embedding);
   // transformers 4 reads the flag from the language model's config, and 5 from the outer one.
   const auto inner_flag = decoder.config().find({"tie_embedding", "tie_word_embeddings"});
@@ -143,6 +163,7 @@ void add_embeddings(const DecoderBuilder& decoder, const EmbeddingOptions& optio
   if (!options.final_norm.empty()) {
     decoder.add(fmt::format("{}.weight", options.final_norm_in_gguf),
                 offset_norm(decoder.under(options.final_norm).take("weight", {shape[1]}), decoder.norm_offset()));
+    if (decoder.norm_bias()) decoder.part(options.final_norm).copy("output_norm.bias", "bias", {shape[1]});
   }
   if (options.head == Head::tied) {
     if (!output || is_exact_copy(*output, input)) return;

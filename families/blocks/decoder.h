@@ -21,7 +21,8 @@ struct Sizes {
 // One block: takes from "layers.N" and adds under "blk.N".
 class LayerBuilder : public ModuleBuilder {
  public:
-  // Adds NAME.weight of an RMS norm, as wide as the hidden state unless a shape is given.
+  // Adds NAME.weight of a norm, and its bias if the model's have one. It is as wide as the hidden state unless a shape
+  // is given.
   void add_norm(std::string_view name, std::string_view source_name) const;
   void add_norm(std::string_view name, std::string_view source_name, const Shape& shape) const;
   View take_norm(std::string_view source_name, const Shape& shape) const;
@@ -29,13 +30,21 @@ class LayerBuilder : public ModuleBuilder {
   uint32_t index;
   Sizes sizes;  // the decoder's, for a family to change where its layers differ
   float norm_offset;
+  bool norm_bias = false;
 };
 
-enum class Activation { silu, gelu, unchecked };
+// `tanh_gelu` is Gemma's, whose configs say "gelu" for it.
+enum class Activation { silu, gelu, tanh_gelu, squared_relu, unchecked };
+
+enum class Norm { rms, layer, biased_layer };
 
 struct DecoderOptions {
   // transformers' defaults as a JSON object. Widths and counts may be left out if every real config states them.
   std::string_view defaults = "{}";
+  std::vector<KeyAlias> aliases;
+  // The prefix of the model's tensors, which a checkpoint may leave out, if it is none of the usual ones.
+  std::string_view body;
+  Norm norm = Norm::rms;
   // The key that the norms' epsilon has in this family.
   std::string_view epsilon = "rms_norm_eps";
   // What llama.cpp's graph applies. A config that asks for another is refused.
@@ -44,6 +53,7 @@ struct DecoderOptions {
   float norm_offset = 0;
   // For a config that implies num_hidden_layers without stating it. At most kMaxLayers.
   std::optional<uint32_t> layer_count;
+  bool attends = true;  // otherwise the model has no heads and no feed-forward networks
 };
 
 // A language model in transformers' usual layout, found under text_config and any prefix. The constructor writes the
@@ -59,6 +69,12 @@ class DecoderBuilder : public ModuleBuilder {
   const Checkpoint& whole_checkpoint() const { return whole_; }
   uint32_t layer_count() const { return layer_count_; }
   float norm_offset() const { return norm_offset_; }
+  bool norm_bias() const { return norm_bias_; }
+
+  // For sizes that the config implies in a way of its own. These write the keys too.
+  void set_feed_forward(uint64_t width);
+  // Refuses a count that does not divide the heads, in the name of `source`.
+  void set_kv_heads(uint64_t count, const Json& source);
 
   // Writes a count for each layer: `count` where it is marked, and `otherwise` elsewhere.
   void set_by_layer(std::string_view key, const std::vector<bool>& marked, uint64_t count, uint64_t otherwise) const;
@@ -80,6 +96,7 @@ class DecoderBuilder : public ModuleBuilder {
   Config config_;
   uint32_t layer_count_;
   float norm_offset_;
+  bool norm_bias_;
 };
 
 // What llama.cpp's loader for the architecture does about output.weight.
@@ -95,6 +112,7 @@ struct EmbeddingOptions {
   std::string_view embedding = "embed_tokens";
   std::string_view final_norm = "norm";  // empty if there is none
   std::string_view final_norm_in_gguf = "output_norm";
+  std::string_view head_module = "lm_head";
 };
 
 // Adds what lies outside the layers: the token embedding, the final norm and the head.

@@ -56,7 +56,10 @@ void add_feed_forward(const LayerBuilder& layer, const FeedForwardOptions& optio
 }
 
 Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_key) {
-  const Config& config = decoder.config();
+  return declare_experts(decoder, decoder.config(), width_key);
+}
+
+Experts declare_experts(const DecoderBuilder& decoder, const Config& config, std::string_view width_key) {
   const uint32_t count =
       config.count_up_to({"n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts"}, kMaxExperts);
   const Json used = config.at({"num_experts_per_tok", "num_experts_per_token", "top_k_experts", "moe_top_k"});

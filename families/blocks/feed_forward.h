@@ -17,6 +17,8 @@ struct Projections {
 };
 
 inline constexpr Projections kNumberedProjections = {.gate = "w1", .up = "w3", .down = "w2"};
+inline constexpr Projections kUngatedProjections = {.gate = ""};
+inline constexpr Projections kMegatronProjections = {.gate = "", .up = "dense_h_to_4h", .down = "dense_4h_to_h"};
 
 struct FeedForwardOptions {
   std::string_view module = "mlp";
@@ -37,6 +39,8 @@ struct Experts {
 
 // Reads the numbers of experts in any family's spelling and their width from `width_key`, and writes their keys.
 Experts declare_experts(const DecoderBuilder& decoder, std::string_view width_key = "moe_intermediate_size");
+// The same from another object than the language model's config.
+Experts declare_experts(const DecoderBuilder& decoder, const Config& config, std::string_view width_key);
 
 // The numbers are llama.cpp's.
 enum class Gating : uint32_t { softmax = 1, sigmoid = 2, sqrt_softplus = 4 };

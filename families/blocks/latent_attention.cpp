@@ -61,6 +61,14 @@ LatentAttention::LatentAttention(const DecoderBuilder& decoder, const LatentOpti
   decoder.set_count("attention.kv_lora_rank", latent_);
 }
 
+LatentAttention LatentAttention::resized(uint64_t latent, uint64_t fixed, uint64_t value) const {
+  LatentAttention other = *this;
+  other.latent_ = latent;
+  other.fixed_ = fixed;
+  other.value_ = value;
+  return other;
+}
+
 // The rotary rows come last in each head.
 View LatentAttention::in_rope_order(const View& weight, uint64_t heads) const {
   if (interleaved_) return weight;

@@ -32,6 +32,8 @@ class LatentAttention {
   explicit LatentAttention(const DecoderBuilder& decoder, const LatentOptions& options = {});
 
   void add_to(const LayerBuilder& layer, const LatentLayer& kind = {}) const;
+  // For layers of other widths, whose keys the family writes.
+  LatentAttention resized(uint64_t latent, uint64_t fixed, uint64_t value) const;
 
  private:
   View in_rope_order(const View& weight, uint64_t heads) const;

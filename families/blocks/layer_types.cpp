@@ -31,6 +31,13 @@ std::vector<bool> listed_layers(const DecoderBuilder& decoder, const Json& numbe
   return marked;
 }
 
+void declare_leading_dense_layers(const DecoderBuilder& decoder, const std::vector<bool>& dense, std::string_view key) {
+  if (!std::is_sorted(dense.rbegin(), dense.rend())) {
+    throw decoder.config().unsupported(key, "supports dense layers only before the sparse ones");
+  }
+  decoder.set_count("leading_dense_block_count", std::ranges::count(dense, true));
+}
+
 std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period) {
   if (!decoder.config().has("layer_types")) return periodic_layers(decoder.layer_count(), period);
   return decoder.marked_layers("layer_types", "sliding_attention", "full_attention");

@@ -12,6 +12,9 @@ std::vector<bool> periodic_layers(uint32_t layers, uint32_t period);
 // Marks the layers whose numbers are in a list.
 std::vector<bool> listed_layers(const DecoderBuilder& decoder, const Json& numbers, uint32_t first_number);
 
+// Writes how many layers come before the first with experts. Refuses a dense one after that in the name of `key`.
+void declare_leading_dense_layers(const DecoderBuilder& decoder, const std::vector<bool>& dense, std::string_view key);
+
 // Which layers slide: those that layer_types names, or else the periodic ones.
 std::vector<bool> sliding_layers(const DecoderBuilder& decoder, uint32_t period);
 

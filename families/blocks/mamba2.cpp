@@ -39,7 +39,7 @@ Mamba2::Mamba2(const DecoderBuilder& decoder, uint64_t inner)
   decoder.set_count("ssm.time_step_rank", heads_);
 }
 
-void Mamba2::add_to(const LayerBuilder& layer, std::string_view module) const {
+void Mamba2::add_to(const LayerBuilder& layer, std::string_view module, bool normed) const {
   const ModuleBuilder mixer = layer.part(module);
   const uint64_t channels = inner_ + 2 * groups_ * state_;
   mixer.copy_weight("ssm_in", "in_proj", {inner_ + channels + heads_, layer.sizes.hidden});
@@ -48,7 +48,7 @@ void Mamba2::add_to(const LayerBuilder& layer, std::string_view module) const {
   mixer.copy("ssm_dt.bias", "dt_bias", {heads_});
   mixer.add("ssm_a", mixer.take("A_log", {heads_}).exp().times(-1).reshape({heads_, 1}));
   mixer.add("ssm_d", mixer.take("D", {heads_}).reshape({heads_, 1}));
-  mixer.add("ssm_norm.weight", mixer.take("norm.weight", {inner_}).reshape({groups_, inner_ / groups_}));
+  if (normed) mixer.add("ssm_norm.weight", mixer.take("norm.weight", {inner_}).reshape({groups_, inner_ / groups_}));
   mixer.copy_weight("ssm_out", "out_proj", {layer.sizes.hidden, inner_});
 }
 

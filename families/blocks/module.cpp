@@ -1,5 +1,8 @@
 #include "families/blocks/module.h"
 
+#include <algorithm>
+#include <stdexcept>
+
 namespace togguf::families {
 
 std::vector<ModuleBuilder> ModuleBuilder::numbered(std::string_view gguf_list, std::string_view list,
@@ -43,6 +46,24 @@ void ModuleBuilder::copy_weight(std::string_view name, std::string_view source_n
 void ModuleBuilder::copy_weight_and_bias(std::string_view name, std::string_view source_name,
                                          const Shape& shape) const {
   copy_weight(name, source_name, shape, /*bias=*/true);
+}
+
+View& ModuleBuilder::added(std::string_view name) const {
+  const std::string whole = std::string(gguf_prefix_).append(name);
+  const auto found = std::ranges::find(model_->tensors.rbegin(), model_->tensors.rend(), whole, &ModelTensor::name);
+  if (found == model_->tensors.rend()) throw std::logic_error(whole + " has not been added");
+  return found->view;
+}
+
+void ModuleBuilder::scale(std::string_view name, float factor) const {
+  View& view = added(name);
+  if (factor != 1) view = view.times(factor);
+}
+
+void ModuleBuilder::add_zero_biases(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) {
+    add(fmt::format("{}.bias", name), View::filled({added(fmt::format("{}.weight", name)).size(0)}, 0));
+  }
 }
 
 View ModuleBuilder::take_depthwise(std::string_view source_name, uint64_t channels, uint64_t kernel) const {

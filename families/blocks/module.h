@@ -42,6 +42,12 @@ class ModuleBuilder : public Checkpoint {
   // The weight of a convolution over each channel alone, as [channels, kernel].
   View take_depthwise(std::string_view source_name, uint64_t channels, uint64_t kernel) const;
 
+  // These amend what has been added. `added` lasts until the next tensor is.
+  View& added(std::string_view name) const;
+  void scale(std::string_view name, float factor) const;
+  // Gives each of these matrices, named without ".weight", a bias of zeros.
+  void add_zero_biases(std::initializer_list<std::string_view> names) const;
+
  private:
   Model* model_;
   std::string gguf_prefix_;

@@ -15,6 +15,11 @@ bool drop_stored_prediction_layers(const DecoderBuilder& decoder) {
   return !places.empty();
 }
 
+void note_prediction_layers_left_out(const Checkpoint& source) {
+  source.notice("prediction-layers-left-out",
+                "left out the next-token-prediction layers, which llama.cpp does not load from this family's files");
+}
+
 }  // namespace
 
 std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder) {
@@ -43,9 +48,14 @@ void note_missing_prediction_layers(const DecoderBuilder& decoder, size_t stored
 }
 
 void drop_prediction_layers(const DecoderBuilder& decoder) {
-  if (!drop_stored_prediction_layers(decoder)) return;
-  decoder.notice("prediction-layers-left-out",
-                 "left out the next-token-prediction layers, which llama.cpp does not load from this family's files");
+  if (drop_stored_prediction_layers(decoder)) note_prediction_layers_left_out(decoder);
+}
+
+void drop_prediction_modules(const Checkpoint& source, std::initializer_list<std::string_view> modules) {
+  for (const std::string_view module : modules) {
+    if (!source.under(module).empty()) note_prediction_layers_left_out(source);
+    source.under(module).drop_all();
+  }
 }
 
 bool keeps_prediction_layers(const DecoderBuilder& decoder) {

@@ -12,6 +12,8 @@ std::vector<LayerBuilder> prediction_layers(const DecoderBuilder& decoder);
 
 // For architectures that llama.cpp loads without them.
 void drop_prediction_layers(const DecoderBuilder& decoder);
+// The same for a family that keeps them in these modules of the checkpoint.
+void drop_prediction_modules(const Checkpoint& source, std::initializer_list<std::string_view> modules);
 
 // For architectures whose older loaders refuse a file that has them: whether the user has asked for them. If not, they
 // are dropped with a notice.

@@ -204,7 +204,8 @@ void add_long_rope(const DecoderBuilder& decoder, const Rope& rope, uint32_t dim
 
 Rope read_rope(const DecoderBuilder& decoder) {
   const Json stated = stated_rope(decoder.config());
-  return rope_from(decoder, stated.find("full_attention").value_or(stated), "full_attention", "rope_theta");
+  const std::string_view type = Config(stated).spelling({"full_attention", "indexed_attention", "hybrid"});
+  return rope_from(decoder, stated.find(type).value_or(stated), type, "rope_theta");
 }
 
 std::optional<Rope> read_sliding_rope(const DecoderBuilder& decoder) {

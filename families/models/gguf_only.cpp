@@ -15,9 +15,6 @@ uint64_t nanbeige_repeated_layers(const Metadata& metadata) {
 }  // namespace
 
 const Registration kGgufOnly = {
-    Architecture{.name = "deci", .oldest_build = kOldestBuild, .mix = {.layers_of_70b = 80}},
-    Architecture{.name = "falcon", .oldest_build = kOldestBuild, .mix = {.falcon_rules = true}},
-    Architecture{.name = "jais2", .oldest_build = kOldestBuild, .mix = {.layers_of_70b = 68}},
     Architecture{
         .name = "llama-embed", .oldest_build = kOldestBuild, .mix = {.layers_of_70b = 80, .only_grouped_is_70b = true}},
     Architecture{.name = "limite", .mix = {.unquantized_parts = {"attn_gate.weight", "attn_ve_gate.weight", "mudd_"}}},
@@ -25,10 +22,8 @@ const Registration kGgufOnly = {
                  .mix = {.unquantized_parts = {"stream_embd", "attn_pass_lora", "ffn_exp_embd", "hc_"},
                          .unquantized_prefixes = {"depth_mem_", "cont_"}}},
     Architecture{.name = "nanbeige", .mix = {.repeated_layers = nanbeige_repeated_layers}},
-    Architecture{.name = "olmo", .oldest_build = kOldestBuild, .mix = {.layers_of_70b = 80}},
     Architecture{.name = "vllm-decision2", .mix = {.unquantized_prefixes = {"decision."}}},
     Architecture{.name = "xing4_0", .mix = {.unquantized_parts = {"hc_"}}},
-    Architecture{.name = "zaya1", .mix = {.unquantized_parts = {"ffn_router_", "cca_conv_grp"}}},
 };
 
 }  // namespace togguf::families

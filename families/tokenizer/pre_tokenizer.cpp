@@ -8,16 +8,16 @@
 namespace togguf::families {
 namespace {
 
-// Every byte-level name that llama.cpp build 9222 loads, and those of the newer families.
+// The byte-level names that llama.cpp loads.
 constexpr std::string_view kPreTokenizerNames =
-    " a.x-4.0 afmoe bailingmoe bailingmoe2 bloom chameleon chatglm-bpe codeshell cohere2moe command-r dbrx "
-    "deepseek-coder"
-    " deepseek-llm deepseek-r1-qwen deepseek-v3 default exaone exaone-moe exaone4 f2llmv2 falcon falcon-h1 falcon3"
-    " gigachat glm4 gpt-2 gpt-4o gpt3-finnish granite-docling grok-2 hunyuan hunyuan-dense jais jais-2 jina-de jina-es"
-    " jina-v1-en jina-v2-code jina-v2-de jina-v2-es jina-v5-nano joyai-llm kanana2 kimi-k2 kormo laguna lfm2 llada-moe"
-    " llama-bpe llama-v3 llama3 llama4 megrez mellum midm-2.0 minerva-7b minimax-m2 modern-bert mpt olmo phi-2 pixtral"
-    " poro-chat qwen2 qwen35 refact roberta-bpe seed-coder smaug-bpe smollm solar-open stablelm2 starcoder superbpe"
-    " tekken tiny_aya trillion viking youtu ";
+    " a.x-4.0 afmoe bailingmoe bailingmoe2 bloom chameleon chatglm-bpe codeshell cohere2moe command-r dbrx"
+    " deepseek-coder deepseek-llm deepseek-r1-qwen deepseek-v3 default domyn-edge domyn-small exaone exaone-moe"
+    " exaone4 f2llmv2 falcon falcon-h1 falcon3 gigachat glm4 glm5 gpt-2 gpt-4o gpt3-finnish granite-docling"
+    " granite-embed-multi-97m grok-2 hunyuan hunyuan-dense jais jais-2 jina-de jina-es jina-v1-en jina-v2-code"
+    " jina-v2-de jina-v2-es jina-v5-nano joyai-llm kanana2 kimi-k2 kormo laguna lfm2 llada-moe llama-bpe llama-v3"
+    " llama3 llama4 megrez mellum mellum2 midm-2.0 minerva-7b minicpm5 minimax-m2 modern-bert mpt nemotron-3.5-embed"
+    " olmo phi-2 pixtral poro-chat qwen2 qwen35 refact roberta-bpe seed-coder smaug-bpe smollm solar-open soprano"
+    " stablelm2 starcoder superbpe talkie tekken tekken-num3 tiny_aya trillion ufakzeka viking youtu ";
 
 constexpr Code kUnknownPreTokenizer = {"unknown-pre-tokenizer"};
 
@@ -28,6 +28,8 @@ constexpr std::string_view kContractions = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
 constexpr const char* kGpt2Split = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 constexpr const char* kDeepSeekLetters = "(the cased letters, range by range)";
 constexpr const char* kLineEndsWithNext = "(each run of line ends, with the text up to the next)";
+constexpr const char* kPunctuationRuns = "(each run of punctuation)";
+constexpr const char* kBytesAsCharacters = "(the later expressions see each byte as a character)";
 
 struct NamedSplits {
   std::string_view name;
@@ -81,6 +83,17 @@ std::vector<NamedSplits> known_splits() {
         punctuated_words}},
       {"exaone-moe",
        {contraction + "|" + lead + R"((?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]?)" + spaces}},
+      {"bloom", {" ?[^(\\s|[.,!?\u2026\u3002\uff0c\u3001\u0964\u06d4\u060c])]+"}},
+      {"falcon", {kPunctuationRuns, kGpt2Split, kBytesAsCharacters, R"(\p{N}+)", "[0-9][0-9][0-9]"}},
+      {"jais-2",
+       {words + "|" + digits + R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s{512}(?!\S)|\s{256}(?!\S)|\s{128}(?!\S))" +
+        R"(|\s{64}(?!\S)|\s{32}(?!\S)|\s{16}(?!\S)|\s{8}(?!\S)|\s{4}(?!\S)|\s{1,2}(?!\S)|\s{1})"}},
+      {"minicpm5", {digits, words + R"(|\p{N}+)" + symbols}},
+      {"youtu",
+       {"[\uac00-\ud7a3\u3131-\u318e]+|[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-"
+        "\u303f\ufe30-"
+        "\ufe4f]+|[\u3105-\u312f]+|[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+        cased_words("", contraction + "?") + "|" + digit + symbols_and_slashes}},
       {"laguna", {kLineEndsWithNext, words + "|" + digit + symbols}},
   };
 }
@@ -125,15 +138,17 @@ Splits splits_of(const Json& rules) {
     // Each known expression of a lone split matches all text, so removing the rest is isolating the matches.
     const bool isolates =
         behavior == "Isolated" || (steps.size() == 2 && behavior == "Removed" && step.get("invert", false));
-    if (byte_level) throw unknown_rule(step);
+    if (byte_level && std::ranges::count(splits, kBytesAsCharacters) == 0) splits.emplace_back(kBytesAsCharacters);
     if (type == "Split" && isolates && step.at("pattern").has("Regex")) {
       splits.push_back(canonical_split(step.at("pattern").get<std::string>("Regex")));
     } else if (type == "Split" && behavior == "MergedWithNext" && !step.get("invert", false) &&
                canonical_split(step.at("pattern").get<std::string>("Regex", "")) == R"((?:\r?\n)+(?!\r?\n))") {
       splits.emplace_back(kLineEndsWithNext);
+    } else if (type == "Punctuation" && behavior == "Contiguous") {
+      splits.emplace_back(kPunctuationRuns);
     } else if (type == "Digits") {
       splits.emplace_back(step.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)");
-    } else if (type == "ByteLevel" && !step.get("add_prefix_space", false)) {
+    } else if (type == "ByteLevel" && !byte_level && !step.get("add_prefix_space", false)) {
       if (step.get("use_regex", true)) splits.emplace_back(kGpt2Split);
       byte_level = true;
     } else {

@@ -201,7 +201,9 @@ class Trial:
         is_quantized = any(tensor.element_size() == 1 for tensor in saved.tensors.values())
         if case.output != Output.LOGITS or case.run or case.adapter is not None or case.arguments or is_quantized:
             return
-        linear_layers = r"^(?!.*(embed|conv|_res_|_clip|rel_logits)).*(layers\.|\bh\.|lm_head|^output)"
+        linear_layers = (
+            r"^(?!.*(embed|conv|_res_|_clip|rel_logits)).*(layers\.|\bh\.|transformer\.blocks\.|lm_head|^output)"
+        )
         if not formats.pack_all(saved, linear_layers, formats.tensor_fp8):
             return
         saved.write()

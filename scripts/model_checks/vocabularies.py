@@ -89,6 +89,7 @@ class ByteLevel(Vocabulary):
     # Expressions whose matches are isolated in turn, or pre-tokenizers from the tokenizers package.
     splits: Sequence[Any] = ()
     splits_as_gpt2: bool = False  # ByteLevel's own expression, after those
+    later_splits: Sequence[Any] = ()  # pre-tokenizers after ByteLevel
     normalizes_nfc: bool = False
     ignore_merges: bool = False
     added: Sequence[str] = ()  # whole tokens that are not special, such as <think>
@@ -113,7 +114,7 @@ class ByteLevel(Vocabulary):
 
         steps = [pre_tokenizers.Split(Regex(s), "isolated") if isinstance(s, str) else s for s in self.splits]
         last = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=self.splits_as_gpt2)
-        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*steps, last]) if steps else last
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*steps, last, *self.later_splits]) if steps else last
         tokenizer.normalizer = normalizers.NFC() if self.normalizes_nfc else None
         tokenizer.decoder = decoders.ByteLevel()
         tokenizer.post_processor = self.post_processor or processors.ByteLevel(trim_offsets=False)

@@ -97,6 +97,9 @@ TEST(Registry, RefusesAnUnknownClassAndPointsToTheList) {
       testing::AllOf(HasSubstr("config.json: the architecture WombatForCausalLM"), HasSubstr("togguf families")));
   EXPECT_THAT(family_name_or_error(R"({"model_type": "wombat"})"), HasSubstr("\"wombat\" is not supported"));
   EXPECT_THAT(family_name_or_error(R"({"model_type": "mllama"})"), HasSubstr("llama.cpp cannot load it"));
+  EXPECT_THAT(family_name_or_error(R"({"architectures": ["PhiMoEForCausalLM"], "model_type": "phimoe"})"),
+              HasSubstr("llama.cpp has RMS norms"));
+  EXPECT_THAT(family_name_or_error(R"({"model_type": "bitnet"})"), HasSubstr("llama.cpp applies SiLU"));
 }
 
 TEST(Registry, GivesEachClassAndModelTypeOneGeneralFamily) {

@@ -309,6 +309,29 @@ TEST(TowerRepack, Lfm2GetsZerosForBiasesAndOnlyItsStoredBlocks) {
   projector.expect_keys({{"vision.block_count", "1"}});
 }
 
+TEST(TowerRepack, KimiVlsAxesArePartedAndItsPositionsListed) {
+  TinyModel model = sample("deepseek_v3").wrapped("KimiVLForConditionalGeneration");
+  model
+      .tensors(biased({{"norm0", {8}},
+                       {"norm1", {8}},
+                       {"wqkv", {24, 8}},
+                       {"wo", {8, 8}},
+                       {"mlp.fc0", {12, 8}},
+                       {"mlp.fc1", {8, 12}}}),
+               "vision_tower.encoder.blocks.0.")
+      .tensors(biased({{"patch_embed.proj", {8, 3, 2, 2}}, {"encoder.final_layernorm", {8}}}), "vision_tower.")
+      .tensors({{"vision_tower.patch_embed.pos_emb.weight", {3, 3, 8}}})
+      .tensors(biased({{"pre_norm", {8}}, {"linear_1", {32, 32}}, {"linear_2", {16, 32}}}), "multi_modal_projector.");
+  const TowerRig rig(TowerSample{.model = model, .vision = R"("hidden_size": 8, "intermediate_size": 12,
+      "num_hidden_layers": 1, "num_attention_heads": 1, "patch_size": 2, "init_pos_emb_height": 3,
+      "init_pos_emb_width": 3)"});
+  const TinyResult projector = rig.projector();
+  const std::vector<int> order = {0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23};
+  EXPECT_EQ(projector.values("v.blk.0.attn_qkv.weight"),
+            model.rows("vision_tower.encoder.blocks.0.wqkv.weight", order));
+  EXPECT_EQ(projector.view("v.position_embd.weight").shape(), (Shape{9, 8}));
+}
+
 TEST(TowerRepack, RadiosPositionsAreResizedWithTheirCornersInPlace) {
   const std::string name = "vision_model.radio_model.model.patch_generator.pos_embed";
   TowerSample sample = tower_sample("nemotron_vl");

@@ -15,7 +15,7 @@ void embedding_gemma(const Checkpoint& source, Model& model) {
     return add_sentence_modules(source, model);
   }
   const DecoderBuilder decoder(source, model, "gemma-embedding",
-                               {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
+                               {.defaults = kGemma3Defaults, .activation = Activation::tanh_gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   config.require_flag("attention_bias", false);
   config.require_unset("attn_logit_softcapping");

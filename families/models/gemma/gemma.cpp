@@ -13,7 +13,7 @@ void gemma(const Checkpoint& source, Model& model) {
     "vocab_size": 256000, "num_key_value_heads": 16, "head_dim": 256, "max_position_embeddings": 8192,
     "rms_norm_eps": 1e-6, "rope_theta": 10000, "tie_word_embeddings": true})";
   const DecoderBuilder decoder(source, model, "gemma",
-                               {.defaults = kDefaults, .activation = Activation::gelu, .norm_offset = 1});
+                               {.defaults = kDefaults, .activation = Activation::tanh_gelu, .norm_offset = 1});
   require_plain_gemma_attention(decoder.config());
   add_rope(decoder);
   add_embeddings(decoder, {.head = Head::tied});
@@ -30,7 +30,7 @@ void gemma2(const Checkpoint& source, Model& model) {
     "rms_norm_eps": 1e-6, "rope_theta": 10000, "tie_word_embeddings": true, "query_pre_attn_scalar": 256,
     "sliding_window": 4096, "attn_logit_softcapping": 50, "final_logit_softcapping": 30})";
   const DecoderBuilder decoder(source, model, "gemma2",
-                               {.defaults = kDefaults, .activation = Activation::gelu, .norm_offset = 1});
+                               {.defaults = kDefaults, .activation = Activation::tanh_gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   require_plain_gemma_attention(config);
   for (const std::string_view cap : {"attn_logit_softcapping", "final_logit_softcapping"}) {
@@ -47,7 +47,7 @@ void gemma2(const Checkpoint& source, Model& model) {
 
 void gemma3(const Checkpoint& source, Model& model) {
   const DecoderBuilder decoder(source, model, "gemma3",
-                               {.defaults = kGemma3Defaults, .activation = Activation::gelu, .norm_offset = 1});
+                               {.defaults = kGemma3Defaults, .activation = Activation::tanh_gelu, .norm_offset = 1});
   const Config& config = decoder.config();
   require_plain_gemma_attention(config);
   config.require_unset("attn_logit_softcapping");

@@ -75,7 +75,7 @@ void gemma3n(const Checkpoint& source, Model& model) {
     "rms_norm_eps": 1e-6, "rope_theta": 1000000, "rope_local_base_freq": 10000, "tie_word_embeddings": true,
     "sliding_window": 512, "final_logit_softcapping": 30, "vocab_size_per_layer_input": 262144,
     "num_kv_shared_layers": 15})";
-  DecoderBuilder decoder(source, model, "gemma3n", {.defaults = kDefaults, .activation = Activation::gelu});
+  DecoderBuilder decoder(source, model, "gemma3n", {.defaults = kDefaults, .activation = Activation::tanh_gelu});
   require_plain_gemma_attention(decoder.config());
   declare_gemma3n_constants(decoder);
   declare_gemma3n_width(decoder);

@@ -112,7 +112,7 @@ Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder) {
 
 void gemma4(const Checkpoint& source, Model& model) {
   const DecoderBuilder decoder(source, model, "gemma4",
-                               {.defaults = gemma4_defaults(source), .activation = Activation::gelu});
+                               {.defaults = gemma4_defaults(source), .activation = Activation::tanh_gelu});
   const Config& config = decoder.config();
   decoder.set("final_logit_softcapping", config.get("final_logit_softcapping", 0.0F));
   const auto [sliding, full] = declare_gemma4_attention(decoder);

@@ -8,7 +8,7 @@ namespace togguf::families {
 // so llama.cpp counts all of its layers as prediction layers.
 void gemma4_assistant(const Checkpoint& source, Model& model) {
   const DecoderBuilder decoder(source, model, "gemma4-assistant",
-                               {.defaults = gemma4_defaults(source), .activation = Activation::gelu});
+                               {.defaults = gemma4_defaults(source), .activation = Activation::tanh_gelu});
   const Config outer(source.config(), R"({"backbone_hidden_size": 1536})");
   const uint64_t hidden = decoder.sizes.hidden;
   const uint64_t backbone = outer.count("backbone_hidden_size");

@@ -30,11 +30,15 @@ DecoderBuilder granite_decoder(const Checkpoint& source, Model& model, std::stri
     "num_local_experts": 8, "num_experts_per_tok": 2, "mamba_n_heads": 128, "mamba_n_groups": 1, "mamba_d_state": 256,
     "mamba_d_conv": 4, "mamba_conv_bias": true})";
   DecoderBuilder decoder(source, model, architecture, {.defaults = kDefaults});
+  declare_granite_multipliers(decoder);
+  return decoder;
+}
+
+void declare_granite_multipliers(const DecoderBuilder& decoder) {
   decoder.set("embedding_scale", decoder.config().positive("embedding_multiplier"));
   decoder.set("attention.scale", decoder.config().positive("attention_multiplier"));
   decoder.set("residual_scale", decoder.config().positive("residual_multiplier"));
   decoder.set("logit_scale", decoder.config().positive("logits_scaling"));
-  return decoder;
 }
 
 AttentionOptions granite_attention(const Config& config) {
@@ -60,7 +64,7 @@ GraniteExperts::GraniteExperts(const DecoderBuilder& decoder, uint32_t default_s
   if (shared_width_ != 0) decoder.set_count("expert_shared_feed_forward_length", shared_width_);
 }
 
-void GraniteExperts::add_to(const LayerBuilder& layer) const {
+void GraniteExperts::add_to(const LayerBuilder& layer, bool fused_shared) const {
   const uint64_t hidden = layer.sizes.hidden;
   const ModuleBuilder block = layer.part("block_sparse_moe");
   if (experts_ && !block.under("switch_mlp").empty()) {
@@ -76,7 +80,10 @@ void GraniteExperts::add_to(const LayerBuilder& layer) const {
   } else if (experts_) {
     add_experts(layer, *experts_, {.module = "block_sparse_moe", .router = "router"});
   }
-  if (shared_width_ != 0) {
+  if (shared_width_ != 0 && fused_shared) {
+    layer.copy_weight("ffn_up_shexp", "shared_mlp.input_linear", {2 * shared_width_, hidden});
+    layer.copy_weight("ffn_down_shexp", "shared_mlp.output_linear", {hidden, shared_width_});
+  } else if (shared_width_ != 0) {
     add_granite_network(layer.part("shared_mlp"), experts_ ? "_shexp" : "", {}, hidden, shared_width_);
   }
 }

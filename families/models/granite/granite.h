@@ -10,6 +10,7 @@ namespace togguf::families {
 
 // Granite is Llama with four multipliers, whose keys this writes.
 DecoderBuilder granite_decoder(const Checkpoint& source, Model& model, std::string_view architecture);
+void declare_granite_multipliers(const DecoderBuilder& decoder);
 AttentionOptions granite_attention(const Config& config);
 Architecture granite_record(std::string_view name);
 
@@ -19,7 +20,8 @@ class GraniteExperts {
   // Writes the keys.
   GraniteExperts(const DecoderBuilder& decoder, uint32_t default_shared_width);
 
-  void add_to(const LayerBuilder& layer) const;
+  // With `fused_shared`, the shared network's gate stays in one tensor with its up projection.
+  void add_to(const LayerBuilder& layer, bool fused_shared = false) const;
 
  private:
   uint64_t shared_width_;

@@ -1,3 +1,5 @@
+#include "families/models/inkling/inkling2.h"
+
 #include <algorithm>
 
 #include "families/blocks/feed_forward.h"
@@ -103,7 +105,6 @@ void declare_inkling_numbers(const DecoderBuilder& decoder) {
     config.require_flag(key, true);
   config.require_number("n_shared_experts", 0);
   config.require_text("scoring_func", {"sigmoid"});
-  config.require_unset("loop_config");
   decoder.set("context_length", config.count({"max_position_embeddings", "model_max_length"}));
   decoder.set_count("rope.dimension_count", 0);
   decoder.set("attention.qk_clip", config.positive("qk_l2_clip_threshold"));
@@ -121,16 +122,10 @@ void declare_inkling_numbers(const DecoderBuilder& decoder) {
 }  // namespace
 
 // Each half of a layer reads a mix of the earlier blocks of layers, which a query of its own weighs.
-void inkling2(const Checkpoint& source, Model& model) {
-  constexpr std::string_view kDefaults = R"({
-    "vocab_size": 201024, "unpadded_vocab_size": 200058, "num_key_value_heads": 8, "head_dim": 128,
-    "max_position_embeddings": 1048576, "rms_norm_eps": 1e-6, "sliding_window_size": 1024, "d_rel": 16,
-    "rel_extent": 1024, "log_scaling_n_floor": 128000, "log_scaling_alpha": 0.1, "conv_kernel_size": 4,
-    "qk_l2_clip_threshold": 22.627416997969522, "rel_l2_clip_threshold": 8, "n_layers_per_attn_res_block": 6,
-    "n_routed_experts": 384, "num_experts_per_tok": 8, "moe_intermediate_size": 2304, "route_scale": 8,
-    "mlp_gate_softcap": 4, "mlp_up_softcap": 25, "final_logit_softcapping": 30})";
+DecoderBuilder inkling2_decoder(const Checkpoint& source, Model& model, std::string_view architecture,
+                                std::string_view defaults) {
   // The model's own activation has no name in hidden_act.
-  const DecoderBuilder decoder(source, model, "inkling2", {.defaults = kDefaults, .activation = Activation::unchecked});
+  DecoderBuilder decoder(source, model, architecture, {.defaults = defaults, .activation = Activation::unchecked});
   const Config& config = decoder.config();
   const uint64_t hidden = decoder.sizes.hidden;
   declare_inkling_numbers(decoder);
@@ -178,20 +173,33 @@ void inkling2(const Checkpoint& source, Model& model) {
     layer.add("ffn_post_conv.weight", layer.take_depthwise("mlp_sconv", hidden, full.kernel));
   }
   drop_prediction_layers(decoder);
+  return decoder;
 }
 
-namespace {
-
-const NameList kInklingUnquantized = {"_conv.weight", "_clip.weight", "_res_query.weight", "attn_rel_bias.weight",
-                                      ".loop_"};
-
-uint64_t inkling2_repeated_layers(const Metadata& metadata) {
-  const uint64_t start = count_or_zero(metadata, "loop.start");
-  const uint64_t core = std::max(count_or_zero(metadata, "loop.end"), start) - start;
-  return core * (std::max<uint64_t>(count_or_zero(metadata, "loop.count"), 1) - 1);
+void inkling2(const Checkpoint& source, Model& model) {
+  constexpr std::string_view kDefaults = R"({
+    "vocab_size": 201024, "unpadded_vocab_size": 200058, "num_key_value_heads": 8, "head_dim": 128,
+    "max_position_embeddings": 1048576, "rms_norm_eps": 1e-6, "sliding_window_size": 1024, "d_rel": 16,
+    "rel_extent": 1024, "log_scaling_n_floor": 128000, "log_scaling_alpha": 0.1, "conv_kernel_size": 4,
+    "qk_l2_clip_threshold": 22.627416997969522, "rel_l2_clip_threshold": 8, "n_layers_per_attn_res_block": 6,
+    "n_routed_experts": 384, "num_experts_per_tok": 8, "moe_intermediate_size": 2304, "route_scale": 8,
+    "mlp_gate_softcap": 4, "mlp_up_softcap": 25, "final_logit_softcapping": 30})";
+  Config(source.text_config()).require_unset("loop_config");
+  inkling2_decoder(source, model, "inkling2", kDefaults);
 }
 
-}  // namespace
+Architecture inkling2_record(std::string_view name) {
+  return {.name = name,
+          .tensors = {.model = {"token_embd_norm", "output_res_query", "output_norm", "output"},
+                      .layer = {"attn_q", "attn_k", "attn_v", "attn_rel", "attn_output", "ffn_norm", "ffn_gate_inp",
+                                "ffn_gate_up_exps", "ffn_down_exps"},
+                      .usual_blocks = false},
+          .towers = {.vision = inkling2_tower, .audio_modules = {"audio"}},
+          .lora = LoraLimits{},
+          .ignores_scales = {"output"},
+          .mix = {.unquantized_parts = {"_conv.weight", "_clip.weight", "_res_query.weight", "attn_rel_bias.weight",
+                                        ".loop_"}}};
+}
 
 const Registration kInkling2 = {
     Family{.name = "Inkling 2",
@@ -200,17 +208,7 @@ const Registration kInkling2 = {
            .model_types = {"inkling2", "inkling2_text"},
            .architectures = {"inkling2"},
            .convert = inkling2},
-    Architecture{.name = "inkling2",
-                 .tensors = {.model = {"token_embd_norm", "output_res_query", "output_norm", "output"},
-                             .layer = {"attn_q", "attn_k", "attn_v", "attn_rel", "attn_output", "ffn_norm",
-                                       "ffn_gate_inp", "ffn_gate_up_exps", "ffn_down_exps"},
-                             .usual_blocks = false},
-                 .towers = {.vision = inkling2_tower, .audio_modules = {"audio"}},
-                 .lora = LoraLimits{},
-                 .ignores_scales = {"output"},
-                 .mix = {.unquantized_parts = kInklingUnquantized}},
-    Architecture{.name = "inkling2_loop",
-                 .mix = {.unquantized_parts = kInklingUnquantized, .repeated_layers = inkling2_repeated_layers}},
+    inkling2_record("inkling2"),
 };
 
 }  // namespace togguf::families

@@ -8,6 +8,7 @@
 
 namespace togguf::families {
 
+ConvertTower kimi_vl_tower;
 ConvertTower kimi_k25_tower;
 ConvertTower kimi_k3_tower;
 

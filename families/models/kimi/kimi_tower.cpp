@@ -28,11 +28,17 @@ void add_moon_vit_sizes(const TowerBuilder& tower, uint64_t merge) {
   const uint64_t pixels = tower.patch * tower.patch;
   tower.set_count("projector.scale_factor", merge);
   tower.set_count("image_min_pixels", merge * merge * pixels);
-  tower.set_count("image_max_pixels", processor.count({"max_patches", "in_patch_limit"}) * pixels);
+  tower.set_count("image_max_pixels", processor.count({"max_patches", "in_patch_limit", "in_token_limit"}) * pixels);
 }
 
+struct MoonVitProjector {
+  std::string_view module = "mm_projector";
+  std::string_view first = "proj.0";
+  std::string_view second = "proj.2";
+};
+
 // MoonViT and the two layers after it. K2.5's has a bias wherever one can be, and K3's has none.
-void add_moon_vit(const TowerBuilder& tower, bool bias) {
+void add_moon_vit(const TowerBuilder& tower, bool bias, const MoonVitProjector& names = {}) {
   const Config& config = tower.config();
   const uint64_t hidden = tower.hidden;
   const uint64_t inner = config.has("qkv_hidden_size") ? config.count("qkv_hidden_size") : hidden;
@@ -72,13 +78,25 @@ void add_moon_vit(const TowerBuilder& tower, bool bias) {
   }
   tower.copy_weight("v.post_ln", "encoder.final_layernorm", {hidden}, bias);
 
-  const ModuleBuilder projector = tower.sibling("mm_projector");
+  const ModuleBuilder projector = tower.sibling(names.module);
   const uint64_t merged = merge * merge * hidden;
-  projector.copy_weight("mm.1", "proj.0", {merged, merged}, bias);
-  projector.copy_weight("mm.2", "proj.2", {tower.text_hidden, merged}, bias);
+  projector.copy_weight("mm.1", names.first, {merged, merged}, bias);
+  projector.copy_weight("mm.2", names.second, {tower.text_hidden, merged}, bias);
 }
 
 }  // namespace
+
+void kimi_vl_tower(const TowerJob& job) {
+  const TowerBuilder tower(job, "kimivl", "vision_tower", kMoonVitDefaults);
+  add_moon_vit(tower, /*bias=*/true, {.module = "multi_modal_projector", .first = "linear_1", .second = "linear_2"});
+  tower.sibling("multi_modal_projector").copy_weight_and_bias("mm.input_norm", "pre_norm", {tower.hidden});
+  // Here llama.cpp takes the grid of positions as a list, and its side from the list's length.
+  View& positions = tower.added("v.position_embd.weight");
+  if (positions.size(0) != positions.size(1)) throw positions.mismatch("llama.cpp needs a square grid");
+  positions = positions.reshape({positions.size(0) * positions.size(1), tower.hidden});
+  tower.notice("runtime-differs",
+               "llama.cpp resamples this tower's positions linearly, and the source model cubically");
+}
 
 void kimi_k25_tower(const TowerJob& job) {
   const TowerBuilder tower(job, "kimik25", "vision_tower", kMoonVitDefaults);

@@ -12,18 +12,17 @@ ConvertTower nemotron_vl_tower;
 
 namespace {
 
-constexpr Projections kUngated = {.gate = ""};
-
 // A letter for each layer: M for Mamba-2, * for attention, - for a feed-forward network and E for experts.
 std::string nemotron_pattern(const Json& config) {
   constexpr std::pair<std::string_view, char> kLetters[] = {{"mamba", 'M'},     {"linear_attention", 'M'},
                                                             {"attention", '*'}, {"full_attention", '*'},
                                                             {"mlp", '-'},       {"moe", 'E'}};
-  const Json stated = config.at({"layers_block_type", "layer_types", "hybrid_override_pattern"});
+  const Json stated = config.at({"block_configs", "layers_block_type", "layer_types", "hybrid_override_pattern"});
   std::string pattern = stated.is_string() ? stated.as<std::string>() : "";
   for (const Json& item : stated.is_string() ? std::vector<Json>() : stated.elements()) {
     const auto* found =
-        std::ranges::find(kLetters, item.as<std::string_view>(), &std::pair<std::string_view, char>::first);
+        std::ranges::find(kLetters, (item.is_object() ? item.at("block_type") : item).as<std::string_view>(),
+                          &std::pair<std::string_view, char>::first);
     pattern += found == std::end(kLetters) ? '?' : found->second;
   }
   if (pattern.empty() || pattern.find_first_not_of("M*-E") != std::string::npos) {
@@ -36,15 +35,43 @@ std::string nemotron_pattern(const Json& config) {
   return pattern;
 }
 
-Experts declare_nemotron_experts(const DecoderBuilder& decoder) {
+// Puzzle's layers each state how wide their experts are and how many they use. Only the newer llama.cpp reads lists.
+std::vector<Experts> declare_puzzle_experts(const DecoderBuilder& decoder) {
+  std::vector<Experts> by_layer;
+  std::vector<int32_t> used;
+  std::vector<int32_t> widths;
+  std::optional<Experts> last;
+  for (const Json& block : decoder.per_layer("block_configs")) {
+    by_layer.emplace_back();
+    if (block.get<std::string_view>("block_type") != "moe") continue;
+    const Experts experts =
+        declare_experts(decoder, Config(block, decoder.config().json().dump()), "moe_intermediate_size");
+    if (last && experts.count != last->count) throw block.error("has another number of experts, but llama.cpp has one");
+    declare_routing(decoder, experts, Gating::sigmoid);
+    last = by_layer.back() = experts;
+  }
+  for (const Experts& experts : by_layer) {
+    used.push_back(static_cast<int32_t>(experts.count == 0 ? last.value().used : experts.used));
+    widths.push_back(static_cast<int32_t>(experts.width));
+  }
+  decoder.set("expert_used_count", used);
+  decoder.set("expert_feed_forward_length", widths);
+  decoder.set("feed_forward_length", widths);
+  return by_layer;
+}
+
+// For each layer.
+std::vector<Experts> declare_nemotron_experts(const DecoderBuilder& decoder, const std::vector<bool>& sparse) {
   const Config& config = decoder.config();
   config.require_flag("mlp_bias", false);
-  const Experts experts = declare_experts(decoder);
-  declare_routing(decoder, experts, Gating::sigmoid);
   decoder.set("expert_shared_count", config.count("n_shared_experts"));
   decoder.set("expert_shared_feed_forward_length", config.count("moe_shared_expert_intermediate_size"));
   if (config.has("moe_latent_size")) decoder.set("moe_latent_size", config.count("moe_latent_size"));
-  return experts;
+  if (config.has("block_configs")) return declare_puzzle_experts(decoder);
+  const Experts experts = declare_experts(decoder);
+  declare_routing(decoder, experts, Gating::sigmoid);
+  decoder.set_by_layer("feed_forward_length", sparse, experts.width, 0);
+  return std::vector<Experts>(sparse.size(), experts);
 }
 
 void add_nemotron_experts(LayerBuilder layer, const Config& config, const Experts& experts) {
@@ -52,7 +79,7 @@ void add_nemotron_experts(LayerBuilder layer, const Config& config, const Expert
   layer.copy_weight("ffn_gate_inp", "mixer.gate", {experts.count, hidden});
   layer.copy("exp_probs_b.bias", "mixer.gate.e_score_correction_bias", {experts.count});
   add_feed_forward(layer, {.module = "mixer.shared_experts",
-                           .names = kUngated,
+                           .names = kUngatedProjections,
                            .width = config.count("moe_shared_expert_intermediate_size"),
                            .suffix = "_shexp"});
   // The routed experts may work in a narrower space.
@@ -61,7 +88,7 @@ void add_nemotron_experts(LayerBuilder layer, const Config& config, const Expert
     layer.copy_weight("ffn_latent_down", "mixer.fc1_latent_proj", {layer.sizes.hidden, hidden});
     layer.copy_weight("ffn_latent_up", "mixer.fc2_latent_proj", {hidden, layer.sizes.hidden});
   }
-  add_experts(layer, experts, {.module = "mixer", .router = "", .names = kUngated});
+  add_experts(layer, experts, {.module = "mixer", .router = "", .names = kUngatedProjections});
 }
 
 Architecture nemotron_h_record(std::string_view name) {
@@ -105,7 +132,6 @@ void nemotron_h(const Checkpoint& source, Model& model) {
   config.require_text("mamba_hidden_act", {"silu", "swish"});
   config.require_flag("use_bias", false);
   const Mamba2 mamba(decoder, uint64_t{config.count("mamba_num_heads")} * config.count("mamba_head_dim"));
-  const Experts experts = sparse ? declare_nemotron_experts(decoder) : Experts{};
 
   const auto layers_of = [&pattern](char kind) {
     std::vector<bool> marked;
@@ -113,8 +139,9 @@ void nemotron_h(const Checkpoint& source, Model& model) {
     return marked;
   };
   decoder.set_by_layer("attention.head_count_kv", layers_of('*'), decoder.sizes.kv_heads, 0);
-  decoder.set_by_layer("feed_forward_length", layers_of(sparse ? 'E' : '-'),
-                       sparse ? experts.width : decoder.sizes.feed_forward, 0);
+  decoder.set_by_layer("feed_forward_length", layers_of('-'), decoder.sizes.feed_forward, 0);
+  const std::vector<Experts> experts =
+      sparse ? declare_nemotron_experts(decoder, layers_of('E')) : std::vector<Experts>();
   add_embeddings(decoder, {.embedding = "embeddings", .final_norm = "norm_f"});
 
   const bool bias = config.flag("attention_bias");
@@ -126,8 +153,9 @@ void nemotron_h(const Checkpoint& source, Model& model) {
     layer.add_norm("attn_norm", "norm");
     if (kind == 'M') mamba.add_to(layer, "mixer");
     if (kind == '*') add_attention(layer, attention);
-    if (kind == '-') add_feed_forward(layer, {.module = "mixer", .names = kUngated, .bias = config.flag("mlp_bias")});
-    if (kind == 'E') add_nemotron_experts(layer, config, experts);
+    if (kind == '-')
+      add_feed_forward(layer, {.module = "mixer", .names = kUngatedProjections, .bias = config.flag("mlp_bias")});
+    if (kind == 'E') add_nemotron_experts(layer, config, experts[layer.index]);
   }
   drop_prediction_layers(decoder);
 }
@@ -139,6 +167,14 @@ const Registration kNemotronH = {
            .model_types = {"nemotron_h"},
            .architectures = {"nemotron_h_moe", "nemotron_h"},
            .convert = nemotron_h},
+    Family{.name = "Nemotron-H Puzzle",
+           .kind = FamilyKind::moe,
+           .classes = {"NemotronHPuzzleForCausalLM"},
+           .model_types = {"nemotron_h_puzzle"},
+           .architectures = {"nemotron_h_moe"},
+           .convert = nemotron_h,
+           .uncompared = {"NemotronHPuzzleForCausalLM"},
+           .oldest_build = kTargetBuild},
     Family{.name = "Nemotron Nano VL",
            .kind = FamilyKind::vision,
            .classes = {"NemotronH_Nano_VL_V2"},

@@ -26,6 +26,7 @@ MAMBA: dict[str, object] = {
 NO_EXPERTS: dict[str, object] = {"num_local_experts": 0, "num_experts_per_tok": 0}
 NO_MAMBA: dict[str, object] = {"layer_types": ["full_attention"] * 3}
 ROTARY: dict[str, object] = {"position_embedding_type": "rope"}
+SLIDING: dict[str, object] = {"sliding_window": 8, "layer_rope_theta": [0, 300.0, 300.0], "attention_bias": True}
 
 
 def as_published(saved: Saved) -> None:
@@ -74,4 +75,6 @@ CASES = [
     granite_4("granite-4-hybrid-dense", MAMBA | NO_EXPERTS | ROTARY | {"mamba_conv_bias": False}),
     granite_4("granite-4-dense", NO_MAMBA | NO_EXPERTS | ROTARY),
     granite_4("granite-4-without-mamba", NO_MAMBA | ROTARY),
+    Case(name="granite-swa", model="GraniteSWAForCausalLM", vocabulary=GRANITE_4, config=SCALED | SLIDING),
+    Case(name="granite-moe-swa", model="GraniteMoeSWAForCausalLM", vocabulary=GRANITE_4, config=SHARED | SLIDING),
 ]

@@ -49,6 +49,9 @@ TOWER = {
     "text_hidden_size": 64,
     "layer_norm_eps": 1e-3,
 }
+IMAGE = Vision(
+    processor="Inkling2ImageProcessor", options=COLORS | {"size": {"height": 20, "width": 20}}, width=80, height=60
+)
 
 
 def as_published(saved: Saved) -> None:
@@ -62,6 +65,17 @@ def as_published(saved: Saved) -> None:
     )
     respell(saved.config["vision_config"], patch_size="native_patch_size", spatial_merge_size="adapter_merge_size")
     saved.add("model.mtp.layers.0.input_proj.weight", 64, 128)
+
+
+def loop_as_published(saved: Saved) -> None:
+    text = saved.config["text_config"]
+    names = {
+        "core_start": "layer_index_start",
+        "core_end": "layer_index_end",
+        "num_passes": "num_passes",
+        "gate_rank": "gate_rank",
+    }
+    text["loop_config"] = {own: text.pop(f"loop_{usual}") for own, usual in names.items()}
 
 
 def nvfp4_experts(name: str, weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
@@ -83,22 +97,34 @@ def published_experts(*scales: str) -> formats.Quantized:
 PLAIN = Case(name="inkling-2", model="Inkling2ForCausalLM", vocabulary=INKLING, config=TEXT)
 # Every expert is used, so that rounding cannot change the choice.
 WIDE = replace(PLAIN, config=TEXT | {"intermediate_size": 64, "num_experts_per_tok": 6})
+LOOP = {"num_hidden_layers": 7, "layer_types": ["hybrid_sliding", "hybrid"] * 3 + ["hybrid"]} | {
+    "loop_layer_index_start": 2,
+    "loop_layer_index_end": 6,
+    "loop_num_passes": 3,
+    "loop_gate_rank": 12,
+    "rms_norm_eps": 1e-6,
+}
+LOOPED = replace(PLAIN, name="inkling-2-loop", model="Inkling2LoopForCausalLM", config=TEXT | LOOP)
 
 CASES = [
     PLAIN,
     decoded("inkling-2-decoded", WIDE, published_experts()),
     kept("inkling-2-kept", WIDE, published_experts("ffn_gate_up_exps", "ffn_down_exps")),
+    LOOPED,
+    Case(
+        name="inkling-2-loop-vision",
+        model="Inkling2LoopForConditionalGeneration",
+        vocabulary=INKLING,
+        config={"text_config": TEXT | LOOP, "vision_config": TOWER},
+        edit=loop_as_published,
+        vision=IMAGE,
+    ),
     Case(
         name="inkling-2-vision",
         model="Inkling2ForConditionalGeneration",
         vocabulary=INKLING,
         config={"text_config": TEXT, "vision_config": TOWER},
         edit=as_published,
-        vision=Vision(
-            processor="Inkling2ImageProcessor",
-            options=COLORS | {"size": {"height": 20, "width": 20}},
-            width=80,
-            height=60,
-        ),
+        vision=IMAGE,
     ),
 ]

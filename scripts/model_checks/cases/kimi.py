@@ -72,7 +72,26 @@ def k25_as_published(saved: Saved) -> None:
     saved.write_json("preprocessor_config.json", {"media_proc_cfg": COLORS | {"in_patch_limit": 16384}})
 
 
+def as_kimi_vl(saved: Saved) -> None:
+    """Kimi-VL computes as K2.5 does, with other names."""
+    k25_as_published(saved)
+    saved.config["architectures"] = ["KimiVLForConditionalGeneration"]
+    for ours, theirs in {"pre_norm": "pre_norm", r"proj\.0": "linear_1", r"proj\.2": "linear_2"}.items():
+        saved.rename(rf"^mm_projector\.{ours}", f"multi_modal_projector.{theirs}")
+    saved.write_json("preprocessor_config.json", COLORS | {"in_token_limit": 4096})
+
+
 CASES = [
+    # The image is as large as the grid of positions, which the two sides resample differently.
+    Case(
+        name="kimi-vl",
+        model="Kimi_K25ForConditionalGeneration",
+        vocabulary=KIMI,
+        known=[WHOLE_WORDS],
+        config=K25 | {"vision_config": MOON_VIT | {"pos_emb_height": 8, "pos_emb_width": 8}},
+        edit=as_kimi_vl,
+        vision=Vision(processor="Kimi_K25ImageProcessor", options=COLORS, width=112, height=112),
+    ),
     Case(
         name="kimi-linear",
         model="KimiLinearForCausalLM",
