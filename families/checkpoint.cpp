@@ -59,7 +59,7 @@ Checkpoint Checkpoint::under_any(std::initializer_list<std::string_view> prefixe
 Checkpoint Checkpoint::language_model() const {
   for (const std::string_view prefix :
        {"model", "model.language_model", "language_model.model", "language_model", "model.language_model.model",
-        "backbone", "language_model.backbone", "model.llm", ""}) {
+        "backbone", "language_model.backbone", "model.llm", "model.text_model", "text_model", ""}) {
     if (Checkpoint inner = under(prefix); !inner.under("layers").empty()) return inner;
   }
   // transformers 5 saves Kimi K2.5's layers under the name of its tower's.

@@ -56,7 +56,9 @@ TowerBuilder::TowerBuilder(const TowerJob& job, std::string_view projector_type,
 TowerBuilder::TowerBuilder(const TowerJob& job, std::string_view projector_type, std::string_view module, Config config)
     : ModuleBuilder(tower_module(job.source, module), job.projector),
       layers(config.count_up_to({"num_hidden_layers", "depth", "layers", "vt_num_hidden_layers"}, kMaxLayers)),
-      hidden(config.count({"hidden_size", "width", "vt_hidden_size"})),
+      // Qwen2-VL's hidden_size is the width of its output.
+      hidden(config.defaults().has("embed_dim") ? config.count("embed_dim")
+                                                : config.count({"hidden_size", "width", "vt_hidden_size"})),
       heads(config.count({"num_attention_heads", "num_heads", "heads", "vt_num_attention_heads"})),
       feed_forward(config.has("intermediate_size") ? config.count({"intermediate_size", "vt_intermediate_size"})
                                                    : 4 * hidden),

@@ -190,6 +190,22 @@ TEST(Tower, RefusesOptionsThatLlamaCppWouldIgnore) {
       {{"llama4"}, kVision, R"("pixel_shuffle_ratio": 0.4)", "1 over a divisor of 4"},
       {{"mistral3"}, "", R"("vision_feature_layer": -2)", "vision_feature_layer is -2"},
       {{"mistral3", "lfm2_vl"}, "", R"("projector_hidden_act": "silu")", "projector_hidden_act is"},
+      {{"llava"}, kVision, R"("model_type": "clip_vision_model")", "computes CLIP wrongly"},
+      {{"llava", "granite4_vision"}, "", R"("vision_feature_select_strategy": "default")", "select_strategy is"},
+      {{"llava"}, "", R"("vision_feature_layer": [1, -1])", "rising order"},
+      {{"llava"}, "", R"("vision_feature_layer": -2)", "one of 1 blocks"},
+      {{"llava", "idefics3", "cohere2_vision", "granite4_vision"},
+       "text_config",
+       R"("model_type": "gemma")",
+       "model_type is"},
+      {{"idefics3"}, "", R"("scale_factor": 3)", "does not divide the 4 patches"},
+      {{"qwen2_vl"}, kVision, R"("mlp_ratio": 1)", "mlp_ratio is 1"},
+      {{"granite4_vision"}, "", R"("downsample_rate": "1/4")", "downsample_rate is"},
+      {{"granite4_vision"}, "", R"("spatial_target_layers": [1])", "no other projector"},
+      {{"granite4_vision"}, "", R"("spatial_target_layers": [])", "a projector at layer 0"},
+      {{"granite4_vision"}, "", R"("image_grid_pinpoints": [[8, 12]])", "two multiples"},
+      {{"granite4_vision"}, "qformer_config", R"("num_hidden_layers": 2)", "num_hidden_layers is 2"},
+      {{"granite4_vision"}, kVision, R"("layer_norm_eps": 0.5)", "layer_norm_eps is 0.5"},
       {{"nemotron_vl"}, "", R"("ps_version": "v1")", "ps_version is"},
       {{"deepseek_ocr"}, kVision, R"("image_size": 512)", "image_size is 512"},
       {{"deepseek_ocr"}, "", R"("tile_tag": "1D")", "tile_tag is"},
@@ -235,6 +251,20 @@ TEST(Tower, ColorsComeFromEitherProcessorFile) {
   const TowerRig nemotron("nemotron_vl");
   nemotron.set_processor(R"("norm_mean": [1, 2, 3], "norm_std": [4, 5, 6])");
   nemotron.projector().expect_keys({{"vision.image_mean", "1,2,3"}, {"vision.image_std", "4,5,6"}});
+}
+
+TEST(Tower, TilingFollowsTheImageProcessor) {
+  const auto rig_with = [](const TowerRig& rig, std::string_view members) -> const TowerRig& {
+    rig.set_processor(fmt::format("{}, {}", kColorSettings, members));
+    return rig;
+  };
+  const TowerRig idefics("idefics3");
+  EXPECT_EQ(rig_with(idefics, R"("size": {"longest_edge": 24})").projector().key("vision.preproc_image_size"), "24");
+  EXPECT_EQ(rig_with(idefics, R"("do_image_splitting": false)").projector().key("vision.preproc_image_size"), "8");
+  EXPECT_THAT(rig_with(idefics, R"("max_image_size": {"longest_edge": 4})").refusal(), HasSubstr("image_size, 8"));
+  const TowerRig cohere("cohere2_vision");
+  EXPECT_EQ(rig_with(cohere, R"("crop_to_patches": false)").projector().key("vision.preproc_max_tiles"), "1");
+  EXPECT_THAT(rig_with(cohere, R"("size": {"height": 8, "width": 4})").refusal(), HasSubstr("image_size, 8"));
 }
 
 TEST(Tower, QuickGeluIsTheAbsenceOfBothKeys) {

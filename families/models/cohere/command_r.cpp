@@ -9,9 +9,13 @@
 namespace togguf::families {
 
 void drop_zero_biases(const Checkpoint& source) {
-  for (const std::string& name : source.unused()) {
-    if (name.ends_with(".bias") && !is_all_zero(source.take(name))) {
-      throw InputError(source.folder(), "{} is not zero, but llama.cpp has no biases in this family", name);
+  // Not those of a vision tower.
+  for (const Checkpoint& part : {source.language_model(), source.under("lm_head")}) {
+    for (const std::string& name : part.unused()) {
+      if (part.full_name(name).ends_with(".bias") && !is_all_zero(part.take(name))) {
+        throw InputError(source.folder(), "{} is not zero, but llama.cpp has no biases in this family",
+                         part.full_name(name));
+      }
     }
   }
 }

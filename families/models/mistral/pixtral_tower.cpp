@@ -19,14 +19,13 @@ View image_break_embedding(const TowerJob& job) {
 
 }  // namespace
 
-// Mistral 3's tower: Pixtral, with two-dimensional RoPE, then a learned merging of patches and two layers.
-void pixtral_tower(const TowerJob& job) {
+// Pixtral, with two-dimensional RoPE, then two layers. `outer` is the whole config, with its class's defaults.
+void add_pixtral(const TowerJob& job, const Config& outer, bool merges_patches) {
   const TowerBuilder tower(job, "pixtral", "vision_tower", R"({
       "hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 24, "num_attention_heads": 16,
       "image_size": 1024, "patch_size": 16, "hidden_act": "gelu"})");
-  const Config outer(job.source.config(), R"({"spatial_merge_size": 2, "projector_hidden_act": "gelu"})");
   const uint64_t hidden = tower.hidden;
-  const uint64_t merge = outer.count("spatial_merge_size");
+  const uint64_t merge = merges_patches ? outer.count("spatial_merge_size") : 1;
   if (const auto layer = outer.find("vision_feature_layer");
       layer && layer->dump() != "-1" && layer->dump() != "[-1]") {
     throw outer.unsupported("vision_feature_layer", "uses only the last layer for this family");
@@ -64,11 +63,19 @@ void pixtral_tower(const TowerJob& job) {
 
   const ModuleBuilder projector = tower.sibling("multi_modal_projector");
   const bool bias = outer.flag("multimodal_projector_bias");
-  projector.copy_weight("mm.input_norm", "norm", {hidden});
-  projector.copy_weight("mm.patch_merger", "patch_merger.merging_layer", {hidden, hidden * merge * merge});
+  if (merges_patches) {
+    projector.copy_weight("mm.input_norm", "norm", {hidden});
+    projector.copy_weight("mm.patch_merger", "patch_merger.merging_layer", {hidden, hidden * merge * merge});
+  }
   projector.copy_weight("mm.1", "linear_1", {tower.text_hidden, hidden}, bias);
   projector.copy_weight("mm.2", "linear_2", {tower.text_hidden, tower.text_hidden}, bias);
   tower.add("v.token_embd.img_break", image_break_embedding(job));
+}
+
+// Mistral 3's tower, which has a learned merging of patches before the two layers.
+void pixtral_tower(const TowerJob& job) {
+  add_pixtral(job, Config(job.source.config(), R"({"spatial_merge_size": 2, "projector_hidden_act": "gelu"})"),
+              /*merges_patches=*/true);
 }
 
 }  // namespace togguf::families
