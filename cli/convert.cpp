@@ -27,7 +27,7 @@ std::string wrapped(const std::vector<FileType>& types) {
 
 void add_source_options(CommandLine& line, ConvertOptions& options) {
   line.group("Checkpoints");
-  line.optional("--mmproj", "FILE", "Also write the vision projector", store(options.mmproj));
+  line.optional("--mmproj", "FILE", "Also write the projector for images and audio", store(options.mmproj));
   line.optional("--mmproj-type", "TYPE", "Its type. Default: 16 bits", store(options.mmproj_type));
   add_lora_option(line, options.checkpoint, "Merge this LoRA adapter into the checkpoint");
   line.optional("--base", "DIR", "For an adapter as SRC: its model, if that is not where it says",

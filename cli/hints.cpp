@@ -16,6 +16,7 @@ constexpr Hint kHints[] = {
     {"adapter-not-applied", "unless it is merged already, --lora with the same folder merges it"},
     {"already-quantized", "--allow-requantize does it all the same"},
     {"arguments-without-program", "--on-file-arg needs --on-file"},
+    {"audio-tower-not-asked-for", "add --mmproj FILE to convert it too"},
     {"bad-imatrix-entry", "--exclude-weights leaves that tensor out"},
     {"bad-scratch", "name another folder with --scratch"},
     {"cannot-map", "try --io direct"},

@@ -44,6 +44,7 @@ using ConvertTower = void(const TowerJob& job);
 
 struct Towers {
   ConvertTower* vision = nullptr;
+  ConvertTower* audio = nullptr;  // runs after the other, and adds to the same projector
   // Modules or single tensors, at the top of a checkpoint or under "model", beside the usual ones in projector.cpp.
   NameList vision_modules;
   NameList audio_modules;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "families/blocks/tower.h"
+#include "families/blocks/audio_tower.h"
 #include "families/registry.h"
 
 namespace togguf::families {
@@ -21,38 +21,53 @@ std::vector<std::string> tower_tensors(const Checkpoint& source, NameList module
   return names;
 }
 
+// `code` and `text` are for the notice, if there is such a tower.
+void leave_tower_out(const Checkpoint& source, const std::vector<std::string>& tensors, std::string code,
+                     std::string text) {
+  for (const std::string& name : tensors) source.drop(name);
+  if (!tensors.empty()) source.notice(std::move(code), std::move(text));
+}
+
 }  // namespace
 
 void convert_towers(const Checkpoint& source, bool wanted, LoadedSource& loaded) {
   const std::string architecture = loaded.model.metadata.architecture();
   const Towers towers = find_family(source.config()).towers.value_or(architecture_named(architecture).towers);
-  const bool convertible = towers.vision != nullptr;
-  const std::vector<std::string> vision =
-      tower_tensors(source, {"visual", "vision_tower", "vision_model", "multi_modal_projector"}, towers.vision_modules);
-  if (wanted) {
-    if (vision.empty()) throw InputError(Code{"no-vision-tower"}, source.folder(), "has no vision tower");
-    if (!convertible) {
-      throw InputError(Code{"unsupported-tower"}, source.folder(),
-                       "togguf cannot convert the vision tower of a {} model", architecture);
-    }
-    towers.vision({source, loaded.model, loaded.projector.emplace()});
-  } else if (!vision.empty()) {
-    for (const std::string& name : vision) source.drop(name);
-    const std::string text = "the vision tower was left out, so the model reads no images";
-    if (convertible) {
-      source.notice("vision-tower-left-out", text);
-    } else {
-      source.notice("vision-tower-unsupported", text + "; togguf cannot convert this family's");
-    }
-  }
-
   const std::vector<std::string> audio = tower_tensors(source, {"audio_tower"}, towers.audio_modules);
-  for (const std::string& name : audio) source.drop(name);
-  if (!audio.empty()) {
-    source.notice(
-        "audio-tower-left-out",
-        "the audio tower was left out, so the model hears no audio; togguf cannot convert one, but llama.cpp's "
-        "convert_hf_to_gguf.py --mmproj can for some families");
+  std::vector<std::string> vision =
+      tower_tensors(source, {"visual", "vision_tower", "vision_model", "multi_modal_projector"}, towers.vision_modules);
+  // A model that only hears may have a multi_modal_projector too.
+  std::erase_if(vision, [&](const std::string& name) { return std::ranges::binary_search(audio, name); });
+  const bool can_see = towers.vision != nullptr && !vision.empty();
+  // Without the config, transformers builds no tower and ignores its tensors.
+  const bool can_hear = towers.audio != nullptr && !audio.empty() && has_audio_config(source);
+
+  if (wanted && !can_see && !can_hear) {
+    if (vision.empty() && audio.empty()) {
+      throw InputError(Code{"no-vision-tower"}, source.folder(), "has no vision tower, and no audio tower");
+    }
+    throw InputError(Code{"unsupported-tower"}, source.folder(), "togguf cannot convert the {} tower of a {} model",
+                     vision.empty() ? "audio" : "vision", architecture);
+  }
+  if (wanted) loaded.projector.emplace();
+
+  const std::string blind = "the vision tower was left out, so the model reads no images";
+  const std::string deaf = "the audio tower was left out, so the model hears no audio";
+  const std::string unsupported = "; togguf cannot convert this family's";
+  if (!can_see) {
+    leave_tower_out(source, vision, "vision-tower-unsupported", blind + unsupported);
+  } else if (loaded.projector) {
+    towers.vision({source, loaded.model, *loaded.projector});
+  } else {
+    leave_tower_out(source, vision, "vision-tower-left-out", blind);
+  }
+  if (!can_hear) {
+    leave_tower_out(source, audio, "audio-tower-left-out",
+                    deaf + (towers.audio == nullptr ? unsupported : "; config.json has no audio_config"));
+  } else if (loaded.projector) {
+    towers.audio({source, loaded.model, *loaded.projector});
+  } else {
+    leave_tower_out(source, audio, "audio-tower-not-asked-for", deaf);
   }
 }
 

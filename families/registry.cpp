@@ -75,7 +75,7 @@ const Family* family_of_class(std::string_view name, const Json& config) {
 }  // namespace
 
 std::string_view kind_name(FamilyKind kind) {
-  constexpr std::string_view kNames[] = {"dense", "moe", "vision", "embedding"};
+  constexpr std::string_view kNames[] = {"dense", "moe", "vision", "audio", "embedding"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -14,8 +14,8 @@ namespace togguf::families {
 // States a model's metadata and tensors, and takes or drops each tensor of the language model.
 using Convert = void(const Checkpoint& source, Model& model);
 
-// `vision` is for the families that exist only with a tower.
-enum class FamilyKind { dense, moe, vision, embedding };
+// `vision` and `audio` are for the families that exist only with a tower.
+enum class FamilyKind { dense, moe, vision, audio, embedding };
 std::string_view kind_name(FamilyKind kind);
 
 // The checkpoints that one function converts.

@@ -10,7 +10,7 @@ namespace togguf {
 
 struct ModelFamily {
   std::string name;
-  std::string kind;                        // "dense", "moe", "vision" or "embedding"
+  std::string kind;                        // "dense", "moe", "vision", "audio" or "embedding"
   std::vector<std::string> architectures;  // config.json's
   std::vector<std::string> model_types;    // for a config that names no architecture
   std::string gguf_architecture;           // the usual one

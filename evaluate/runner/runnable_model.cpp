@@ -85,8 +85,9 @@ void RunnableModel::plan_conversion(const convert::Session& session) {
   type_ = plan.files.front().type;
   bytes_ = plan.files.front().bytes;
   bits_per_weight_ = plan.files.front().bits_per_weight;
-  std::ranges::copy_if(plan.notices, std::back_inserter(notices_),
-                       [](const Notice& notice) { return notice.code != "vision-tower-left-out"; });
+  std::ranges::copy_if(plan.notices, std::back_inserter(notices_), [](const Notice& notice) {
+    return notice.code != "vision-tower-left-out" && notice.code != "audio-tower-not-asked-for";
+  });
 }
 
 uint64_t RunnableModel::weights() const {

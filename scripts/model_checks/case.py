@@ -45,6 +45,7 @@ class Part(Enum):
     TOKENS = "token ids"
     OUTPUT = "output"
     IMAGE = "image"
+    AUDIO = "audio"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,20 @@ class Vision:
     # Those of llama.cpp's rows that count, where it adds tiles that must be resized.
     rows: slice = field(default_factory=lambda: slice(None))
     compared: bool = True
+    tolerance: float = F16_TOLERANCE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audio:
+    """Converts the audio tower too, and compares its embeddings of one clip."""
+
+    # transformers' feature extractor, the arguments of its constructor, and those of its call.
+    extractor: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    call: Mapping[str, Any] = field(default_factory=dict)
+    samples: int  # at 16 kHz
+    # (model, the extractor's tensors) -> a row for each audio token
+    embed: Callable[[Model, Mapping[str, Tensor]], Tensor]
     tolerance: float = F16_TOLERANCE
 
 
@@ -126,6 +141,7 @@ class Case:
     compared: bool = True
     tolerance: float = TOLERANCE
     vision: Vision | None = None
+    audio: Audio | None = None
     known: Sequence[Known] = ()
     seed: int = 0
 

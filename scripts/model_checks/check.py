@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import formats, merging, reference
-from .case import Case, Failed, Model, Output, Part, Vision
+from . import formats, merging, reference, sound
+from .case import Audio, Case, Failed, Model, Output, Part, Vision
 from .runtime import Runtime
 from .saved import Saved
 from .vocabularies import TEXT
@@ -68,6 +68,8 @@ class Trial:
             self.model.save_pretrained(self.checkpoint)
         if case.vision and case.vision.processor:
             reference.image_processor(case.vision).save_pretrained(self.checkpoint)
+        if case.audio:
+            sound.save_extractor(case.audio, self.checkpoint)
         if case.edit:
             saved = Saved(self.checkpoint)
             case.edit(saved)
@@ -97,7 +99,8 @@ class Trial:
 
     def convert(self) -> None:
         case = self.case
-        tower: list[str | Path] = ["--mmproj", self.projector, "--mmproj-type", "f32"] if case.vision else []
+        has_tower = case.vision or case.audio
+        tower: list[str | Path] = ["--mmproj", self.projector, "--mmproj-type", "f32"] if has_tower else []
         merges = [f"--lora={self.folder}/merge{index}:{merge.scale}" for index, merge in enumerate(case.merges)]
         self.run_togguf(self.checkpoint, self.gguf, *tower, *merges, *case.arguments)
         if case.adapter is not None:
@@ -194,6 +197,15 @@ class Trial:
             ),
         )
 
+    def check_audio(self, runtime: Runtime, audio: Audio) -> str:
+        found = runtime.embed_audio(self.projector, sound.clip(audio))
+        require_finite(found, "audio")
+        return self.judge(
+            Part.AUDIO,
+            "audio",
+            lambda: self.compare_rows("audio", found, sound.expected_rows(audio, self.model), audio.tolerance),
+        )
+
     def check_scales(self) -> None:
         """NVFP4 and FP8 are kept only with a tensor of scales, which a graph may load and then ignore."""
         case = self.case
@@ -236,6 +248,8 @@ class Trial:
         ]
         if vision := self.case.vision:
             checks.append(lambda: self.check_image(runtime, vision))
+        if audio := self.case.audio:
+            checks.append(lambda: self.check_audio(runtime, audio))
         # Every part is run, so that one failure does not hide the next.
         results, failure = [], None
         for check in checks:

@@ -101,6 +101,14 @@ class Runtime:
 
     def embed_image(self, projector: Path, image: np.ndarray, fields: Mapping[str, Any]) -> np.ndarray:
         """A row for each image token, of every tile in turn."""
+        pixels = image.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+        return self.embed_media(projector, mtmd.mtmd_bitmap_init(image.shape[1], image.shape[0], pixels), fields)
+
+    def embed_audio(self, projector: Path, clip: np.ndarray) -> np.ndarray:
+        samples = clip.ctypes.data_as(ctypes.POINTER(ctypes.c_float))
+        return self.embed_media(projector, mtmd.mtmd_bitmap_init_from_audio(len(clip), samples), {})
+
+    def embed_media(self, projector: Path, bitmap: Any, fields: Mapping[str, Any]) -> np.ndarray:
         options = mtmd.mtmd_context_params_default()
         options.use_gpu = options.warmup = False
         options.n_threads = 1
@@ -108,19 +116,18 @@ class Runtime:
         set_fields(options, fields)
         context = require(mtmd.mtmd_init_from_file(bytes(projector), self.model, options), "load the projector")
 
-        pixels = image.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
-        bitmaps = (mtmd.mtmd_bitmap_p_ctypes * 1)(mtmd.mtmd_bitmap_init(image.shape[1], image.shape[0], pixels))
+        bitmaps = (mtmd.mtmd_bitmap_p_ctypes * 1)(bitmap)
         marker = mtmd.mtmd_default_marker()
         prompt = mtmd.mtmd_input_text(text=marker, text_len=len(marker), add_special=False, parse_special=True)
         chunks = mtmd.mtmd_input_chunks_init()
-        require(mtmd.mtmd_tokenize(context, chunks, ctypes.byref(prompt), bitmaps, 1) == 0, "prepare the image")
+        require(mtmd.mtmd_tokenize(context, chunks, ctypes.byref(prompt), bitmaps, 1) == 0, "prepare the media")
 
         width = llama.llama_model_n_embd_inp(self.model)
         rows = []
         for index in range(mtmd.mtmd_input_chunks_size(chunks)):
             chunk = mtmd.mtmd_input_chunks_get(chunks, index)
-            if mtmd.mtmd_input_chunk_get_type(chunk) == mtmd.MTMD_INPUT_CHUNK_TYPE_IMAGE:
-                require(mtmd.mtmd_encode_chunk(context, chunk) == 0, "encode the image")
+            if mtmd.mtmd_input_chunk_get_type(chunk) != mtmd.MTMD_INPUT_CHUNK_TYPE_TEXT:
+                require(mtmd.mtmd_encode_chunk(context, chunk) == 0, "encode the media")
                 count = mtmd.mtmd_input_chunk_get_n_tokens(chunk)
                 rows.append(copy_of(mtmd.mtmd_get_output_embd(context), count, width))
         return np.concatenate(rows)

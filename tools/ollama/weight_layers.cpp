@@ -137,6 +137,18 @@ void add_tower(const Path& path, const WeightOptions& options, families::LoadOpt
   *left_out = {"ollama-tower-left-out", "the vision tower is left out: " + reason};
 }
 
+// An audio tower comes along with a vision tower, but gets no projector of its own.
+void explain_audio_tower(const WeightOptions& options, Notices& notices) {
+  const auto left_out = std::ranges::find(notices, "audio-tower-not-asked-for", &Notice::code);
+  if (left_out == notices.end()) return;
+  if (options.no_projector) {
+    notices.erase(left_out);
+    return;
+  }
+  *left_out = {"ollama-tower-left-out",
+               "the audio tower is left out: " + options.release.name() + " is not known to load it"};
+}
+
 void plan_model(const Path& path, const Path& output, const WeightOptions& options, const Renderer& renderer,
                 WeightPlans& weights) {
   pipeline::Request request = options.request;
@@ -145,6 +157,7 @@ void plan_model(const Path& path, const Path& output, const WeightOptions& optio
   request.load.prediction_layers |= options.release.loads_all_prediction_layers();
   pipeline::Source source = pipeline::load_source(path, request.load);
   add_tower(path, options, request.load, source);
+  explain_audio_tower(options, source.notices);
   request.load.projector = source.projector.has_value();
   if (request.load.projector) request.projector_output = request.output.parent_path() / "projector";
   for (Notice& notice : source.notices) {

@@ -145,7 +145,7 @@ void gemma4(const Checkpoint& source, Model& model) {
   }
 }
 
-ConvertTower gemma4_tower;
+ConvertTower gemma4_tower, gemma4_audio_tower;
 
 const Registration kGemma4 = {
     Family{.name = "Gemma 4 and its MoE",
@@ -158,7 +158,10 @@ const Registration kGemma4 = {
         .oldest_build = kOldestBuild,
         .tensors = {.layer = {"attn_norm", "attn_q_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm"},
                     .own_keys_and_values = false},
-        .towers = {.vision = gemma4_tower, .vision_modules = {"embed_vision"}, .audio_modules = {"embed_audio"}},
+        .towers = {.vision = gemma4_tower,
+                   .audio = gemma4_audio_tower,
+                   .vision_modules = {"embed_vision"},
+                   .audio_modules = {"embed_audio"}},
         .tokenizer = {.keeps_merges = true, .end_of_turn = kGemmaEndOfTurn},
         .lora = LoraLimits{},
         .ollama = {.engine = OllamaEngine::own, .projector = OllamaProjector::fails, .adapt = sign_gemma4_head_counts}},

@@ -17,6 +17,10 @@ struct Gemma4Attention {
 // Writes the window, the heads and the RoPE of both kinds of layer.
 Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder);
 
+// A tower's linear layer, which clamps its input and output to stored bounds if the tower's `config` says so.
+void add_clippable(const Config& config, const ModuleBuilder& block, std::string_view name,
+                   std::string_view source_name, const Shape& shape);
+
 void gemma4(const Checkpoint& source, Model& model);
 
 }  // namespace togguf::families

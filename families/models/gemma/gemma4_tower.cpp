@@ -1,21 +1,17 @@
 #include "families/blocks/tower.h"
+#include "families/models/gemma/gemma4.h"
 
 namespace togguf::families {
 
-namespace {
-
-// A linear layer that may clamp its input and output to stored bounds.
-void add_clippable(const TowerBuilder& tower, const ModuleBuilder& block, std::string_view name,
+void add_clippable(const Config& config, const ModuleBuilder& block, std::string_view name,
                    std::string_view source_name, const Shape& shape) {
   const ModuleBuilder linear = block.part(source_name);
   linear.copy_weight(name, "linear", shape);
-  if (!tower.config().flag("use_clipped_linears")) return;
+  if (!config.flag("use_clipped_linears")) return;
   for (const std::string_view bound : {"input_min", "input_max", "output_min", "output_max"}) {
     block.add(fmt::format("{}.{}", name, bound), linear.take(bound).reshape({1}), TensorType::F32);
   }
 }
-
-}  // namespace
 
 // Gemma's own blocks with two-dimensional RoPE, then average pooling and one projection.
 void gemma4_tower(const TowerJob& job) {
@@ -45,17 +41,17 @@ void gemma4_tower(const TowerJob& job) {
              {2, config.count("position_embedding_size"), hidden});
   for (const ModuleBuilder& block : tower.blocks("encoder.layers")) {
     block.copy_weight("ln1", "input_layernorm", {hidden});
-    add_clippable(tower, block, "attn_q", "self_attn.q_proj", {hidden, hidden});
-    add_clippable(tower, block, "attn_k", "self_attn.k_proj", {hidden, hidden});
-    add_clippable(tower, block, "attn_v", "self_attn.v_proj", {hidden, hidden});
-    add_clippable(tower, block, "attn_out", "self_attn.o_proj", {hidden, hidden});
+    add_clippable(config, block, "attn_q", "self_attn.q_proj", {hidden, hidden});
+    add_clippable(config, block, "attn_k", "self_attn.k_proj", {hidden, hidden});
+    add_clippable(config, block, "attn_v", "self_attn.v_proj", {hidden, hidden});
+    add_clippable(config, block, "attn_out", "self_attn.o_proj", {hidden, hidden});
     block.copy_weight("attn_q_norm", "self_attn.q_norm", {hidden / tower.heads});
     block.copy_weight("attn_k_norm", "self_attn.k_norm", {hidden / tower.heads});
     block.copy_weight("attn_post_norm", "post_attention_layernorm", {hidden});
     block.copy_weight("ln2", "pre_feedforward_layernorm", {hidden});
-    add_clippable(tower, block, "ffn_gate", "mlp.gate_proj", {tower.feed_forward, hidden});
-    add_clippable(tower, block, "ffn_up", "mlp.up_proj", {tower.feed_forward, hidden});
-    add_clippable(tower, block, "ffn_down", "mlp.down_proj", {hidden, tower.feed_forward});
+    add_clippable(config, block, "ffn_gate", "mlp.gate_proj", {tower.feed_forward, hidden});
+    add_clippable(config, block, "ffn_up", "mlp.up_proj", {tower.feed_forward, hidden});
+    add_clippable(config, block, "ffn_down", "mlp.down_proj", {hidden, tower.feed_forward});
     block.copy_weight("ffn_post_norm", "post_feedforward_layernorm", {hidden});
   }
   if (config.flag("standardize")) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "families/blocks/tower.h"
+#include "families/blocks/audio_tower.h"
 #include "families/models/gemma/gemma4.h"
 #include "families/registry.h"
 #include "io/store/json_file.h"
@@ -69,6 +69,18 @@ void gemma4_unified_tower(const TowerJob& job) {
                     {tower.text_hidden, hidden});
 }
 
+// One projection of each 40 ms of samples.
+void gemma4_unified_audio_tower(const TowerJob& job) {
+  constexpr uint32_t kSamples = 640;
+  const AudioBuilder tower(job, "gemma4ua", "embed_audio", "{}");
+  for (const std::string_view key : {"audio_embed_dim", "audio_samples_per_token"}) {
+    tower.config().require_number(key, kSamples);
+  }
+  tower.config().require_number("rms_norm_eps", 1e-6);
+  tower.set_sizes({.layers = 0, .hidden = kSamples, .heads = 1, .feed_forward = 0, .mel_bins = kSamples}, 1e-6F);
+  tower.copy_weight("mm.a.input_projection", "embedding_projection", {tower.text_hidden, kSamples});
+}
+
 const Registration kGemma4Unified = {
     Family{.name = "Gemma 4 Unified",
            .kind = FamilyKind::vision,
@@ -77,6 +89,7 @@ const Registration kGemma4Unified = {
            .architectures = {"gemma4"},
            .convert = gemma4_unified,
            .towers = Towers{.vision = gemma4_unified_tower,
+                            .audio = gemma4_unified_audio_tower,
                             .vision_modules = {"embed_vision", "vision_embedder"},
                             .audio_modules = {"embed_audio"}}},
 };

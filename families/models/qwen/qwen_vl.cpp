@@ -90,7 +90,7 @@ void qwen3_omni_moe(const Checkpoint& source, Model& model) {
   source.notice("speech-output-left-out", "the talker was left out, so the model answers in text alone");
 }
 
-ConvertTower qwen2_5_vl_tower, qwen3_vl_tower;
+ConvertTower qwen2_5_vl_tower, qwen3_vl_tower, qwen3_audio_tower;
 
 const Registration kQwenVl = {
     Family{.name = "Qwen2.5-VL",
@@ -118,6 +118,7 @@ const Registration kQwenVl = {
            .architectures = {"qwen3vlmoe"},
            .convert = qwen3_omni_moe,
            .towers = Towers{.vision = qwen3_vl_tower,
+                            .audio = qwen3_audio_tower,
                             .vision_modules = {"thinker.visual"},
                             .audio_modules = {"thinker.audio_tower"}}},
     Architecture{.name = "qwen2vl",

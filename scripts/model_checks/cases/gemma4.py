@@ -1,6 +1,7 @@
+from collections.abc import Mapping
 from dataclasses import replace
 
-from ..case import F16_TOLERANCE, Case, Vision, rope
+from ..case import F16_TOLERANCE, Audio, Case, Known, Model, Part, Tensor, Vision, rope
 from ..vocabularies import VOCABULARY_SIZE
 from .gemma import GEMMA, GEMMA1
 
@@ -38,6 +39,33 @@ TOWER = {
 }
 # 10 by 7 tokens, which is the whole of the processor's smallest budget.
 IMAGE = Vision(processor="Gemma4ImageProcessor", options={"max_soft_tokens": 70}, width=480, height=336)
+CONFORMER = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "subsampling_conv_channels": [128, 8],
+    "output_proj_dims": 48,
+}
+
+
+def narrow_bounds(model: Model) -> None:
+    """They start infinite. Each of these cuts some values off, and no two are alike."""
+    bounds = [tensor for name, tensor in model.named_buffers() if name.endswith(("put_min", "put_max"))]
+    for index, bound in enumerate(bounds):
+        bound.copy_(bound.sign() * (1 + index / len(bounds)))
+
+
+def floor_spectrogram(model: Model) -> None:
+    def floor(_module: Model, inputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        return (inputs[0].exp() - 1e-3).clamp(min=1e-3).log(), inputs[1]
+
+    model.model.audio_tower.subsample_conv_projection.register_forward_pre_hook(floor)
+
+
+def audio_features(model: Model, inputs: Mapping[str, Tensor]) -> Tensor:
+    result = model.model.get_audio_features(inputs["input_features"], inputs["input_features_mask"])
+    return result.pooler_output[result.attention_mask]
+
 
 CASES = [
     Case(
@@ -61,5 +89,16 @@ CASES = [
         config={"text_config": TEXT | KEYS_AS_VALUES, "vision_config": TOWER},
         tolerance=F16_TOLERANCE,
         vision=IMAGE,
+    ),
+    Case(
+        name="gemma4-audio",
+        model="Gemma4ForConditionalGeneration",
+        vocabulary=GEMMA4,
+        config={"text_config": TEXT | KEYS_AS_VALUES, "vision_config": TOWER, "audio_config": CONFORMER},
+        prepare=narrow_bounds,
+        tolerance=F16_TOLERANCE,
+        vision=IMAGE,
+        audio=Audio(extractor="Gemma4AudioFeatureExtractor", samples=40_000, embed=audio_features, tolerance=1e-3),
+        known=[Known(part=Part.AUDIO, reason="the spectrogram's floor is a least value", emulate=floor_spectrogram)],
     ),
 ]

@@ -6,11 +6,11 @@ import llama_cpp as llama
 import numpy as np
 import torch
 
-from ..case import F16_TOLERANCE, Case, Failed, Model, Tensor, Vision
+from ..case import F16_TOLERANCE, Audio, Case, Failed, Model, Tensor, Vision
 from ..prediction import model_states, predict
 from ..runtime import Runtime
 from ..saved import Saved, save_under_own_names
-from .gemma4 import GEMMA4, IMAGE, KEYS_AS_VALUES, TEXT
+from .gemma4 import GEMMA4, IMAGE, KEYS_AS_VALUES, TEXT, audio_features
 
 SUPPRESSED = [GEMMA4.id("<image|>"), GEMMA4.id("<mask>")]
 UNIFIED_TEXT = TEXT | {"attention_k_eq_v": True, "num_global_key_value_heads": 1}
@@ -21,10 +21,11 @@ UNIFIED = Case(
     config={
         "text_config": UNIFIED_TEXT,
         "vision_config": {"mm_embed_dim": 32, "output_proj_dims": 32, "mm_posemb_size": 12, "rms_norm_eps": 1e-3},
-        "audio_config": {"audio_embed_dim": 32},
+        "audio_config": {"audio_embed_dim": 640},
     },
     tolerance=F16_TOLERANCE,
     vision=Vision(processor="Gemma4UnifiedImageProcessor", options=IMAGE.options, width=480, height=336),
+    audio=Audio(extractor="Gemma4UnifiedAudioFeatureExtractor", samples=20_000, embed=audio_features),
 )
 
 # The two sides count a draft's window from different tokens, so it is wider than the text.
@@ -92,6 +93,7 @@ CASES = [
         edit=suppress_tokens,
         run=run_suppressing,
         vision=None,
+        audio=None,
     ),
     ASSISTANT,
     replace(ASSISTANT, name="gemma4-unified-assistant", model="Gemma4UnifiedAssistantForCausalLM"),

@@ -28,10 +28,11 @@ def takes_any_adapter(case: Case) -> bool:
     """For --merged: whether an adapter of every layer of transformers' model is one of the case's checkpoint too."""
     # Their `edit` makes another model of it, or stores a layout that transformers does not load.
     rebuilt = {"deepseek-ocr", "deepseek-v4.1", "kimi-k3", "kimi-k3.1", "mimo-v2.5", "minimax-m3-published"}
+    rebuilt.add("qwen3-asr-thinker")
     # transformers reorders the rows of their towers' queries and keys, and togguf refuses an update of those.
     reordered = {"kimi-k2.5", "kimi-k2.5-published", "step3.7", "step3.7-crops", "step3.5"}
-    # PEFT does not take the first, and the second's error is near its tolerance without an adapter.
-    others = {"qwen3-omni", "gemma4-vision"}
+    # PEFT does not take the first, and the errors of Gemma's are near their tolerance without an adapter.
+    others = {"qwen3-omni", "gemma4-vision", "gemma4-audio"}
     is_plain = case.model is not None and case.adapter is None and not case.merges
     keeps_scales = isinstance(getattr(case.run, "__self__", None), Quantized)
     return (

@@ -1,7 +1,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..case import Case, Model, Tensor
+import torch
+
+from ..case import Audio, Case, Model, Tensor
 from ..reference import image_features
 from ..saved import Saved
 from ..vocabularies import VOCABULARY_SIZE
@@ -30,6 +32,12 @@ def thinkers_features(model: Model, inputs: Mapping[str, Tensor]) -> Tensor:
     return image_features(model.thinker, inputs)
 
 
+def thinkers_audio(model: Model, inputs: Mapping[str, Tensor]) -> Tensor:
+    """Each embedding, and the nothing that it adds to the two deeper layers that an image reaches."""
+    rows = model.thinker.get_audio_features(inputs["input_features"], inputs["attention_mask"]).last_hidden_state
+    return torch.nn.functional.pad(rows, (0, 2 * rows.shape[-1]))
+
+
 CASES = [
     Case(
         name="qwen3-omni",
@@ -39,5 +47,12 @@ CASES = [
         edit=add_speech_output,
         forward=lambda model, ids: model.thinker(input_ids=ids).logits,
         vision=replace(QWEN3_IMAGE, embed=thinkers_features),
+        audio=Audio(
+            extractor="WhisperFeatureExtractor",
+            options={"feature_size": 128},
+            call={"padding": True, "return_attention_mask": True},
+            samples=160_000,
+            embed=thinkers_audio,
+        ),
     ),
 ]
