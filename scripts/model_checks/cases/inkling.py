@@ -105,12 +105,25 @@ LOOP = {"num_hidden_layers": 7, "layer_types": ["hybrid_sliding", "hybrid"] * 3 
     "rms_norm_eps": 1e-6,
 }
 LOOPED = replace(PLAIN, name="inkling-2-loop", model="Inkling2LoopForCausalLM", config=TEXT | LOOP)
+# One layer runs twice, since each pass adds to the rounding.
+SHORT_LOOP = {
+    "n_layers_per_attn_res_block": 1,
+    "loop_layer_index_start": 2,
+    "loop_layer_index_end": 3,
+    "loop_num_passes": 2,
+    "rms_norm_eps": 1e-6,
+}
 
 CASES = [
     PLAIN,
     decoded("inkling-2-decoded", WIDE, published_experts()),
     kept("inkling-2-kept", WIDE, published_experts("ffn_gate_up_exps", "ffn_down_exps")),
     LOOPED,
+    kept(
+        "inkling-2-loop-kept",
+        replace(LOOPED, config={**WIDE.config, **SHORT_LOOP}),
+        published_experts("ffn_gate_up_exps", "ffn_down_exps"),
+    ),
     Case(
         name="inkling-2-loop-vision",
         model="Inkling2LoopForConditionalGeneration",
