@@ -55,20 +55,20 @@ struct CodeBookBlock {
   static constexpr size_t kPairs = std::max(kTuning.rough_pairs, kTuning.final_pairs);
   static_assert(kPairs <= kMostPairs);
   static constexpr bool kShifted = kType == TensorType::IQ1_S || kType == TensorType::IQ1_M;
-  static constexpr const Lattice& kGrid =
-      kType == TensorType::IQ3_XXS || kType == TensorType::IQ3_S ? kQuartets : kOctets;
+  template <template <const Lattice&, bool> class Search>
+  using OnLattice = std::conditional_t<kType == TensorType::IQ3_XXS || kType == TensorType::IQ3_S,
+                                       Search<kQuartets, false>, Search<kOctets, kShifted>>;
 
   static const Shortlists& shortlists() {
     static const Shortlists lists(kFormat.book(), kPairs);
     return lists;
   }
 
-  struct Coder : CodeBookCoder<kGrid, kShifted> {
-    HWY_INLINE explicit Coder(const Batch& batch)
-        : CodeBookCoder<kGrid, kShifted>(kFormat, kTuning, shortlists(), batch) {}
+  struct Coder : OnLattice<CodeBookCoder> {
+    HWY_INLINE explicit Coder(const Batch& batch) : OnLattice<CodeBookCoder>(kFormat, kTuning, shortlists(), batch) {}
   };
 
-  static void encode(const Batch& batch) { BlockSearch<kGrid, kShifted>(kFormat, kTuning, shortlists()).run(batch); }
+  static void encode(const Batch& batch) { OnLattice<BlockSearch>(kFormat, kTuning, shortlists()).run(batch); }
   static void decode(const uint8_t* block, float* out) { decode_block(kFormat, block, out); }
 };
 
