@@ -69,7 +69,8 @@ TowerBuilder::TowerBuilder(const TowerJob& job, std::string_view projector_type,
       config_(std::move(config)) {
   if (hidden % heads != 0) throw config_.json().error("has a number of heads that does not divide its width");
   for (const std::string_view key : {"num_channels", "in_channels", "in_chans"}) config_.require_number(key, kColors);
-  config_.require_number("out_hidden_size", static_cast<double>(text_hidden));
+  // Hunyuan's config has both, and only the first counts.
+  config_.require_number(config_.spelling({"text_hidden_size", "out_hidden_size"}), static_cast<double>(text_hidden));
 
   Metadata& metadata = model().metadata;
   metadata.set("general.architecture", "clip");

@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "families/models/qwen/qwen2_5_vl_tower.h"
 
-#include "families/blocks/tower.h"
+#include <algorithm>
 
 namespace togguf::families {
 
@@ -21,11 +21,7 @@ uint32_t full_attention_period(const TowerBuilder& tower) {
 
 }  // namespace
 
-// Gated blocks with windowed attention, then two layers over each 2 by 2 patches.
-void qwen2_5_vl_tower(const TowerJob& job) {
-  const TowerBuilder tower(job, "qwen2.5vl_merger", "visual", R"({
-      "hidden_size": 3584, "intermediate_size": 3420, "depth": 32, "num_heads": 16, "patch_size": 14,
-      "hidden_act": "silu", "fullatt_block_indexes": [7, 15, 23, 31], "image_size": 560})");
+void add_qwen2_5_vl_tower_ends(const TowerBuilder& tower) {
   tower.config().require_number("window_size", 112);
   tower.require_rope_base(10000);
   tower.require_widening_feed_forward();
@@ -37,13 +33,21 @@ void qwen2_5_vl_tower(const TowerJob& job) {
   tower.set_normalization();
 
   add_two_frame_patches(tower);
-  for (const ModuleBuilder& block : tower.blocks("blocks")) {
-    add_block(tower, block, {.qkv = Qkv::split, .names = Projections(), .norm_bias = false});
-  }
   const uint64_t merged = 4 * tower.hidden;
   tower.copy_weight("v.post_ln", "merger.ln_q", {tower.hidden});
   tower.copy_weight_and_bias("mm.0", "merger.mlp.0", {merged, merged});
   tower.copy_weight_and_bias("mm.2", "merger.mlp.2", {tower.text_hidden, merged});
+}
+
+// Gated blocks with windowed attention, then two layers over each 2 by 2 patches.
+void qwen2_5_vl_tower(const TowerJob& job) {
+  const TowerBuilder tower(job, "qwen2.5vl_merger", "visual", R"({
+      "hidden_size": 3584, "intermediate_size": 3420, "depth": 32, "num_heads": 16, "patch_size": 14,
+      "hidden_act": "silu", "fullatt_block_indexes": [7, 15, 23, 31], "image_size": 560})");
+  add_qwen2_5_vl_tower_ends(tower);
+  for (const ModuleBuilder& block : tower.blocks("blocks")) {
+    add_block(tower, block, {.qkv = Qkv::split, .names = Projections(), .norm_bias = false});
+  }
 }
 
 }  // namespace togguf::families
