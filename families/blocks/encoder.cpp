@@ -4,12 +4,12 @@ namespace togguf::families {
 
 EncoderBuilder::EncoderBuilder(const Checkpoint& source, Model& model, std::string_view architecture,
                                const Config& config)
-    : ModuleBuilder(source.under_any({"bert", "nomic_bert", ""}), model),
-      hidden(config.count({"hidden_size", "n_embd"})),
-      heads(config.count({"num_attention_heads", "n_head"})),
-      feed_forward(config.count({"intermediate_size", "n_inner"})),
-      layer_count_(config.count_up_to({"num_hidden_layers", "n_layer"}, kMaxLayers)) {
-  if (hidden % heads != 0) throw config.at({"num_attention_heads", "n_head"}).error("does not divide the width");
+    : ModuleBuilder(source.under_any({"bert", "nomic_bert", "roberta", "distilbert", ""}), model),
+      hidden(config.count({"hidden_size", "n_embd", "dim"})),
+      heads(config.count({"num_attention_heads", "n_head", "n_heads"})),
+      feed_forward(config.count({"intermediate_size", "n_inner", "hidden_dim"})),
+      layer_count_(config.count_up_to({"num_hidden_layers", "n_layer", "n_layers"}, kMaxLayers)) {
+  if (hidden % heads != 0) throw config.at({"num_attention_heads", "n_head", "n_heads"}).error("does not divide the width");
 
   model.metadata.set("general.architecture", architecture);
   set("block_count", layer_count_);
@@ -19,7 +19,10 @@ EncoderBuilder::EncoderBuilder(const Checkpoint& source, Model& model, std::stri
   set("attention.layer_norm_epsilon", config.positive({"layer_norm_epsilon", "layer_norm_eps"}));
   set("attention.causal", false);
 
-  copy_weight("token_types", "embeddings.token_type_embeddings", {config.count("type_vocab_size"), hidden});
+  // Ollama's BERT needs the table, even of a family that has no types.
+  const bool has_types = config.defaults().has("type_vocab_size");
+  copy_or_zeros("token_types.weight", "embeddings.token_type_embeddings.weight",
+                {config.has("type_vocab_size") || has_types ? config.count("type_vocab_size") : 2, hidden}, has_types);
   drop("embeddings.position_ids");
   drop("embeddings.token_type_ids");
   under("pooler").drop_all();

@@ -57,26 +57,34 @@ uint32_t pooling_type(const Checkpoint& source, const Json& config) {
   return mode->number;
 }
 
+// The weight of a Dense module, which must be a plain linear layer.
+View take_dense_weight(const Path& folder, uint64_t inputs, std::optional<uint64_t> outputs) {
+  const Config config(io::load_json(folder / "config.json"),
+                      R"({"bias": true, "activation_function": "torch.nn.modules.activation.Tanh"})");
+  config.require_flag("bias", false);
+  config.require_flag("use_residual", false);
+  config.require_text("activation_function", {"torch.nn.modules.linear.Identity"});
+  config.require_number("in_features", static_cast<double>(inputs));
+  if (outputs) config.require_number("out_features", static_cast<double>(*outputs));
+
+  Notices none;
+  const Checkpoint dense(folder, config.json(), logical_tensors(io::read_weights(folder), Json()), none);
+  View weight = dense.take("linear.weight", {config.count("out_features"), inputs});
+  dense.require_all_used("dense");
+  return weight;
+}
+
 // llama.cpp has room for two linear layers without biases, which end as wide as they began.
 void add_dense_layers(const std::vector<Path>& folders, Model& model) {
   const std::string architecture = model.metadata.architecture();
   const auto hidden = static_cast<uint32_t>(model.metadata.number(architecture + ".embedding_length").value_or(0));
   uint32_t inputs = hidden;
   for (size_t i = 0; i < folders.size(); ++i) {
-    const Config config(io::load_json(folders[i] / "config.json"),
-                        R"({"bias": true, "activation_function": "torch.nn.modules.activation.Tanh"})");
-    config.require_flag("bias", false);
-    config.require_flag("use_residual", false);
-    config.require_text("activation_function", {"torch.nn.modules.linear.Identity"});
-    config.require_number("in_features", inputs);
-    if (i + 1 == folders.size()) config.require_number("out_features", hidden);
-    const uint32_t outputs = config.count("out_features");
-
-    Notices none;
-    const Checkpoint dense(folders[i], config.json(), logical_tensors(io::read_weights(folders[i]), Json()), none);
+    const View weight =
+        take_dense_weight(folders[i], inputs, i + 1 == folders.size() ? std::optional<uint64_t>(hidden) : std::nullopt);
+    const auto outputs = static_cast<uint32_t>(weight.size(0));
     const std::string name = fmt::format("dense_{}", i + 2);
-    model.add(name + ".weight", dense.take("linear.weight", {outputs, inputs}));
-    dense.require_all_used("dense");
+    model.add(name + ".weight", weight);
     model.metadata.set(fmt::format("{}.{}_feat_in", architecture, name), inputs);
     model.metadata.set(fmt::format("{}.{}_feat_out", architecture, name), outputs);
     inputs = outputs;
@@ -109,6 +117,19 @@ void add_sentence_modules(const Checkpoint& source, Model& model, const Sentence
     previous = kind;
   }
   add_dense_layers(dense_folders, model);
+}
+
+bool add_token_projection(const Checkpoint& source, Model& model) {
+  const Json modules = io::load_json_if_present(source.folder() / "modules.json");
+  if (!modules.is_array() || modules.size() != 2) return false;
+  const Json dense = modules.elements()[1];
+  if (!dense.get<std::string_view>("type").ends_with(".Dense")) return false;
+  const std::string architecture = model.metadata.architecture();
+  const auto hidden = static_cast<uint64_t>(model.metadata.number(architecture + ".embedding_length").value_or(0));
+  const View weight = take_dense_weight(module_folder(source, dense), hidden, std::nullopt);
+  model.add("dense_2.weight", weight);
+  model.metadata.set(architecture + ".embedding_length_out", static_cast<uint32_t>(weight.size(0)));
+  return true;
 }
 
 bool pools_sentences(const Checkpoint& source) {

@@ -13,6 +13,9 @@ struct SentenceOptions {
 // dense layers. Refuses any module that llama.cpp would leave out. The model must have its embedding_length.
 void add_sentence_modules(const Checkpoint& source, Model& model, const SentenceOptions& options = {});
 
+// If modules.json has nothing after the model but one linear layer, as ColBERT's does, adds that and returns true.
+bool add_token_projection(const Checkpoint& source, Model& model);
+
 // Whether modules.json makes an embedding model of the checkpoint.
 bool pools_sentences(const Checkpoint& source);
 

@@ -17,30 +17,6 @@
 namespace togguf::families {
 namespace {
 
-// llama.cpp's WordPiece always lowers case, strips accents, and splits as BERT does.
-void require_uncased_bert(const TokenizerFiles& files, const Path& file) {
-  Json normalizer;
-  if (files.has_rules()) {
-    const auto normalizers = steps_of(files.rules, "normalizer");
-    const auto splitters = steps_of(files.rules, "pre_tokenizer");
-    if (normalizers.size() != 1 || type_of_step(normalizers[0]) != "BertNormalizer" || splitters.size() != 1 ||
-        type_of_step(splitters[0]) != "BertPreTokenizer" || !normalizers[0].get("handle_chinese_chars", true) ||
-        files.rules.at("model").get<std::string>("continuing_subword_prefix", "##") != "##") {
-      throw InputError(file, "is a WordPiece tokenizer with other rules than BERT's, the only ones in llama.cpp");
-    }
-    normalizer = normalizers[0];
-  }
-  if (!files.settings.get("tokenize_chinese_chars", true)) {
-    throw files.settings.at("tokenize_chinese_chars").error("is false, but llama.cpp always parts Chinese characters");
-  }
-  if (!files.settings.get("do_lower_case", normalizer.get("lowercase", true)) ||
-      !files.settings.get("strip_accents", normalizer.get("strip_accents", true))) {
-    throw InputError(file,
-                     "is a cased WordPiece tokenizer, but llama.cpp always lowers case and strips accents, so its "
-                     "token ids would be wrong; use an uncased model");
-  }
-}
-
 std::vector<Json> steps_before_model(const Json& rules) {
   std::vector<Json> steps = steps_of(rules, "normalizer");
   for (const Json& step : steps_of(rules, "pre_tokenizer")) steps.push_back(step);
@@ -206,7 +182,6 @@ Vocabulary read_vocabulary(TokenizerFiles& files, Notices& notices) {
     throw UsageError(Code{"needless-pre-tokenizer"}, "a pre-tokenizer is for byte-level BPE, which {} is not",
                      vocabulary.file.string());
   }
-  if (vocabulary.algorithm == Algorithm::word_piece) require_uncased_bert(files, vocabulary.file);
   if (vocabulary.algorithm == Algorithm::sentencepiece) {
     vocabulary.adds_space_prefix = files.settings.get("add_prefix_space", vocabulary.adds_space_prefix);
     if (!vocabulary.character_map.empty()) {

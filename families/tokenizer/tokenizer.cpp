@@ -7,6 +7,7 @@
 #include "families/tokenizer/chat_templates.h"
 #include "families/tokenizer/read_vocabulary.h"
 #include "families/tokenizer/special_tokens.h"
+#include "families/tokenizer/word_piece.h"
 #include "io/os/file.h"
 #include "io/os/input_log.h"
 #include "io/store/json_file.h"
@@ -146,6 +147,7 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
       keys.set("tokenizer.ggml.precompiled_charsmap", Value(ValueType::u8, map.size(), map));
     }
   }
+  if (algorithm == word_piece) add_word_piece_rules(files, vocabulary.file, keys);
   if (files.quirks.like_bert) {
     keys.set("tokenizer.ggml.token_type_count", files.request.config.get<uint32_t>("type_vocab_size", 2));
   }
@@ -154,6 +156,8 @@ void add_vocabulary(const TokenizerFiles& files, const Vocabulary& vocabulary, M
 // A model that was saved without its head has got a notice, if nothing says how to pool it.
 bool generates_text(const Metadata& metadata, const Notices& notices) {
   const Architecture& architecture = architecture_of(metadata);
+  // An encoder-decoder model's prompt goes to its encoder, and ends as it did in training.
+  if (metadata.has(metadata.architecture() + ".decoder_start_token_id")) return false;
   return architecture.has_logits && !architecture.tokenizer.like_bert && count_or_zero(metadata, "pooling_type") == 0 &&
          metadata.number(metadata.architecture() + ".attention.causal") != 0 &&
          std::ranges::count(notices, "pooling-unknown", &Notice::code) == 0;
@@ -187,7 +191,7 @@ void TokenizerRequest::put_first(const Path& adapter) {
   if (search_folders.empty()) search_folders = {folder};
   search_folders.insert(search_folders.begin(), adapter);
   for (const char* name : {"tokenizer.json", "tokenizer.model", "tekken.json", "tiktoken.model", "vocab.json",
-                           "vocab.txt", "sentencepiece.bpe.model"}) {
+                           "vocab.txt", "sentencepiece.bpe.model", "spiece.model"}) {
     if (io::is_present(adapter / name)) folder = adapter;
   }
 }

@@ -30,6 +30,17 @@ Vocabulary read_fairseq_sentencepiece(const Path& file) {
   return vocabulary;
 }
 
+// T5's class follows the pieces with sentinels, which count down to <extra_id_0>. mT5 has them among its pieces.
+Vocabulary read_t5_sentencepiece(const Path& file, const TokenizerFiles& files) {
+  Vocabulary vocabulary = read_sentencepiece(file);
+  if (vocabulary.find("<extra_id_0>") || vocabulary.find("▁<extra_id_0>")) return vocabulary;
+  for (auto left = files.settings.get<uint32_t>("extra_ids", 100); left > 0; --left) {
+    vocabulary.put(vocabulary.tokens.size(),
+                   {.text = fmt::format("<extra_id_{}>", left - 1), .type = TokenType::control, .added = true});
+  }
+  return vocabulary;
+}
+
 // Kimi's tokenizer class follows the ranks with 256 special tokens, of which tokenizer_config.json names some.
 Vocabulary read_tiktoken(const Path& file, const TokenizerFiles& files) {
   Vocabulary vocabulary = parse_tiktoken(read_token_list(file), file);
@@ -85,7 +96,13 @@ Vocabulary read_first_vocabulary(const TokenizerFiles& files) {
     const Path file = folder / fmt::format("tokenizer.model{}", version);
     if (io::is_present(file)) return read_sentencepiece(file);
   }
+  if (io::is_present(folder / "spiece.model") && files.model_type().ends_with("t5")) {
+    return read_t5_sentencepiece(folder / "spiece.model", files);
+  }
   if (io::is_present(folder / "sentencepiece.bpe.model")) {
+    if (files.model_type() == "camembert" || files.tokenizer_class().starts_with("Camembert")) {
+      throw InputError(folder / "tokenizer.json", "is missing, and only it has CamemBERT's token ids; copy it in");
+    }
     return read_fairseq_sentencepiece(folder / "sentencepiece.bpe.model");
   }
   if (io::is_present(folder / "vocab.json")) return read_vocab_and_merges(folder);

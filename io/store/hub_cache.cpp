@@ -28,7 +28,7 @@ constexpr auto kSettingFiles = std::to_array<const char*>(
 constexpr auto kStandInFiles = std::to_array<std::pair<const char*, const char*>>(
     {{"tokenizer.json", "merges.txt"}, {"chat_template.jinja", "chat_template.json"}});
 constexpr auto kVocabularyFiles = std::to_array<std::string_view>(
-    {"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "vocab.json", "vocab.txt", "tiktoken.model",
+    {"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "spiece.model", "vocab.json", "vocab.txt", "tiktoken.model",
      "tekken.json", "tokenizer.model.v3", "tokenizer.model.v7", "tokenizer.model.v7m1", "tokenizer.model.v1",
      "tokenizer.model.v2"});
 

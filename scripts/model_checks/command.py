@@ -21,6 +21,7 @@ from .cases.merges import takes_any_adapter
 from .check import check_case
 from .isolation import run_isolated
 from .published import check_published_granite
+from .published_encoders import PUBLISHED_ENCODERS
 from .self_test import self_tests
 
 # (togguf, an empty folder) -> a line
@@ -60,6 +61,8 @@ def choose_checks(names: list[str], merged: bool) -> dict[str, Check]:
 
     chosen = {} if names else dict(checks)
     checks["published-granite"] = check_published_granite
+    for name, check in PUBLISHED_ENCODERS.items():
+        checks[name], names_of[name] = check, {"published-encoders"}
     for name in names:
         # A case's own name comes first, so that it can be run alone even if its lineage shares the name.
         matches = [name] if name in checks else [each for each in names_of if name.rstrip("/") in names_of[each]]

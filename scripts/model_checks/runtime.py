@@ -49,10 +49,10 @@ class Runtime:
         self.model = require(llama.llama_model_load_from_file(bytes(gguf), options), "load the model")
         self.vocabulary = llama.llama_model_get_vocab(self.model)
 
-    def tokenize(self, text: str) -> list[int]:
+    def tokenize(self, text: str, framed: bool = True) -> list[int]:
         data = text.encode()
         ids = (llama.llama_token * (3 * len(data) + 16))()
-        return ids[: llama.llama_tokenize(self.vocabulary, data, len(data), ids, len(ids), True, True)]
+        return ids[: llama.llama_tokenize(self.vocabulary, data, len(data), ids, len(ids), framed, True)]
 
     def ends_generation(self, token: int) -> bool:
         return llama.llama_vocab_is_eog(self.vocabulary, token)
@@ -73,6 +73,25 @@ class Runtime:
     def decode(self, context: Any, ids: list[int], start: int = 0) -> None:
         require(llama.llama_decode(context, make_batch(ids, start)) == 0, "decode")
 
+    def encode(self, context: Any, ids: list[int]) -> None:
+        require(llama.llama_encode(context, make_batch(ids, 0)) == 0, "encode")
+
+    def reply_logits(self, prompt: list[int], reply: list[int]) -> np.ndarray:
+        """Of an encoder-decoder model, whose start token goes before the reply."""
+        context = self.new_context(max(len(prompt), len(reply) + 1))
+        self.encode(context, prompt)
+        return self.logits(context, [llama.llama_model_decoder_start_token(self.model), *reply])
+
+    def rerank_ids(self, query: str, document: str) -> list[int]:
+        """The tokens that llama-server's rerank route scores."""
+        if template := llama.llama_model_chat_template(self.model, b"rerank"):
+            return self.tokenize(template.decode().replace("{query}", query).replace("{document}", document), False)
+        vocabulary = self.vocabulary
+        start = [llama.llama_vocab_bos(vocabulary)] * llama.llama_vocab_get_add_bos(vocabulary)
+        end = [llama.llama_vocab_eos(vocabulary)] * llama.llama_vocab_get_add_eos(vocabulary)
+        between = [llama.llama_vocab_sep(vocabulary)] * llama.llama_vocab_get_add_sep(vocabulary)
+        return [*start, *self.tokenize(query, False), *end, *between, *self.tokenize(document, False), *end]
+
     def logits(self, context: Any, ids: list[int]) -> np.ndarray:
         width = llama.llama_vocab_n_tokens(self.vocabulary)
         starts = [0, *range(len(ids) - SINGLE_STEPS, len(ids))]
@@ -91,7 +110,7 @@ class Runtime:
             require(llama.llama_set_adapters_lora(context, adapters, 1, scales) == 0, "apply the adapter")
         if output == Output.LOGITS:
             return self.logits(context, ids)
-        self.decode(context, ids)
+        (self.decode if llama.llama_model_has_decoder(self.model) else self.encode)(context, ids)
         width = llama.llama_model_n_embd_out(self.model)
         if output == Output.TOKEN_EMBEDDINGS:
             return np.stack([copy_of(llama.llama_get_embeddings_ith(context, i), width) for i in range(len(ids))])

@@ -180,7 +180,7 @@ class SentencePiece(Vocabulary):
 
 @dataclass(frozen=True, kw_only=True)
 class WordPiece(Vocabulary):
-    """BERT's uncased tokenizer."""
+    """BERT's tokenizer, which is uncased unless the settings say otherwise."""
 
     tokenizer_class: str = "BertTokenizer"
     pad: str | None = "[PAD]"
@@ -192,10 +192,11 @@ class WordPiece(Vocabulary):
 
     def write_model(self, folder: Path) -> None:
         # The trainer's choice among equally frequent pairs differs from run to run, so the pieces are cut by rule.
-        text = normalizers.BertNormalizer().normalize_str(TEXT)
+        lowers, strips = self.settings.get("do_lower_case", True), self.settings.get("strip_accents")
+        text = normalizers.BertNormalizer(lowercase=lowers, strip_accents=strips).normalize_str(TEXT)
         words = [word for word, _ in pre_tokenizers.BertPreTokenizer().pre_tokenize_str(text)]
         pieces = [piece for word in words for piece in (word[0], word[:3], *(f"##{letter}" for letter in word[1:]))]
         pieces += [f"##{word[3:]}" for word in words if len(word) > 4]
-        tokens = list(dict.fromkeys([*self.all_specials(), *pieces]))
+        tokens = list(dict.fromkeys([*self.all_specials(), *pieces]))[:VOCABULARY_SIZE]
         tokens += [f"[unused{index}]" for index in range(VOCABULARY_SIZE - len(tokens))]
         (folder / "vocab.txt").write_text("\n".join(tokens) + "\n")

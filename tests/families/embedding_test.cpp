@@ -183,6 +183,58 @@ TEST(EmbeddingFamily, RefusesOptionsThatLlamaCppWouldIgnore) {
   }
 }
 
+TEST(Roberta, PositionsStartAfterThePaddingToken) {
+  TinyModel model = bert_sample("roberta.").config(R"("architectures": ["XLMRobertaModel"], "pad_token_id": 2)");
+  const TinyResult result = model.convert();
+  EXPECT_EQ(result.key("context_length"), "7");
+  EXPECT_EQ(result.values("position_embd.weight"),
+            model.rows("roberta.embeddings.position_embeddings.weight", {3, 4, 5, 6, 7, 8, 9}));
+  EXPECT_THAT(model.config(R"("pad_token_id": 9)").refusal(), HasSubstr("leaves no position"));
+}
+
+TEST(Classifier, BertRanksThroughItsPoolerAndSaysWhatLlamaCppLacks) {
+  TinyModel model = bert_sample("bert.")
+                        .config(R"("architectures": ["BertForSequenceClassification"])")
+                        .tensors(biased({{"bert.pooler.dense", {16, 16}, {"cls"}}, {"classifier", {2, 16}, {"cls.output"}}}));
+  const TinyResult result = model.convert();
+  EXPECT_EQ(result.key("pooling_type"), "4");
+  EXPECT_EQ(result.values("cls.weight"), model.values("bert.pooler.dense.weight"));
+  EXPECT_EQ(result.values("cls.output.bias"), model.values("classifier.bias"));
+  EXPECT_THAT(test::texts_of(result.notices), Contains(HasSubstr("token type")));
+  EXPECT_THAT(test::texts_of(result.notices), Contains(HasSubstr("2 labels")));
+  EXPECT_THAT(model.config(R"("id2label": {"0": "score"})").refusal(), HasSubstr("classifier.weight has shape"));
+}
+
+TEST(Classifier, Qwen3sOneScoreIsSetAgainstZero) {
+  const TinyModel model = sample("qwen3")
+                              .without("lm_head")
+                              .config(R"("architectures": ["Qwen3ForSequenceClassification"], "num_labels": 1)")
+                              .tensors({{"score.weight", {1, 16}}});
+  std::vector<float> expected = model.values("score.weight");
+  expected.resize(32);
+  const TinyResult bare = model.convert();
+  EXPECT_EQ(bare.values("cls.output.weight"), expected);
+  EXPECT_FALSE(bare.model.metadata.has("tokenizer.chat_template.rerank"));
+  const TinyResult named = TinyModel(model).config(R"("_name_or_path": "Qwen/Qwen3-Reranker-4B")").convert();
+  EXPECT_TRUE(named.model.metadata.has("tokenizer.chat_template.rerank"));
+}
+
+TEST(EmbeddingFamily, ModernBertAndT5RefuseWhatTheirGraphsLack) {
+  const std::pair<const char*, std::map<std::string, std::string>> cases[] = {
+      {"ModernBertModel",
+       {{"norm_bias", "true"},
+        {"hidden_activation", R"("relu")"},
+        {"layer_types", R"(["sliding_attention", "full_attention"])"},
+        {"rope_scaling", R"({"type": "linear", "factor": 2})"}}},
+      {"T5ForConditionalGeneration", {{"relative_attention_max_distance", "64"}, {"num_decoder_layers", "7"}}},
+  };
+  for (const auto& [name, settings] : cases) {
+    for (const auto& [key, value] : settings) {
+      EXPECT_THAT(TinyModel(name).config(fmt::format(R"("{}": {})", key, value)).refusal(), HasSubstr(key + " is"));
+    }
+  }
+}
+
 TEST(EmbeddingFamily, NomicReadsRopeInEverySpelling) {
   EXPECT_EQ(nomic_sample(NomicKind::dense).config(R"("rope_theta": 7)").convert().key("rope.freq_base"), "7");
   EXPECT_THAT(nomic_sample(NomicKind::dense).config(R"("rope_scaling": {"type": "linear", "factor": 2})").refusal(),

@@ -90,13 +90,11 @@ std::string_view gemma4_defaults(const Checkpoint& source) {
   return unified ? kUnifiedDefaults : kDefaults;
 }
 
-Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder) {
+Gemma4Attention declare_gemma4_heads(const DecoderBuilder& decoder, uint32_t period) {
   const Config& config = decoder.config();
-  require_plain_gemma_attention(config);
-  std::vector<bool> sliding = sliding_layers(decoder, 6);
+  std::vector<bool> sliding = sliding_layers(decoder, period);
   sliding.back() = false;  // as transformers makes it
   if (std::ranges::count(sliding, true) == 0) throw config.unsupported("layer_types", "needs a sliding layer");
-  decoder.set("attention.sliding_window", config.count("sliding_window"));
   decoder.set("attention.sliding_window_pattern", sliding);
   const Sizes full = gemma4_full_layer_sizes(decoder, sliding);
   for (const std::string_view part : {"key", "value"}) {
@@ -106,8 +104,15 @@ Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder) {
   if (full.kv_heads != decoder.sizes.kv_heads || config.has("num_global_key_value_heads")) {
     decoder.set_by_layer("attention.head_count_kv", sliding, decoder.sizes.kv_heads, full.kv_heads);
   }
-  add_gemma4_rope(decoder, full.head);
   return {.sliding = std::move(sliding), .full = full};
+}
+
+Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder) {
+  require_plain_gemma_attention(decoder.config());
+  decoder.set("attention.sliding_window", decoder.config().count("sliding_window"));
+  Gemma4Attention attention = declare_gemma4_heads(decoder, 6);
+  add_gemma4_rope(decoder, attention.full.head);
+  return attention;
 }
 
 void gemma4(const Checkpoint& source, Model& model) {

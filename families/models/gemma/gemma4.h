@@ -14,7 +14,10 @@ struct Gemma4Attention {
   Sizes full;  // of the other layers
 };
 
-// Writes the window, the heads and the RoPE of both kinds of layer.
+// Writes which layers slide, and the heads of both kinds. `period` holds for a config without layer_types.
+Gemma4Attention declare_gemma4_heads(const DecoderBuilder& decoder, uint32_t period);
+
+// The same with the window and the RoPE of both kinds of layer.
 Gemma4Attention declare_gemma4_attention(const DecoderBuilder& decoder);
 
 // A tower's linear layer, which clamps its input and output to stored bounds if the tower's `config` says so.

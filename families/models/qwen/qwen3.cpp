@@ -3,6 +3,7 @@
 #include "families/blocks/layer_types.h"
 #include "families/blocks/pooling.h"
 #include "families/blocks/rope.h"
+#include "families/models/qwen/qwen3_reranker.h"
 #include "families/registry.h"
 
 namespace togguf::families {
@@ -15,7 +16,11 @@ void qwen3(const Checkpoint& source, Model& model) {
   decoder.config().require_flag("attention_bias", false);
   require_full_attention(decoder);
   add_rope(decoder);
-  add_embeddings_or_pooling(decoder);
+  if (is_qwen3_ranker(source)) {
+    add_qwen3_ranking(decoder);
+  } else {
+    add_embeddings_or_pooling(decoder);
+  }
 
   for (const LayerBuilder& layer : decoder.layers()) {
     add_normed_attention(layer, {.qk_norm = QkNorm::per_head});
@@ -25,7 +30,7 @@ void qwen3(const Checkpoint& source, Model& model) {
 
 const Registration kQwen3 = {
     Family{.name = "Qwen3",
-           .classes = {"Qwen3ForCausalLM", "Qwen3Model"},
+           .classes = {"Qwen3ForCausalLM", "Qwen3Model", "Qwen3ForSequenceClassification"},
            .model_types = {"qwen3"},
            .architectures = {"qwen3"},
            .convert = qwen3},

@@ -143,7 +143,7 @@ TEST(Unigram, XlmRobertaHasFairseqsIdsFromEitherFile) {
   EXPECT_EQ(folder.number("add_sep_token"), 1);
 }
 
-TEST(WordPiece, MarksWordStartsAndRefusesCasedVocabularies) {
+TEST(WordPiece, MarksWordStartsAndStatesItsRulesOfCase) {
   TokenizerFolder folder;
   folder.architecture = "bert";
   folder.write("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\nrun\n##ning\n");
@@ -152,10 +152,14 @@ TEST(WordPiece, MarksWordStartsAndRefusesCasedVocabularies) {
   EXPECT_EQ(folder.number("bos_token_id"), 2);
   EXPECT_EQ(folder.number("seperator_token_id"), 3);
   EXPECT_EQ(folder.number("token_type_count"), 2);
-  for (const char* settings : {R"({"do_lower_case":false})", R"({"strip_accents":false})"}) {
+  const auto rules = [&folder](const char* settings) {
     folder.write("tokenizer_config.json", settings);
-    EXPECT_THAT(folder.refusal(), HasSubstr("cased WordPiece"));
-  }
+    folder.convert();
+    return std::vector{folder.number("normalizer.lowercase"), folder.number("normalizer.strip_accents")};
+  };
+  EXPECT_THAT(rules(R"({"do_lower_case":false})"), ElementsAre(0, 0));
+  EXPECT_THAT(rules(R"({"strip_accents":false})"), ElementsAre(1, 0));
+  EXPECT_THAT(rules(R"({"do_lower_case":false,"strip_accents":true})"), ElementsAre(0, 1));
   folder.write("tokenizer_config.json", R"({"tokenize_chinese_chars":false})");
   EXPECT_THAT(folder.refusal(), HasSubstr("tokenize_chinese_chars is false"));
 }
