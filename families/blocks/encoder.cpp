@@ -9,7 +9,8 @@ EncoderBuilder::EncoderBuilder(const Checkpoint& source, Model& model, std::stri
       heads(config.count({"num_attention_heads", "n_head", "n_heads"})),
       feed_forward(config.count({"intermediate_size", "n_inner", "hidden_dim"})),
       layer_count_(config.count_up_to({"num_hidden_layers", "n_layer", "n_layers"}, kMaxLayers)) {
-  if (hidden % heads != 0) throw config.at({"num_attention_heads", "n_head", "n_heads"}).error("does not divide the width");
+  if (hidden % heads != 0)
+    throw config.at({"num_attention_heads", "n_head", "n_heads"}).error("does not divide the width");
 
   model.metadata.set("general.architecture", architecture);
   set("block_count", layer_count_);

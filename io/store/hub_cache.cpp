@@ -28,9 +28,9 @@ constexpr auto kSettingFiles = std::to_array<const char*>(
 constexpr auto kStandInFiles = std::to_array<std::pair<const char*, const char*>>(
     {{"tokenizer.json", "merges.txt"}, {"chat_template.jinja", "chat_template.json"}});
 constexpr auto kVocabularyFiles = std::to_array<std::string_view>(
-    {"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "spiece.model", "vocab.json", "vocab.txt", "tiktoken.model",
-     "tekken.json", "tokenizer.model.v3", "tokenizer.model.v7", "tokenizer.model.v7m1", "tokenizer.model.v1",
-     "tokenizer.model.v2"});
+    {"tokenizer.json", "tokenizer.model", "sentencepiece.bpe.model", "spiece.model", "vocab.json", "vocab.txt",
+     "tiktoken.model", "tekken.json", "tokenizer.model.v3", "tokenizer.model.v7", "tokenizer.model.v7m1",
+     "tokenizer.model.v1", "tokenizer.model.v2"});
 
 bool is_there(const Path& path) {
   std::error_code ignored;

@@ -108,9 +108,10 @@ void prune_layers(families::Model& model, std::span<const uint32_t> layers, Noti
 
   std::vector<families::ModelTensor> kept;
   for (families::ModelTensor& tensor : model.tensors) {
-    if (quant::role_of(tensor.name) == quant::Role::embedding && tensor.name.starts_with("per_layer")) {
+    if (tensor.name.starts_with("per_layer_token_embd.") || tensor.name.starts_with("per_layer_model_proj.")) {
       throw Error("pruning cannot take a layer's share out of {}", tensor.name);
     }
+    if (tensor.name.starts_with("enc.blk.")) throw Error("the layers of a T5 model cannot be pruned");
     if (auto name = quant::name_after_pruning(tensor.name, layers)) {
       kept.push_back({std::move(*name), std::move(tensor.view), tensor.fixed_type});
     }

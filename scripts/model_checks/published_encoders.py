@@ -1,4 +1,4 @@
-"""Published encoders, a reranker and a T5, downloaded (3 GB) and held against transformers. They run only when named."""
+"""Published encoders, a reranker and a T5, downloaded (3 GB) and held against transformers. Run only when named."""
 
 import subprocess
 from collections.abc import Callable

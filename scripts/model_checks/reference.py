@@ -75,7 +75,7 @@ def random_image(vision: Vision) -> np.ndarray:
 
 def image_features(model: Model, inputs: Mapping[str, Tensor]) -> Tensor:
     """The embeddings of the image's tokens, each followed by what it adds to deeper layers."""
-    owner = model.model if hasattr(model.model, "get_image_features") else model
+    owner = model.model if hasattr(getattr(model, "model", None), "get_image_features") else model
     accepted = inspect.signature(owner.get_image_features).parameters
     result = owner.get_image_features(**{key: value for key, value in inputs.items() if key in accepted})
     parts = [result.pooler_output, *(getattr(result, "deepstack_features", None) or [])]

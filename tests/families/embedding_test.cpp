@@ -193,9 +193,10 @@ TEST(Roberta, PositionsStartAfterThePaddingToken) {
 }
 
 TEST(Classifier, BertRanksThroughItsPoolerAndSaysWhatLlamaCppLacks) {
-  TinyModel model = bert_sample("bert.")
-                        .config(R"("architectures": ["BertForSequenceClassification"])")
-                        .tensors(biased({{"bert.pooler.dense", {16, 16}, {"cls"}}, {"classifier", {2, 16}, {"cls.output"}}}));
+  TinyModel model =
+      bert_sample("bert.")
+          .config(R"("architectures": ["BertForSequenceClassification"])")
+          .tensors(biased({{"bert.pooler.dense", {16, 16}, {"cls"}}, {"classifier", {2, 16}, {"cls.output"}}}));
   const TinyResult result = model.convert();
   EXPECT_EQ(result.key("pooling_type"), "4");
   EXPECT_EQ(result.values("cls.weight"), model.values("bert.pooler.dense.weight"));

@@ -176,7 +176,11 @@ std::string check_graph_tensors(std::span<const io::GgufFile> splits, const fami
   const Value* tokens = metadata.find("tokenizer.ggml.tokens");
   const uint64_t width = count_key(metadata, "embedding_length");
   const Shape embedding = {tokens != nullptr ? tokens->size() : count_key(metadata, "vocab_size"), width};
-  compare_shapes({{"token_embd", embedding}, {"output", embedding}, {"output_norm", {width}}}, "", shapes, problems);
+  // An encoder's output is a projection of its states.
+  const uint64_t projected = count_key(metadata, "embedding_length_out");
+  const bool projects = projected != 0 && !families::architecture_of(metadata).has_logits;
+  const Shape output = projects ? Shape{projected, width} : embedding;
+  compare_shapes({{"token_embd", embedding}, {"output", output}, {"output_norm", {width}}}, "", shapes, problems);
   const std::vector<families::TensorRule> rules = layer_rules(required);
   // The layers that predict further tokens are not run.
   for (uint64_t layer = 0; layer + count_key(metadata, "nextn_predict_layers") < layers; ++layer) {

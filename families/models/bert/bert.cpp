@@ -66,7 +66,9 @@ const Registration kBert = {
                  .has_logits = false,
                  .tokenizer = {.gpt2_rules_are_own = true, .like_bert = true},
                  .lora = LoraLimits{},
-                 .ollama = {.engine = OllamaEngine::own, .problem = "lowers the case and strips the accents that this vocabulary keeps", .has_problem = has_word_piece_rules}},
+                 .ollama = {.engine = OllamaEngine::own,
+                            .problem = "lowers the case and strips the accents that this vocabulary keeps",
+                            .has_problem = has_word_piece_rules}},
 };
 
 }  // namespace togguf::families

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "families/blocks/activation.h"
 #include "families/blocks/attention.h"
 #include "families/blocks/classifier.h"
 #include "families/blocks/sentence_modules.h"
@@ -30,11 +29,9 @@ uint32_t modern_bert_period(const DecoderBuilder& encoder) {
   return period;
 }
 
-std::string_view modern_bert_activation(const DecoderBuilder& encoder, std::string_view key) {
-  const auto name = encoder.config().get<std::string_view>(key);
-  if (name == "silu" || name == "swish") return "silu";
-  if (runs_as_gelu(encoder, name)) return "gelu";
-  throw encoder.config().unsupported(key, "supports only GELU and SiLU for this family");
+std::string_view modern_bert_activation(const Config& config, std::string_view key) {
+  config.require_text(key, {"gelu", "silu", "swish"});
+  return config.get<std::string_view>(key) == "gelu" ? "gelu" : "silu";
 }
 
 void add_modern_bert_classifier(const DecoderBuilder& encoder) {
@@ -43,7 +40,7 @@ void add_modern_bert_classifier(const DecoderBuilder& encoder) {
   config.require_flag("classifier_bias", false);
   config.require_text("classifier_pooling", {"mean", "cls"});
   top.set_count("classifier.pooling_type", config.get<std::string_view>("classifier_pooling") == "mean" ? 1 : 2);
-  top.set("classifier.activation", modern_bert_activation(encoder, "classifier_activation"));
+  top.set("classifier.activation", modern_bert_activation(config, "classifier_activation"));
   top.copy_weight("cls.norm", "head.norm", {encoder.sizes.hidden});
   add_classifier(top, top.model(), encoder.sizes.hidden, {.dense = "head.dense", .dense_bias = false});
 }
@@ -64,7 +61,7 @@ void modern_bert(const Checkpoint& source, Model& model) {
   require_square_attention(encoder);
   encoder.set("attention.causal", false);
   encoder.set("attention.layer_norm_epsilon", config.positive("norm_eps"));
-  encoder.set("hidden_activation", modern_bert_activation(encoder, "hidden_activation"));
+  encoder.set("hidden_activation", modern_bert_activation(config, "hidden_activation"));
   encoder.set("attention.sliding_window", config.count("local_attention"));
   encoder.set("attention.sliding_window_pattern", modern_bert_period(encoder));
   encoder.set("rope.freq_base", modern_bert_rope_base(config, "full_attention", "global_rope_theta"));

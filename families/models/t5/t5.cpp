@@ -12,6 +12,9 @@ void t5(const Checkpoint& source, Model& model) {
   const ModuleBuilder top(source, model);
   const uint64_t hidden = config.count("d_model");
   declare_t5(top, config, "t5");
+  if (config.get<uint32_t>("num_decoder_layers", 0) > config.count("num_layers")) {
+    throw config.unsupported("num_decoder_layers", "cannot run a decoder that is deeper than its encoder");
+  }
   top.set("decoder_start_token_id", config.get("decoder_start_token_id", config.get<uint32_t>("pad_token_id", 0)));
 
   const bool tied = config.get("tie_word_embeddings", true);
@@ -22,7 +25,8 @@ void t5(const Checkpoint& source, Model& model) {
   if (output) top.add("output.weight", *output);
 
   // The first T5 shrinks its states before the head. llama.cpp does not, so the last norm does.
-  const bool scales = config.get<std::string_view>("model_type", "") != "mt5" && config.get("scale_decoder_outputs", tied);
+  const bool scales =
+      config.get<std::string_view>("model_type", "") != "mt5" && config.get("scale_decoder_outputs", tied);
   add_t5_stack(top, config, T5Stack::encoder);
   add_t5_stack(top, config, T5Stack::decoder, scales ? 1 / std::sqrt(static_cast<float>(hidden)) : 1);
 }

@@ -28,7 +28,8 @@ void add_t5_attention(const ModuleBuilder& sublayer, const Config& config, std::
   const uint64_t inner = uint64_t{config.count("num_heads")} * config.count("d_kv");
   const ModuleBuilder attention = sublayer.part(module);
   sublayer.copy_weight(fmt::format("{}_norm", name), "layer_norm", {hidden});
-  for (const char* part : {"q", "k", "v"}) attention.copy_weight(fmt::format("{}_{}", name, part), part, {inner, hidden});
+  for (const char* part : {"q", "k", "v"})
+    attention.copy_weight(fmt::format("{}_{}", name, part), part, {inner, hidden});
   attention.copy_weight(fmt::format("{}_o", name), "o", {hidden, inner});
 }
 
@@ -98,7 +99,8 @@ void add_t5_stack(const ModuleBuilder& top, const Config& config, T5Stack stack,
     add_t5_attention(block.part("layer.0"), config, "attn", "SelfAttention");
     if (each_has_bias || &block == blocks.data()) block.copy_weight("attn_rel_b", kBias, buckets);
     if (decodes) add_t5_attention(block.part("layer.1"), config, "cross_attn", "EncDecAttention");
-    block.drop("layer.1.EncDecAttention.relative_attention_bias.weight");  // old releases store it, and nothing reads it
+    block.drop(
+        "layer.1.EncDecAttention.relative_attention_bias.weight");  // old releases store it, and nothing reads it
     add_t5_feed_forward(block.part(decodes ? "layer.2" : "layer.1"), config);
   }
   const View norm = whole.take("final_layer_norm.weight", {config.count("d_model")});

@@ -107,7 +107,7 @@ def remember_folder(model: Model) -> None:
 
 
 def score_as_server(*texts: str, gguf: Path, ids: list[int]) -> Any:
-    """llama.cpp's scores of `ids`, once the rerank route is seen to make of a pair what transformers makes of `texts`."""
+    """The scores of `ids`, once the rerank route is seen to make of a pair what transformers makes of `texts`."""
     runtime, tokenizer = Runtime(gguf), transformers.AutoTokenizer.from_pretrained(gguf.parent / "checkpoint")
     if runtime.rerank_ids(QUERY, DOCUMENT) != tokenizer(*texts)["input_ids"]:
         raise Failed("the rerank route would score other tokens than transformers")
@@ -135,6 +135,13 @@ def answer_odds(model: Model, ids: Tensor) -> Tensor:
 def score_odds(model: Model, ids: Tensor) -> Tensor:
     chance = class_scores(model, ids).sigmoid()
     return chance * chance.new_tensor([1, -1]) + chance.new_tensor([0, 1])
+
+
+def soften_queries(model: Model) -> None:
+    """Gemma 4's scores are not scaled, and attention that sharp magnifies the rounding of ggml's GELU."""
+    for name, weight in model.language_model.state_dict().items():
+        if name.endswith("q_norm.weight"):
+            weight *= 0.25
 
 
 def add_projection(model: Model) -> None:
@@ -222,6 +229,7 @@ CASES = [
         model="EmbeddingGemma2Model",
         vocabulary=GEMMA4,
         config={"text_config": EMBEDDING_GEMMA2, "vision_config": TOWER},
+        prepare=soften_queries,
         forward=None,
         vision=IMAGE,
     ),

@@ -105,7 +105,6 @@ CASES = [
         name="mt5", model="MT5ForConditionalGeneration", config=GATED, prepare=give_own_head, edit=as_published_mt5
     ),
     translator(name="umt5", model="UMT5ForConditionalGeneration", config=GATED | {"tie_word_embeddings": False}),
-    translator(name="t5-deep", model="T5ForConditionalGeneration", config=SIZES | {"num_decoder_layers": 5}),
     *(
         Case(
             name=name,
