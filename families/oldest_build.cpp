@@ -17,8 +17,8 @@ std::optional<uint32_t> oldest_build(const Metadata& metadata, std::span<const T
   const auto is_recent = [](TensorType type) { return type == TensorType::Q2_0 || type == TensorType::F8_E4M3; };
   const Value* used = metadata.find(metadata.architecture() + ".expert_used_count");
   const bool needs_target =
-      has_word_piece_rules(metadata) || (used != nullptr && used->is_array()) || std::ranges::any_of(types, is_recent) ||
-      count_or_zero(metadata, "expert_count") > kOldestBuildsExperts ||
+      has_word_piece_rules(metadata) || (used != nullptr && used->is_array()) ||
+      std::ranges::any_of(types, is_recent) || count_or_zero(metadata, "expert_count") > kOldestBuildsExperts ||
       (architecture.oldest_lacks_prediction && count_or_zero(metadata, "nextn_predict_layers") > 0);
   return needs_target ? kTargetBuild : architecture.oldest_build;
 }

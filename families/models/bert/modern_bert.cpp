@@ -53,14 +53,14 @@ void modern_bert(const Checkpoint& source, Model& model) {
     "num_attention_heads": 12, "hidden_activation": "gelu", "max_position_embeddings": 8192, "norm_eps": 1e-5,
     "local_attention": 128, "global_attn_every_n_layers": 3, "global_rope_theta": 160000, "local_rope_theta": 10000,
     "classifier_pooling": "cls", "classifier_activation": "gelu"})";
-  const DecoderBuilder encoder(source, model, "modern-bert",
-                               {.defaults = kDefaults, .epsilon = "norm_eps", .activation = Activation::unchecked});
+  const DecoderBuilder encoder(
+      source, model, "modern-bert",
+      {.defaults = kDefaults, .norm = Norm::layer, .epsilon = "norm_eps", .activation = Activation::unchecked});
   const Config& config = encoder.config();
   const uint64_t hidden = encoder.sizes.hidden;
   for (const char* key : {"norm_bias", "attention_bias", "mlp_bias"}) config.require_flag(key, false);
   require_square_attention(encoder);
   encoder.set("attention.causal", false);
-  encoder.set("attention.layer_norm_epsilon", config.positive("norm_eps"));
   encoder.set("hidden_activation", modern_bert_activation(config, "hidden_activation"));
   encoder.set("attention.sliding_window", config.count("local_attention"));
   encoder.set("attention.sliding_window_pattern", modern_bert_period(encoder));

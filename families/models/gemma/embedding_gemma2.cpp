@@ -15,7 +15,8 @@ void embedding_gemma2(const Checkpoint& source, Model& model) {
     "attention_k_eq_v": true, "num_global_key_value_heads": 1, "max_position_embeddings": 262144,
     "rms_norm_eps": 1e-6, "sliding_window": 512, "sliding_window_pattern": 6, "hidden_size_per_layer_input": 512,
     "embedding_dim": 768, "rope_theta": 1000000, "rope_local_base_freq": 10000})";
-  DecoderBuilder encoder(source, model, "gemma-embedding2", {.defaults = kDefaults, .activation = Activation::gelu});
+  DecoderBuilder encoder(source, model, "gemma-embedding2",
+                         {.defaults = kDefaults, .activation = Activation::tanh_gelu});
   const Config& config = encoder.config();
   const uint64_t hidden = encoder.sizes.hidden;
   const uint64_t per_layer = config.count("hidden_size_per_layer_input");
