@@ -47,7 +47,7 @@ void bert(const Checkpoint& source, Model& model) {
   add_classifier(source, model, encoder.hidden, {.dense = encoder.full_name("pooler.dense")});
   if (config.count("type_vocab_size") == 1) return;
   source.notice("runtime-differs",
-                "llama.cpp gives the second text of a pair the first one's token type, so the scores of pairs will "
+                "llama.cpp gives the second text of a pair the first one's token type, so scores and their order will "
                 "differ from the source model's");
 }
 
