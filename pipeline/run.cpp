@@ -62,9 +62,7 @@ class Conversion final : public Workload {
       if (rounded > 0) rounded_scales_ += rounded;
       digests.add_share(strip.task_index, strip.offset, strip.count);
     };
-    for_each_strip(job, reads, encode, [this](const Task& task) {
-      return feedback_moments(plan_, task.tensor) != nullptr ? quant::kFeedbackRows : 1;
-    });
+    for_each_strip(job, reads, encode, [this](const Task& task) { return rows_to_encode_together(plan_, task); });
 
     // Now, while the source's bytes are in the cache.
     zero_runs_.look_at(plan_, job, reads);

@@ -1,5 +1,6 @@
 #include "simd/transpose.h"
 
+#include <algorithm>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -89,6 +90,36 @@ void pair_bf16_rows(const std::byte* in, size_t stride, size_t rows, size_t colu
   }
 }
 
+// Sixteen columns. Wider vectors would interleave within their 128-bit blocks, and so mix the columns' order.
+HWY_INLINE void join_byte_lanes(const std::byte* const* rows, size_t column, float* out) {
+  const hn::Full128<uint8_t> d8;
+  const hn::Full128<uint16_t> d16;
+  hn::Vec<decltype(d8)> bytes[4];
+  for (size_t i = 0; i < 4; ++i) bytes[i] = load_bytes(d8, rows[i] + column);
+  const auto store = [&](auto upper, auto lower, float* place) HWY_ATTR {
+    store_bytes(hn::InterleaveLower(d16, upper, lower), reinterpret_cast<std::byte*>(place));
+    store_bytes(hn::InterleaveUpper(d16, upper, lower), reinterpret_cast<std::byte*>(place + 4));
+  };
+  store(hn::ZipLower(d16, bytes[0], bytes[1]), hn::ZipLower(d16, bytes[2], bytes[3]), out + column);
+  store(hn::ZipUpper(d16, bytes[0], bytes[1]), hn::ZipUpper(d16, bytes[2], bytes[3]), out + column + 8);
+}
+
+void join_byte_rows(const std::byte* in, size_t stride, size_t rows, size_t columns, Tile& tile) {
+  for (size_t row = 0; row < rows; row += 4) {
+    const std::byte* four[4];
+    for (size_t k = 0; k < 4; ++k) {
+      four[k] = in + std::min(row + k, rows - 1) * stride;
+      prefetch_row(four[k] + kTileColumns, columns);
+    }
+    float* out = tile.rows[row / 4];
+    size_t i = 0;
+    for (; i + 16 <= columns; i += 16) join_byte_lanes(four, i, out);
+    for (; i < columns; ++i) {
+      for (size_t k = 0; k < 4; ++k) reinterpret_cast<std::byte*>(out + i)[k] = four[k][i];
+    }
+  }
+}
+
 }  // namespace togguf::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -96,10 +127,15 @@ HWY_AFTER_NAMESPACE();
 namespace togguf::simd {
 
 HWY_EXPORT(pair_bf16_rows);
+HWY_EXPORT(join_byte_rows);
 HWY_EXPORT(transpose);
 
 void pair_bf16_rows(const std::byte* in, size_t stride, size_t rows, size_t columns, Tile& tile) {
   HWY_DYNAMIC_DISPATCH(pair_bf16_rows)(in, stride, rows, columns, tile);
+}
+
+void join_byte_rows(const std::byte* in, size_t stride, size_t rows, size_t columns, Tile& tile) {
+  HWY_DYNAMIC_DISPATCH(join_byte_rows)(in, stride, rows, columns, tile);
 }
 
 void transpose(const Tile& tile, size_t bytes, size_t columns, std::byte* const* out, size_t offset) {

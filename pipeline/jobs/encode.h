@@ -18,6 +18,9 @@ struct Target {
   std::byte* bytes;
 };
 
+// For for_each_strip(), when its strips go to encode_strip().
+uint64_t rows_to_encode_together(const Plan& plan, const Task& task);
+
 // Writes the strip to every target, decoding it at most once and quantizing it once for each type.
 // Returns how many scales of a repacked source had to be rounded to fit F16.
 uint64_t encode_strip(const Plan& plan, const Strip& strip, std::span<const Target> targets, FactorCache& factors);

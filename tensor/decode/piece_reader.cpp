@@ -1,13 +1,13 @@
 #include "tensor/decode/piece_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 
 #include "simd/low_rank.h"
 #include "simd/transpose.h"
 #include "tensor/decode/merge_reader.h"
+#include "tensor/decode/run_bundle.h"
 #include "tensor/decode/source_decoder.h"
 #include "tensor/source_tensor.h"
 
@@ -16,71 +16,6 @@ namespace {
 
 constexpr uint64_t kCachedStripWeights = 32 << 10;
 constexpr uint64_t kTransposedStripWeights = 512 << 10;
-constexpr uint64_t kCacheLineBytes = 64;
-
-// Collects strided runs that start near each other in the source, and reads them together, a tile at a time.
-class RunBundle {
- public:
-  // Gives floats, or with `keeps_bf16` a BF16 source's own weights.
-  RunBundle(SourceDecoder& decoder, uint64_t stride, bool keeps_bf16)
-      : decoder_(decoder), stride_(stride), keeps_bf16_(keeps_bf16) {}
-
-  void add(uint64_t start, uint64_t length, void* out) {
-    const bool joins = length == length_ && start >= start_ && start - start_ < simd::kTileColumns;
-    if (!joins || targets_[start - start_]) {
-      flush();
-      start_ = start;
-      length_ = length;
-    }
-    targets_[start - start_] = static_cast<std::byte*>(out);
-    width_ = std::max(width_, start - start_ + 1);
-  }
-
-  void flush() {
-    const uint64_t weight_bytes = keeps_bf16_ ? 2 : sizeof(float);
-    for (uint64_t done = 0; done < length_; done += simd::kTileRows) {
-      const uint64_t rows = std::min<uint64_t>(simd::kTileRows, length_ - done);
-      if (keeps_bf16_) {
-        simd::pair_bf16_rows(decoder_.locate(start_ + done * stride_), 2 * stride_, rows, width_, tile_);
-      } else {
-        decode_rows(done, rows);
-      }
-      simd::transpose(tile_, rows * weight_bytes, width_, targets_.data(), done * weight_bytes);
-    }
-    targets_ = {};
-    length_ = width_ = 0;
-  }
-
- private:
-  void decode_rows(uint64_t done, uint64_t rows) {
-    for (uint64_t row = 0; row < rows; ++row) {
-      const uint64_t first = start_ + (done + row) * stride_;
-      if (done + row + simd::kTileRows < length_) prefetch(first + simd::kTileRows * stride_);
-      decoder_.decode(first, width_, tile_.rows[row]);
-    }
-  }
-
-  // Rows of a tile lie pages apart, where the processor does not look ahead by itself.
-  void prefetch(uint64_t first) const {
-    const std::byte* line = decoder_.locate(first);
-    const std::byte* last = decoder_.locate(first + width_ - 1);
-    for (int lines = 0; lines < 8 && last - line >= static_cast<ptrdiff_t>(kCacheLineBytes); ++lines) {
-      __builtin_prefetch(line, 0, 2);
-      line += kCacheLineBytes;
-    }
-    __builtin_prefetch(line, 0, 2);
-    __builtin_prefetch(last, 0, 2);
-  }
-
-  simd::Tile tile_;
-  SourceDecoder& decoder_;
-  uint64_t stride_;
-  bool keeps_bf16_;
-  uint64_t start_ = 0;
-  uint64_t length_ = 0;
-  uint64_t width_ = 0;
-  std::array<std::byte*, simd::kTileColumns> targets_ = {};
-};
 
 // Calls visit(index in the source, weights before it, length) for each run along the piece's last axis.
 template <typename Visit>

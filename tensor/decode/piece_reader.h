@@ -38,6 +38,10 @@ class PieceReader {
   // lies in the span. The piece must outlive the reader.
   PieceReader(const Piece& piece, SourceSpan span, std::span<const std::byte* const> bytes);
 
+  // The same bytes, for another piece of the same source.
+  PieceReader(const Piece& piece, const PieceReader& other)
+      : piece_(piece), span_(other.span_), bytes_(other.bytes_), merge_(other.merge_) {}
+
   // How many weights, in whole rows, one call should ask for: few enough for the cache, enough for a transposed piece.
   uint64_t strip_size(uint64_t row_length) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "simd/codes.h"
 #include "simd/floats.h"
@@ -72,6 +73,23 @@ class ScaledDecoder final : public SourceDecoder {
     }
   }
 
+  bool has_byte_columns(uint64_t stride) const override {
+    return stride == grid_.columns && encoding_.bits == 8 && zero_points_.empty() && !encoding_.zero_points &&
+           !encoding_.column_groups && !encoding_.global_scales;
+  }
+
+  void decode_column(uint64_t first, uint64_t count, const std::byte* codes, float* out) override {
+    const uint64_t group = first % grid_.columns / grid_.block_columns;
+    for (uint64_t row = first / grid_.columns, done = 0; done < count;) {
+      const uint64_t length = std::min(count - done, grid_.rows - row % grid_.rows);
+      load_column_scales({row, length, group});
+      const simd::Groups groups{column_scales_.data(), nullptr, grid_.block_rows, row % grid_.rows % grid_.block_rows};
+      simd::scale_codes(kernel_code(encoding_.code), codes + done, length, groups, out + done);
+      row += length;
+      done += length;
+    }
+  }
+
   const std::byte* locate(uint64_t index) const override {
     return bytes_[0] + (code_byte(encoding_, index) - first_byte_);
   }
@@ -89,6 +107,28 @@ class ScaledDecoder final : public SourceDecoder {
   }
 
  private:
+  // Rows of one matrix, and one column of their scales.
+  struct ScaleColumn {
+    uint64_t row = 0;
+    uint64_t rows = 0;
+    uint64_t group = 0;
+
+    bool operator==(const ScaleColumn&) const = default;
+  };
+
+  void load_column_scales(const ScaleColumn& wanted) {
+    if (std::exchange(loaded_column_, wanted) == wanted) return;
+    const uint64_t count = grid_.scale_row(wanted.row + wanted.rows - 1) - grid_.scale_row(wanted.row) + 1;
+    const std::byte* top = scales_at(wanted.row, wanted.group);
+    unpacked_.resize(count * scale_size_);
+    for (uint64_t i = 0; i < count; ++i) {
+      std::memcpy(&unpacked_[i * scale_size_], top + i * groups_ * scale_size_, scale_size_);
+    }
+    column_scales_.resize(count);
+    widen(encoding_.scales.dtype, unpacked_.data(), count, column_scales_.data());
+    if (encoding_.scale_factor != 1) simd::multiply(column_scales_.data(), count, encoding_.scale_factor);
+  }
+
   float middle_code() const { return static_cast<float>(1U << (encoding_.bits - 1)); }
 
   const std::byte* codes_at(uint64_t row, uint64_t column) const {
@@ -227,6 +267,9 @@ class ScaledDecoder final : public SourceDecoder {
   std::vector<std::byte> unpacked_;
   std::vector<std::byte> halves_;
   std::vector<float> restored_;
+
+  ScaleColumn loaded_column_;
+  std::vector<float> column_scales_;
 };
 
 }  // namespace

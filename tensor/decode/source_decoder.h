@@ -34,6 +34,11 @@ class SourceDecoder {
     return false;
   }
 
+  // Whether weights `stride` apart are a column of one-byte codes, which decode_column() takes.
+  virtual bool has_byte_columns(uint64_t /*stride*/) const { return false; }
+  // The weights from `first` down, given their codes side by side.
+  virtual void decode_column(uint64_t /*first*/, uint64_t /*count*/, const std::byte* /*codes*/, float* /*out*/) {}
+
   // The byte that holds the weight, or the start of its block.
   virtual const std::byte* locate(uint64_t index) const = 0;
 

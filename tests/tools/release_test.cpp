@@ -160,8 +160,8 @@ TEST(ReleaseCard, TextFromTheSourceStaysText) {
   EXPECT_EQ(front["license"].Scalar(), odd);
   EXPECT_THAT(front["tags"].as<std::vector<std::string>>(), testing::IsSupersetOf({odd, std::string("no")}));
   for (const std::string& line : split(card.substr(end + 5), '\n')) {
-    if (!line.starts_with("    "))
-      EXPECT_THAT(line, Not(testing::AnyOf(HasSubstr(" <script"), HasSubstr("[x]"), "---")));
+    if (line.starts_with("    ")) continue;
+    EXPECT_THAT(line, Not(testing::AnyOf(HasSubstr(" <script"), HasSubstr("[x]"), "---")));
   }
   EXPECT_EQ(markdown_text("_Q4_K_ <b>|*"), R"(\_Q4_K\_ \<b\>\|\*)");
   EXPECT_EQ(shell_word("it's $x"), R"('it'\''s $x')");

@@ -81,12 +81,14 @@ class JobSample final : public pipeline::Workload {
       targets[task].push_back({placement.type, pointers[i]});
     }
     pipeline::TaskDigests digests(plan_, job, reads);
-    pipeline::for_each_strip(job, reads, [&](const pipeline::Strip& strip) {
+    const auto encode = [&](const pipeline::Strip& strip) {
       const int64_t began = thread_nanoseconds();
       pipeline::encode_strip(plan_, strip, targets[strip.task_index], no_factors_);
       digests.add_share(strip.task_index, strip.offset, strip.count);
       nanoseconds_ += thread_nanoseconds() - began;
-    });
+    };
+    pipeline::for_each_strip(job, reads, encode,
+                             [this](const pipeline::Task& task) { return rows_to_encode_together(plan_, task); });
     weights_ += weights_of(job);
     return {};
   }
