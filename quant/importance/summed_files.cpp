@@ -1,8 +1,12 @@
 #include "quant/importance/summed_files.h"
 
 #include <algorithm>
+#include <bit>
+#include <cfloat>
 #include <cmath>
 #include <map>
+
+#include "simd/codes.h"
 
 namespace togguf::quant {
 namespace {
@@ -13,15 +17,23 @@ constexpr double kLegacyChunkTokens = 512;
 bool read_term_means(const SummedEntry::Term& term, uint64_t matrix, std::span<float> columns) {
   term.file->file.read_at(term.entry->offset + matrix * columns.size_bytes(), std::as_writable_bytes(columns));
   const float count = term.entry->count_of(matrix);
-  bool all_zero = true;
-  bool all_one = true;
-  bool valid = std::isfinite(count) && count >= 0;
-  for (float& column : columns) {
-    column = count > 0 ? column / count : 0;
-    all_zero &= column == 0;
-    all_one &= column == 1;
-    valid &= std::isfinite(column) && column >= 0;
+  if (count > 0) {
+    simd::divide(columns.data(), columns.size(), count);
+  } else {
+    std::ranges::fill(columns, 0.0F);
   }
+  // Each strip comes here. The bits of what is negative or not finite are above FLT_MAX's, and adding 0 makes -0 into
+  // +0.
+  uint32_t least = UINT32_MAX;
+  uint32_t greatest = 0;
+  for (const float column : columns) {
+    const auto bits = std::bit_cast<uint32_t>(column + 0.0F);
+    least = std::min(least, bits);
+    greatest = std::max(greatest, bits);
+  }
+  const bool all_zero = greatest == 0;
+  const bool all_one = least == greatest && std::bit_cast<float>(least) == 1;
+  const bool valid = std::isfinite(count) && count >= 0 && greatest <= std::bit_cast<uint32_t>(FLT_MAX);
   if (!valid) refuse_entry(term.file->file.path(), term.entry->name, "a value that is negative or not finite");
   if (all_zero) std::ranges::fill(columns, 1.0F);
   // The legacy form has no count for each expert, and stores ones for those that it never saw.

@@ -1,6 +1,8 @@
 // Feeds a format's encoder one block for each lane, from floats or straight from BF16.
 
 #include <bit>
+#include <memory>
+#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -18,6 +20,13 @@ namespace togguf::quant::HWY_NAMESPACE {
 
 inline constexpr size_t kCacheLine = 64;
 
+// What a search makes of the importance of blocks of 256. Batches that start at the same column share it.
+struct alignas(kCacheLine) SharedRoots {
+  Words pairs[128];
+  Floats greatest[16];  // of each group
+  bool is_filled = false;
+};
+
 // Where each lane's block is.
 struct Batch {
   PerLane<const uint8_t*> weights;
@@ -25,6 +34,7 @@ struct Batch {
   PerLane<uint8_t*> out;
   bool bf16;
   bool weighted;
+  SharedRoots* roots;  // or null
 
   // Lane l of values[i] becomes weight `first + i` of its block. `count` is a multiple of 8.
   HWY_INLINE void load_weights(size_t first, size_t count, Floats* values) const {
@@ -85,6 +95,11 @@ bool quantize_batches(const RowsOf<Weight>& rows, std::byte* out) {
   constexpr size_t kPrefetchDistance = 64 * kCacheLine;
   const size_t blocks = rows.count * rows.length / Format::kWeights;
   Batch batch{.bf16 = kBf16, .weighted = rows.importance != nullptr};
+  // After this many batches, the lanes are at the same columns again.
+  const size_t row_blocks = rows.length / Format::kWeights;
+  const size_t period = row_blocks / std::gcd(row_blocks, kLanes);
+  const bool shares_roots = batch.weighted && Format::kWeights == 256 && period < blocks / kLanes;
+  const auto roots = shares_roots ? std::make_unique_for_overwrite<SharedRoots[]>(period) : nullptr;
   size_t column = 0;
   for (size_t first = 0; first < blocks; first += kLanes) {
     const auto aim = [&](size_t lane, size_t block) {
@@ -112,7 +127,9 @@ bool quantize_batches(const RowsOf<Weight>& rows, std::byte* out) {
     if constexpr (Format::kWeights == 256) {
       for (size_t i = 0; i < kLanes * Format::kBytes; i += kCacheLine) __builtin_prefetch(batch.out[0] + i, 1);
     }
+    batch.roots = roots && first + kLanes <= blocks ? &roots[first / kLanes % period] : nullptr;
     Format::encode(batch);
+    if (batch.roots != nullptr) batch.roots->is_filled = true;
   }
   return true;
 }

@@ -109,7 +109,8 @@ TEST_F(ToABucket, ARerunSendsOnlyWhatIsMissingOrMadeFromOtherWeights) {
   repair("embed_tokens");
   EXPECT_EQ(sent_by_a_rerun(), first.files[0].bytes);
   options_.checksums = true;
-  EXPECT_EQ(sent_by_a_rerun(), bucket_.objects["m.gguf.sha256"].bytes.size());
+  const uint64_t sent = sent_by_a_rerun();
+  EXPECT_EQ(sent, bucket_.objects["m.gguf.sha256"].bytes.size());
 }
 
 TEST_F(ToABucket, AnOutageFromAnyRequestOnLeavesNoMixAndARerunFinishes) {

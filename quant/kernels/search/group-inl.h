@@ -167,23 +167,13 @@ struct Group {
     if (batch.weighted) apply_importance(batch, offset);
   }
 
-  // Importance counts only relative to the group's greatest, and no weight counts for nothing.
   HWY_INLINE void apply_importance(const Batch& batch, size_t offset) {
-    constexpr float kLeastRoot = 128;
-    Floats values[kSize];
-    batch.load_importance(offset, kSize, values);
-    Floats greatest = splat(0);
-    for (Floats& value : values) {
-      value = hn::Sqrt(value) + splat(1e-30F);
-      greatest = hn::Max(greatest, value);
-    }
+    Words own[kPairs];
+    Words* pairs = batch.roots != nullptr ? batch.roots->pairs + offset / 2 : own;
+    Floats& greatest = batch.roots != nullptr ? batch.roots->greatest[offset / kSize] : greatest_root;
+    if (batch.roots == nullptr || !batch.roots->is_filled) greatest = roots_of_importance(batch, offset, pairs);
     greatest_root = greatest;
-    const Floats factor = splat(kFullScale) / greatest;
-    for (size_t i = 0; i < kPairs; ++i) {
-      const Floats* pair = values + first_of_pair(i);
-      const Shorts fixed = join_shorts(round_product(pair[0], factor), round_product(pair[2], factor));
-      roots[i] = hn::MulFixedPoint15(roots[i], hn::Max(fixed, shorts(kLeastRoot)));
-    }
+    for (size_t i = 0; i < kPairs; ++i) roots[i] = hn::MulFixedPoint15(roots[i], hn::BitCast(kI16, pairs[i]));
   }
 
   // How far from the middle the weight with the greatest root is.
@@ -266,6 +256,25 @@ struct Group {
 
  private:
   static constexpr int kNear = 4096;
+
+  // Importance counts only relative to the group's greatest, whose root this returns, and no weight counts for nothing.
+  static HWY_INLINE Floats roots_of_importance(const Batch& batch, size_t offset, Words* pairs) {
+    constexpr int kLeastRoot = 128;
+    Floats values[kSize];
+    batch.load_importance(offset, kSize, values);
+    Floats greatest = splat(0);
+    for (Floats& value : values) {
+      value = hn::Sqrt(value) + splat(1e-30F);
+      greatest = hn::Max(greatest, value);
+    }
+    const Floats factor = splat(kFullScale) / greatest;
+    for (size_t i = 0; i < kPairs; ++i) {
+      const Floats* pair = values + first_of_pair(i);
+      const Shorts fixed = join_shorts(round_product(pair[0], factor), round_product(pair[2], factor));
+      pairs[i] = hn::BitCast(kU32, hn::Max(fixed, shorts(kLeastRoot)));
+    }
+    return greatest;
+  }
 
   static HWY_INLINE Mask either_half(hn::Mask<hn::ScalableTag<int16_t>> halves) {
     return hn::RebindMask(kF32, hn::BitCast(kI32, hn::VecFromMask(kI16, halves)) != hn::Zero(kI32));
