@@ -118,7 +118,7 @@ void GraphWatcher::after(ggml_tensor& node) {
   node.op = operation_;
   const std::string name = name_of_weights(node);
   const size_t bytes = ggml_nbytes(node.src[0]);
-  const bool is_own = !predicting_ || main_tensors_.count(name) == 0;
+  const bool is_own = !predicting_ || !main_tensors_.contains(name);
   if (rehearsed_tokens_ > 0) {
     if (work_ == Work::skip) std::memset(node.data, 0, ggml_nbytes(&node));
     if (wants_logits_ || !gives_logits(name)) pager_.expect(name, node.src[0]->data, bytes);
@@ -130,7 +130,7 @@ void GraphWatcher::after(ggml_tensor& node) {
     sliced_.compute(node, wants_logits_, [&](size_t end, size_t size) { pager_.used(name, end, size); });
   }
   if (work_ == Work::as_it_is) pager_.used(name, bytes, bytes);
-  if (is_own && watched_.count(name) > 0 && ggml_nelements(node.src[1]) > 0) send_input(node, name);
+  if (is_own && watched_.contains(name) && ggml_nelements(node.src[1]) > 0) send_input(node, name);
   channel_.send(Kind::progress, Progress{pager_.share_done()});
 }
 

@@ -160,13 +160,13 @@ void WeightPager::read_ahead() {
 // own functions come before the C library's for every library that it loads.
 extern "C" {
 
-void* mmap(void* address, size_t size, int protection, int flags, int descriptor, off_t offset) noexcept {
-  return togguf::runtime::map_noting_model(address, size, protection, flags, descriptor, offset);
+void* mmap(void* addr, size_t len, int prot, int flags, int fd, off_t offset) noexcept {
+  return togguf::runtime::map_noting_model(addr, len, prot, flags, fd, offset);
 }
 
-void* mmap64(void* address, size_t size, int protection, int flags, int descriptor, off64_t offset) noexcept {
-  return togguf::runtime::map_noting_model(address, size, protection, flags, descriptor, offset);
+void* mmap64(void* addr, size_t len, int prot, int flags, int fd, off64_t offset) noexcept {
+  return togguf::runtime::map_noting_model(addr, len, prot, flags, fd, offset);
 }
 
-int munmap(void* address, size_t size) noexcept { return togguf::runtime::unmap_noting_model(address, size); }
+int munmap(void* addr, size_t len) noexcept { return togguf::runtime::unmap_noting_model(addr, len); }
 }

@@ -235,6 +235,7 @@ class Calibration {
 
   void gather(Accumulator& accumulator, SumFile& sums) {
     std::vector<std::string> watched;
+    watched.reserve(plan_.inputs.size());
     for (const PlannedInput& input : plan_.inputs) watched.push_back(input.tensors.front());
     // The sums' last bits depend on the batches, so a resumed run keeps to the earlier ones if it can.
     uint64_t batch = report_.batch_tokens / chunks_.length;

@@ -88,7 +88,7 @@ void compile_runtime(const LlamaInstall& install, const Path& program, const con
   session.step("compiling");
   fs::create_directories(program.parent_path());
   const io::TemporaryFolder folder(program.parent_path());
-  std::vector<std::string> command = {compiler, "-std=c++17", "-O2", "-pthread", "-I", folder.path()};
+  std::vector<std::string> command = {compiler, "-std=c++20", "-O2", "-pthread", "-I", folder.path()};
   for (const Path& headers : install.headers) command.insert(command.end(), {"-I", headers});
   // The old kind of search path also holds for the libraries' own dependencies.
   command.insert(command.end(),

@@ -47,6 +47,7 @@ RunnableModel::RunnableModel(const Path& source, const CheckpointOptions& checkp
   std::set<Path> files = inputs.paths();
   for (const auto& file : loaded.files) files.insert(file->path);
   std::vector<std::string> stamps;
+  stamps.reserve(files.size());
   for (const Path& file : files) stamps.push_back(stamp_of(file));
   std::ranges::sort(stamps);
   identity_ = fmt::format("{} {} {} {}", TOGGUF_VERSION, type.value_or(""), checkpoint.pre_tokenizer.value_or(""),

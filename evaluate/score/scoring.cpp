@@ -25,7 +25,7 @@
 namespace togguf::evaluate {
 namespace {
 
-const ScoreOptions& checked(const ScoreOptions& options) {
+void check_score_options(const ScoreOptions& options) {
   check_text_options(options.text);
   if (options.files.empty()) throw UsageError("there is no file to score");
   if (options.text.files.empty()) throw UsageError(Code{"needs-text"}, "there is no text to score on");
@@ -36,7 +36,6 @@ const ScoreOptions& checked(const ScoreOptions& options) {
       weakly_canonical(absolute(*options.logits)) == weakly_canonical(absolute(*options.svg))) {
     throw UsageError("the predictions and the chart cannot both be {}", options.svg->string());
   }
-  return options;
 }
 
 // Converters differ in what they call the few tokens that pad a vocabulary.
@@ -72,7 +71,7 @@ struct Guess {
 class Scoring {
  public:
   Scoring(const ScoreOptions& options, const convert::Session& session)
-      : options_(checked(options)),
+      : options_(options),
         session_(session),
         memory_(options.resources),
         texts_(options.text),
@@ -250,6 +249,7 @@ class Scoring {
 
 ScoreReport run_scoring(const ScoreOptions& options, const Observer& observer) {
   const convert::Session session(observer, options.resources);
+  check_score_options(options);
   return Scoring(options, session).run();
 }
 

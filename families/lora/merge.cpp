@@ -79,7 +79,7 @@ View with_token_rows(const View& matrix, const TokenRows& trained) {
                       token, token - 1));
     }
     uint64_t count = 1;
-    while (++run != row_of_token.end() && run->first == token + count && run->second == row + count) ++count;
+    for (++run; run != row_of_token.end() && run->first == token + count && run->second == row + count; ++run) ++count;
     if (token > done) parts.push_back(matrix.slice(0, done, token - done));
     parts.push_back(rows.slice(0, row, count));
     done = token + count;

@@ -27,6 +27,7 @@ std::vector<Path> sibling_splits(const GgufFile& given) {
   }
   std::vector<Path> paths;
   std::vector<std::string> missing;
+  paths.reserve(count);
   for (uint32_t index = 0; index < count; ++index) {
     paths.emplace_back(path.substr(0, path.size() - suffix.size()) + split_suffix(index, count));
   }

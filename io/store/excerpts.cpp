@@ -141,7 +141,8 @@ void Excerpts::record(const Path& file, uint64_t offset, std::span<const std::by
   if (is_new) entry->second.size = std::filesystem::file_size(file);
   const auto [read, is_first] = entry->second.reads.try_emplace(
       {offset, bytes.size()}, reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  if (is_first && (excerpts->recorded_bytes_ += bytes.size()) > kMostExcerptBytes) {
+  if (is_first) excerpts->recorded_bytes_ += bytes.size();
+  if (excerpts->recorded_bytes_ > kMostExcerptBytes) {
     throw Failure(
         ErrorKind::input, "bad-input",
         fmt::format("{}: a saved plan would exceed the limit of {}", file.string(), format_bytes(kMostExcerptBytes)));

@@ -117,7 +117,7 @@ struct MockBucket::Server {
     } else if (const auto found = bucket.objects.find(key); found == bucket.objects.end()) {
       refuse(response, 404, "NoSuchKey");
     } else {
-      for (const auto& [name, value] : found->second.metadata) response.set_header(name.c_str(), value);
+      for (const auto& [name, value] : found->second.metadata) response.set_header(name, value);
       response.set_header("ETag", etag_of(found->second.bytes));
       response.set_content(found->second.bytes, "application/octet-stream");
     }

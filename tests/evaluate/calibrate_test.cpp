@@ -73,7 +73,7 @@ class Calibrate : public testing::Test {
   Tokens tokens() const {
     Tokens all(kChunks * kLength, test::ByteTokenizer::kStart);
     for (size_t index = 0; index < all.size(); ++index) {
-      if (index % kLength > 0) all[index] = text_[index - 1];
+      if (index % kLength > 0) all[index] = static_cast<unsigned char>(text_[index - 1]);
     }
     return all;
   }

@@ -254,17 +254,17 @@ TEST(Tower, ColorsComeFromEitherProcessorFile) {
 }
 
 TEST(Tower, TilingFollowsTheImageProcessor) {
-  const auto rig_with = [](const TowerRig& rig, std::string_view members) -> const TowerRig& {
+  const auto rig_with = [](const TowerRig& rig, std::string_view members) {
     rig.set_processor(fmt::format("{}, {}", kColorSettings, members));
-    return rig;
+    return &rig;
   };
   const TowerRig idefics("idefics3");
-  EXPECT_EQ(rig_with(idefics, R"("size": {"longest_edge": 24})").projector().key("vision.preproc_image_size"), "24");
-  EXPECT_EQ(rig_with(idefics, R"("do_image_splitting": false)").projector().key("vision.preproc_image_size"), "8");
-  EXPECT_THAT(rig_with(idefics, R"("max_image_size": {"longest_edge": 4})").refusal(), HasSubstr("image_size, 8"));
+  EXPECT_EQ(rig_with(idefics, R"("size": {"longest_edge": 24})")->projector().key("vision.preproc_image_size"), "24");
+  EXPECT_EQ(rig_with(idefics, R"("do_image_splitting": false)")->projector().key("vision.preproc_image_size"), "8");
+  EXPECT_THAT(rig_with(idefics, R"("max_image_size": {"longest_edge": 4})")->refusal(), HasSubstr("image_size, 8"));
   const TowerRig cohere("cohere2_vision");
-  EXPECT_EQ(rig_with(cohere, R"("crop_to_patches": false)").projector().key("vision.preproc_max_tiles"), "1");
-  EXPECT_THAT(rig_with(cohere, R"("size": {"height": 8, "width": 4})").refusal(), HasSubstr("image_size, 8"));
+  EXPECT_EQ(rig_with(cohere, R"("crop_to_patches": false)")->projector().key("vision.preproc_max_tiles"), "1");
+  EXPECT_THAT(rig_with(cohere, R"("size": {"height": 8, "width": 4})")->refusal(), HasSubstr("image_size, 8"));
 }
 
 TEST(Tower, QuickGeluIsTheAbsenceOfBothKeys) {

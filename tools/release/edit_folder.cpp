@@ -30,7 +30,7 @@ void record_edit(std::vector<RecordedEdit>& edits, const RecordedEdit& edit) {
   edits.push_back(edit);
 }
 
-void edit_release(const Path& folder, ReleaseRecord record, const RecordedEdit& edit, const convert::Session& session,
+void edit_release(const Path& folder, ReleaseRecord& record, const RecordedEdit& edit, const convert::Session& session,
                   EditReport& report) {
   require_own_side_files(folder, {});
   const auto is_kept = [](const RecordedModel& item) { return item.model.left_out_for.empty(); };
@@ -81,7 +81,7 @@ EditReport edit_folder(const EditOptions& options, const Observer& observer) {
   const io::Lock lock(folder / kRecordName);
   EditReport report = {.file = folder};
   if (std::optional<ReleaseRecord> record = read_record(folder)) {
-    edit_release(folder, *std::move(record), {edits.set, edits.unset, edits.chat_template_text}, session, report);
+    edit_release(folder, *record, {edits.set, edits.unset, edits.chat_template_text}, session, report);
   } else {
     for (const Path& file : io::models_in_folder(folder, io::Projectors::left_out)) {
       add_edited_file(report, edit_gguf({.file = file, .edits = edits}, {}), session);

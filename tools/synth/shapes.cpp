@@ -9,8 +9,8 @@
 namespace togguf::tools {
 namespace {
 
-constexpr uint32_t kMostSynthLayers = 256;  // llama.cpp takes at most 512 of each
-constexpr uint32_t kMostSynthExperts = 512;
+constexpr uint32_t kMostSynthLayers = 256;
+constexpr uint32_t kMostSynthExperts = 1024;  // as in llama.cpp
 constexpr uint32_t kLeastSynthVocabulary = 288;
 constexpr uint32_t kMostSynthVocabulary = 1 << 20;
 

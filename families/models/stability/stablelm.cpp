@@ -9,6 +9,7 @@ namespace {
 // Each head has a norm of its own.
 void add_norms_of_heads(const LayerBuilder& layer, char part, uint64_t heads) {
   std::vector<View> norms;
+  norms.reserve(heads);
   for (uint64_t i = 0; i < heads; ++i) {
     norms.push_back(layer.take(fmt::format("self_attn.{}_layernorm.norms.{}.weight", part, i), {layer.sizes.head}));
   }
