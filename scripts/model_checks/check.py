@@ -213,6 +213,9 @@ class Trial:
         is_quantized = any(tensor.element_size() == 1 for tensor in saved.tensors.values())
         if case.output != Output.LOGITS or case.run or case.adapter is not None or case.arguments or is_quantized:
             return
+        if saved.config.get("model_type") == "gpt2":
+            # A library that quantizes its [in, out] modules makes linear layers of them.
+            saved.tensors |= {name: t.t().contiguous() for name, t in saved.tensors.items() if ".c_" in name}
         linear_layers = (
             r"^(?!.*(embed|conv|_res_|_clip|rel_logits)).*(layers\.|\bh\.|transformer\.blocks\.|lm_head|^output)"
         )
