@@ -16,6 +16,8 @@ constexpr uint64_t kWorthFlushing = 16 << 20;
 constexpr size_t kMostOpenOutputs = 8;
 // Of each type of a ladder: one is written while two are uploaded.
 constexpr size_t kMostStagedOutputs = 3;
+// Beside each file: its journal, the journal that replaces it, and a receipt.
+constexpr uint64_t kSideFileBytes = 32 << 10;
 
 }  // namespace
 
@@ -119,8 +121,10 @@ bool OutputSet::await_deliveries(std::span<const size_t> closed, size_t job_file
     std::unique_lock lock(mutex_);
     const size_t on_disk = open_.size() + closed.size() + courier_->load();
     lock.unlock();
+    Space space = space_for(closed);
+    space.front().second += on_disk * kSideFileBytes;
     return (courier_->space() != Courier::Space::is_freed || on_disk <= kMostStagedOutputs * job_files) &&
-           has_space(space_for(closed));
+           has_space(space);
   };
   if (has_room()) return true;
   if (!idle) return false;
