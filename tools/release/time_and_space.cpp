@@ -9,11 +9,11 @@
 namespace togguf::tools {
 namespace {
 
-// For one core with AVX-512, on Granite 3.1 1B-A400M. A GPU runs the model far faster.
-constexpr double kScoredWeightsPerSecond = 20e9;  // times tokens
-constexpr double kCalibratedWeightsPerSecond = 10e9;
-constexpr double kFeedbackWeightsPerSecond = 40e6;
-constexpr double kHashedBytesPerSecond = 1e9;
+// Measured on one core with AVX2, in a release of Granite 3.1 1B-A400M. A GPU runs the model far faster.
+constexpr double kScoredWeightsPerSecond = 34e9;  // times tokens
+constexpr double kCalibratedWeightsPerSecond = 21e9;
+constexpr double kFeedbackWeightsPerSecond = 60e6;
+constexpr double kHashedBytesPerSecond = 0.8e9;
 constexpr double kTextBytesPerToken = 4;
 constexpr double kMostBitsWithFeedback = 8;
 
