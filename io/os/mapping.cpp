@@ -1,8 +1,10 @@
 #include "io/os/mapping.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
@@ -101,6 +103,7 @@ void install_bus_handler() {
 // Not mincore, which calls every page of a file resident unless the user owns it.
 bool is_cached(const ByteRange& range) {
   const File file = File::open_to_read(range.file->path);
+  if (is_in_memory(file)) return true;  // which refuses RWF_NOWAIT
   posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_RANDOM);
   char byte = 0;
   const iovec target = {&byte, 1};
@@ -123,6 +126,11 @@ void unmap_at(std::span<std::byte> place) noexcept {
     // NOLINTNEXTLINE(bugprone-unused-return-value)
     mmap(place.data(), place.size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   }
+}
+
+bool is_in_memory(const File& file) {
+  struct statfs system = {};
+  return fstatfs(file.descriptor(), &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
 bool mostly_cached(std::span<const ByteRange> sample) {

@@ -15,6 +15,8 @@ void unmap_at(std::span<std::byte> place) noexcept;
 
 // Whether most of a sample of the ranges is in the page cache.
 bool mostly_cached(std::span<const ByteRange> sample);
+// Whether it lies on tmpfs.
+bool is_in_memory(const File& file);
 
 // A mapped file that shrinks raises SIGBUS. While a guard lives, such a read within its region gives zeros instead,
 // and trips the guard. Any other SIGBUS goes to the action that the process had, which returns with the last guard.

@@ -120,8 +120,12 @@ bool OutputSet::await_deliveries(std::span<const size_t> closed, size_t job_file
   const auto has_room = [&] {
     std::unique_lock lock(mutex_);
     const size_t on_disk = open_.size() + closed.size() + courier_->load();
+    // Where files are not preallocated, the open ones have yet to take their space.
+    std::vector<size_t> growing(closed.begin(), closed.end());
+    std::ranges::copy_if(open_, std::back_inserter(growing),
+                         [&](size_t file) { return outputs_.at(file).jobs_left > 0; });
     lock.unlock();
-    Space space = space_for(closed);
+    Space space = space_for(growing);
     space.front().second += on_disk * kSideFileBytes;
     return (courier_->space() != Courier::Space::is_freed || on_disk <= kMostStagedOutputs * job_files) &&
            has_space(space);

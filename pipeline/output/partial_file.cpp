@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "io/os/mapping.h"
 #include "io/transfer/transfer_queue.h"
 #include "pipeline/output/earlier_work.h"
 
@@ -70,7 +71,9 @@ void PartialFile::create() {
   }
   io::remove_file(names_.partial);
   const io::File file(names_.partial, O_WRONLY | O_CREAT | O_EXCL);
-  file.preallocate(round_up(planned_.size, block_size()));
+  // In memory, preallocating would clear every page on this one thread, before any work could start.
+  const uint64_t size = round_up(planned_.size, block_size());
+  io::is_in_memory(file) ? file.resize(size) : file.preallocate(size);
   file.write_at(0, header_without_magic(planned_));
   const std::lock_guard lock(mutex_);
   written_bytes_ += planned_.header.size();
