@@ -13,7 +13,7 @@ from .runtime import Runtime
 from .vocabularies import TEXT
 
 MODEL = "ibm-granite/granite-3.1-1b-a400m-instruct"
-PROSE = Path(__file__).parent.parent / "kl-texts" / "evaluation.txt"
+PROSE = Path(__file__).with_name("prose.txt")  # model-written
 POSITIONS = 1000
 LEAST_AGREEMENT = 0.98
 
