@@ -39,6 +39,10 @@ add_library(togguf_api_objects OBJECT api/library.cpp api/retry.cpp api/togguf.c
 set_target_properties(togguf_api_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(togguf_api_objects PUBLIC togguf_tools)
 togguf_layer(cli LINKS togguf_api_objects)
+# These only arrange work that other layers do, and compile sooner with less optimization.
+foreach(target families_models convert tools api_objects cli)
+  target_compile_options(togguf_${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 add_executable(togguf cli/main.cpp)
 target_link_libraries(togguf PRIVATE togguf_cli)
