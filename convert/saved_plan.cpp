@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "convert/side_file.h"
+#include "io/store/hub_cache.h"
 
 namespace togguf::convert {
 namespace {
@@ -16,9 +17,8 @@ std::unique_ptr<io::Excerpts> excerpts_for(const ConvertOptions& options) {
   if (io::is_remote(options.source)) {
     throw UsageError("a saved plan is for local files; from a server, a part reads only what it needs anyway");
   }
-  if (!io::is_present(options.source)) throw InputError(options.source, "no such file or folder");
-  return options.plan ? std::make_unique<io::Excerpts>(options.source, *options.plan)
-                      : std::make_unique<io::Excerpts>(options.source);
+  const Path source = io::locate_source(options.source);
+  return options.plan ? std::make_unique<io::Excerpts>(source, *options.plan) : std::make_unique<io::Excerpts>(source);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "io/os/file.h"
 #include "tests/convert/folder_contents.h"
 #include "tests/support/tiny_checkpoint.h"
+#include "tests/support/variables.h"
 #include "togguf/convert.h"
 
 namespace togguf::test {
@@ -59,6 +60,22 @@ TEST_F(WithASavedPlan, PartsWithOnlyTheirOwnShardsGiveOneProcesssBytesEvenOverAn
     EXPECT_GT(furnish_node(part), 1);
     convert_model(options_);
     EXPECT_EQ(convert_model(options_).totals.bytes_read, 0);
+  }
+  EXPECT_TRUE(contents_of_folder(scratch_ / "many") == contents_of_folder(scratch_ / "one"));
+}
+
+TEST_F(WithASavedPlan, ACachedModelMayBeNamed) {
+  create_directories(scratch_ / "cache/models--org--name/snapshots");
+  create_directories(scratch_ / "cache/models--org--name/refs");
+  scratch_.write("cache/models--org--name/refs/main", "c0ffee");
+  rename(all_, scratch_ / "cache/models--org--name/snapshots/c0ffee");
+  Variables variables;
+  variables.set("HF_HUB_CACHE", scratch_ / "cache");
+  options_.source = "org/name";
+  prepare();
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    options_.part = {part, parts_.size()};
+    convert_model(options_);
   }
   EXPECT_TRUE(contents_of_folder(scratch_ / "many") == contents_of_folder(scratch_ / "one"));
 }
